@@ -1,0 +1,1 @@
+"""Shipped defaults, presets and studies."""
