@@ -1,0 +1,21 @@
+"""Sparse products and fused operations. Each has compiled CPU kernels and a portable torch path for any device."""
+
+from .activation import activate, batch_norm, dropout
+from .attention import edge_softmax
+from .backend import portable
+from .dense import dense_product
+from .features import Features
+from .sparse import SparseMatrix
+from .structure import Structure
+
+__all__ = [
+    "Features",
+    "SparseMatrix",
+    "Structure",
+    "activate",
+    "batch_norm",
+    "dense_product",
+    "dropout",
+    "edge_softmax",
+    "portable",
+]

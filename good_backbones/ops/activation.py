@@ -1,0 +1,138 @@
+"""Batch norm or a bias, then ReLU, then dropout, in one pass over the nodes."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.autograd.function import once_differentiable
+
+from .backend import array, empty, kernels_for
+
+
+def dropout(x: Tensor, rate: float, training: bool = True) -> Tensor:
+    """Dropout on a tensor of any shape, drawn from torch's random stream."""
+    if not (training and rate):
+        return x
+    if x.dim() == 2 and x.shape[1] >= 32:
+        return activate(x, rate=rate)
+    width = 256  # the kernel works along rows, so narrow ones are regrouped
+    padded = F.pad(x.flatten(), (0, -x.numel() % width))
+    return activate(padded.view(-1, width), rate=rate).flatten()[: x.numel()].view(x.shape)
+
+
+def activate(x: Tensor, bias: Tensor | None = None, *, relu: bool = False, rate: float = 0.0) -> Tensor:
+    """`dropout(relu(x + bias), rate)` for `x` of `[nodes, width]`."""
+    return _normalise(x, None, None, None, bias, 0, relu, rate)
+
+
+def batch_norm(
+    x: Tensor, norm: nn.BatchNorm1d, *, relu: bool = False, rate: float = 0.0, statistics_rows: int | None = None
+) -> Tensor:
+    """`dropout(relu(norm(x)), rate)`. In training, the statistics come from the first `statistics_rows` rows."""
+    if not norm.training and norm.running_mean is not None:
+        assert norm.running_var is not None
+        inverse_std = (norm.running_var + norm.eps).rsqrt()
+        return _normalise(x, norm.running_mean, inverse_std, norm.weight, norm.bias, 0, relu, rate)
+    rows = len(x) if statistics_rows is None else statistics_rows
+    if rows < 2:
+        raise ValueError("batch norm needs two nodes or more")
+    mean, variance = _moments(x[:rows])
+    if norm.training and norm.running_mean is not None:
+        _update_running(norm, mean.detach(), variance.detach() * (rows / (rows - 1)))
+    return _normalise(x, mean, (variance + norm.eps).rsqrt(), norm.weight, norm.bias, rows, relu, rate)
+
+
+def _update_running(norm: Any, mean: Tensor, variance: Tensor) -> None:
+    norm.num_batches_tracked += 1
+    momentum = 1 / norm.num_batches_tracked.to(mean.dtype) if norm.momentum is None else norm.momentum
+    norm.running_mean.lerp_(mean, momentum)
+    norm.running_var.lerp_(variance, momentum)
+
+
+def _moments(x: Tensor) -> tuple[Tensor, Tensor]:
+    """On the portable path these carry gradients; the kernels account for them in their own backward pass."""
+    kernels = kernels_for(x)
+    if kernels is None:
+        variance, mean = torch.var_mean(x, dim=0, correction=0)
+        return mean, variance
+    sums = _block_sums(x, kernels)
+    kernels.column_sums(array(x), sums.numpy())
+    offset, square = sums.sum(dim=0, dtype=torch.float64) / len(x)
+    return (x[0].detach() + offset).to(x.dtype), (square - offset**2).clamp_min(0).to(x.dtype)
+
+
+def _block_sums(x: Tensor, kernels: Any) -> Tensor:
+    return x.new_zeros(math.ceil(len(x) / kernels.BLOCK), 2, x.shape[1])
+
+
+def _normalise(
+    x: Tensor,
+    mean: Tensor | None,
+    inverse_std: Tensor | None,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    statistics_rows: int,
+    relu: bool,
+    rate: float,
+) -> Tensor:
+    if x.dim() != 2 or any(v is not None and v.shape != x.shape[1:] for v in (mean, weight, bias)):
+        raise ValueError(f"expected [nodes, width] and parameters of that width, and got {tuple(x.shape)}")
+    if not 0 <= rate < 1:
+        raise ValueError(f"a dropout rate must be at least 0 and below 1, and is {rate}")
+    if mean is None and bias is None and not relu and not rate:
+        return x
+    if kernels := kernels_for(x):
+        return _Activate.apply(x, weight, bias, mean, inverse_std, statistics_rows, relu, rate, kernels)
+    if mean is not None and inverse_std is not None:
+        x = (x - mean) * (inverse_std if weight is None else inverse_std * weight)
+    x = x if bias is None else x + bias
+    return F.dropout(x.relu() if relu else x, rate)
+
+
+class _Activate(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        x: Tensor,
+        weight: Tensor | None,
+        bias: Tensor | None,
+        mean: Tensor | None,
+        inverse_std: Tensor | None,
+        statistics_rows: int,
+        relu: bool,
+        rate: float,
+        kernels: Any,
+    ) -> Tensor:
+        x = x.contiguous()
+        real = array(x).dtype.type
+        affine = np.zeros((3, x.shape[1]), real)
+        affine[1] = 1
+        if mean is not None and inverse_std is not None:
+            affine[:2] = array(mean), array(inverse_std if weight is None else inverse_std * weight)
+        if bias is not None:
+            affine[2] = array(bias)
+        seed = int(torch.randint(2**62, ())) if rate else 0
+        ctx.arguments = (affine, real(0 if relu else -np.inf), seed, np.uint32(rate * 2**32), real(1 / (1 - rate)))
+        ctx.inverse_std, ctx.statistics_rows, ctx.kernels = inverse_std, statistics_rows, kernels
+        ctx.save_for_backward(x)
+        out = empty(x.shape, x)
+        kernels.activate(array(x), *ctx.arguments, out.numpy())
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        (x,) = ctx.saved_tensors
+        grad_x, sums = empty(x.shape, x), _block_sums(x, ctx.kernels)
+        ctx.kernels.activate_backward(array(x), *ctx.arguments, array(grad), grad_x.numpy(), sums.numpy())
+        grad_bias, grad_weight = sums.sum(dim=0)
+        if ctx.inverse_std is not None:
+            grad_weight = grad_weight * ctx.inverse_std
+            correction = torch.stack([grad_bias, grad_weight * ctx.inverse_std]) / max(ctx.statistics_rows, 1)
+            affine = ctx.arguments[0]
+            ctx.kernels.batch_norm_backward(array(x), affine, array(correction), ctx.statistics_rows, grad_x.numpy())
+        needs = ctx.needs_input_grad
+        return grad_x, grad_weight if needs[1] else None, grad_bias if needs[2] else None, *[None] * 6

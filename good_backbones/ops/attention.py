@@ -1,0 +1,50 @@
+"""Graph attention from one score per node and head."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from .backend import array, empty, kernels_for
+from .structure import Structure
+
+
+def edge_softmax(structure: Structure, source: Tensor, target: Tensor, negative_slope: float = 0.2) -> Tensor:
+    """For each entry (i, j) and head, the softmax over row i of `LeakyReLU(target[i] + source[j])`.
+
+    The scores are `[nodes, heads]`, and the result is `[entries, heads]`.
+    """
+    if source.dim() != 2 or len(source) != structure.num_cols or target.shape != (structure.num_rows, source.shape[1]):
+        raise ValueError(f"scores of shapes {tuple(source.shape)} and {tuple(target.shape)} do not fit the structure")
+    if not 0 <= negative_slope <= 1:
+        raise ValueError(f"negative_slope must be between 0 and 1, and is {negative_slope}")
+    if kernels := kernels_for(source):
+        return _EdgeSoftmax.apply(source.contiguous(), target.contiguous(), structure, negative_slope, kernels)
+    row = structure.row
+    scores = F.leaky_relu(source.index_select(0, structure.col) + target.index_select(0, row), negative_slope)
+    cells = row.long().unsqueeze(1).expand_as(scores)
+    largest = torch.zeros_like(target).scatter_reduce(0, cells, scores.detach(), "amax", include_self=False)
+    weights = (scores - largest.index_select(0, row)).exp()
+    return weights / structure.row_sums(weights).index_select(0, row)
+
+
+class _EdgeSoftmax(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, source: Tensor, target: Tensor, structure: Structure, slope: float, kernels: Any) -> Tensor:
+        attention = empty((structure.num_entries, source.shape[1]), source)
+        ctx.structure, ctx.slope, ctx.kernels = structure, array(source).dtype.type(slope), kernels
+        kernels.edge_softmax(*structure.kernel_arguments, array(source), array(target), ctx.slope, attention.numpy())
+        ctx.save_for_backward(source, target, attention)
+        return attention
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        source, target, attention = ctx.saved_tensors
+        grad_source, grad_target = (side.new_zeros(side.shape[::-1]) for side in (source, target))
+        _, rowptr, col = ctx.structure.kernel_arguments
+        rest = map(array, (attention, grad, grad_source, grad_target))
+        ctx.kernels.edge_softmax_backward(rowptr, col, array(source), array(target), ctx.slope, *rest)
+        return grad_source.T, grad_target.T, None, None, None

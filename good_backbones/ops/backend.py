@@ -1,0 +1,66 @@
+"""Choose between the compiled CPU kernels and the portable path, and allocate their outputs."""
+
+import math
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from types import ModuleType
+
+import numpy as np
+import torch
+from torch import Tensor
+
+_NUMPY_TYPES = {torch.float32: np.float32, torch.float64: np.float64, torch.int32: np.int32, torch.int64: np.int64}
+_HUGE_PAGE_BYTES = 4 << 20
+_ALIGNMENT = 64
+
+_use_kernels = os.environ.get("GOODB_KERNELS", "1") != "0"
+
+
+@contextmanager
+def portable() -> Iterator[None]:
+    """Inside, every operation takes the path that it takes on a GPU. `GOODB_KERNELS=0` does that for a process."""
+    global _use_kernels
+    before, _use_kernels = _use_kernels, False
+    try:
+        yield
+    finally:
+        _use_kernels = before
+
+
+def kernels_for(tensor: Tensor) -> ModuleType | None:
+    """The compiled kernels, set to torch's number of threads, if they can work on `tensor`."""
+    if not (_use_kernels and _is_plain_cpu(tensor)):
+        return None
+    kernels = _kernels()
+    kernels.use_threads(torch.get_num_threads())
+    return kernels
+
+
+def array(tensor: Tensor) -> np.ndarray:
+    return tensor.detach().contiguous().numpy()
+
+
+def empty(shape: Sequence[int], like: Tensor) -> Tensor:
+    """Large CPU outputs come from NumPy: it asks for huge pages, which are several times cheaper to fault in."""
+    size = math.prod(shape) * like.element_size()
+    if size < _HUGE_PAGE_BYTES or not _is_plain_cpu(like):
+        return like.new_empty(shape)
+    memory = np.empty(size + _ALIGNMENT, np.uint8)
+    start = -memory.ctypes.data % _ALIGNMENT  # BLAS rounds differently on other alignments
+    return torch.from_numpy(memory[start : start + size].view(_NUMPY_TYPES[like.dtype]).reshape(shape))
+
+
+def _is_plain_cpu(tensor: Tensor) -> bool:
+    return tensor.is_cpu and tensor.dtype in _NUMPY_TYPES
+
+
+@cache
+def _kernels() -> ModuleType:
+    threads = torch.get_num_threads()
+    from . import kernels
+
+    kernels.use_threads(threads)
+    torch.set_num_threads(threads)  # starting numba's pool resets the OpenMP runtime that it shares with torch
+    return kernels

@@ -1,0 +1,117 @@
+"""Sparse times dense, with gradients for both and no temporary of entries × width."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from .backend import array, empty, kernels_for
+from .structure import Structure
+
+_CHUNK_ELEMENTS = 1 << 22
+
+
+@dataclass(frozen=True, eq=False)
+class SparseMatrix:
+    """Values on a structure: `[entries]`, or `[entries, heads]` for one matrix per head."""
+
+    structure: Structure
+    values: Tensor
+
+    @classmethod
+    def from_entries(cls, row: Tensor, col: Tensor, values: Tensor, shape: tuple[int, int]) -> "SparseMatrix":
+        structure, order = Structure.from_entries(row, col, shape)
+        return cls(structure, values.index_select(0, order))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.structure.num_rows, self.structure.num_cols
+
+    def __matmul__(self, dense: Tensor) -> Tensor:
+        """With several heads, head h multiplies the h-th equal slice of the columns of `dense`."""
+        heads = self.values.shape[1] if self.values.dim() == 2 else 1
+        if dense.dim() != 2 or len(dense) != self.shape[1] or dense.shape[1] % heads:
+            raise ValueError(f"cannot multiply {heads} sparse {self.shape} by a dense {tuple(dense.shape)}")
+        if len(self.values) != self.structure.num_entries or self.values.dtype != dense.dtype:
+            raise ValueError(f"expected {self.structure.num_entries} values of type {dense.dtype}")
+        return _Product.apply(self.values, dense, self)
+
+    @cached_property
+    def transposed(self) -> "SparseMatrix":
+        """The transpose, cut off from autograd."""
+        structure, order = self.structure.transposed
+        return SparseMatrix(structure, self.values.detach().index_select(0, order))
+
+    def with_values(self, values: Tensor) -> "SparseMatrix":
+        return SparseMatrix(self.structure, values)
+
+    def select_rows(self, rows: Tensor) -> "SparseMatrix":
+        structure, entries = self.structure.select_rows(rows)
+        return SparseMatrix(structure, self.values.index_select(0, entries))
+
+    def to_dense(self) -> Tensor:
+        cells = (self.structure.row.long(), self.structure.col.long())
+        return self.values.new_zeros(*self.shape, *self.values.shape[1:]).index_put(cells, self.values, accumulate=True)
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, dense: Tensor, matrix: SparseMatrix) -> Tensor:
+        ctx.matrix = matrix
+        ctx.save_for_backward(dense if ctx.needs_input_grad[0] else None)
+        return multiply(matrix, dense)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
+        matrix, grad = ctx.matrix, grad.contiguous()
+        grad_values = _sampled_product(matrix, grad, *ctx.saved_tensors) if ctx.needs_input_grad[0] else None
+        return grad_values, multiply(matrix.transposed, grad) if ctx.needs_input_grad[1] else None, None
+
+
+def multiply(matrix: SparseMatrix, dense: Tensor) -> Tensor:
+    """The product, outside autograd."""
+    structure = matrix.structure
+    values = _per_head(matrix.values.detach())
+    heads = values.shape[1]
+    slices = dense.detach().unflatten(1, (heads, -1))
+    if kernels := kernels_for(dense):
+        out = empty((structure.num_rows, dense.shape[1]), dense)
+        by_head = out.unflatten(1, (heads, -1))
+        kernels.sparse_product(*structure.kernel_arguments, array(values), array(slices), by_head.numpy())
+        return out
+    products = [
+        F.embedding_bag(
+            structure.col,
+            slices[:, head].contiguous(),
+            structure.rowptr,
+            mode="sum",
+            per_sample_weights=values[:, head].contiguous(),
+            include_last_offset=True,
+        )
+        for head in range(heads)
+    ]
+    return products[0] if heads == 1 else torch.cat(products, dim=1)
+
+
+def _sampled_product(matrix: SparseMatrix, left: Tensor, right: Tensor) -> Tensor:
+    """`left @ right.T` per head, at the entries of `matrix` only."""
+    structure = matrix.structure
+    result = empty(matrix.values.shape, left)
+    out = _per_head(result)
+    left, right = (side.unflatten(1, (out.shape[1], -1)) for side in (left, right))
+    if kernels := kernels_for(left):
+        kernels.sampled_product(*structure.kernel_arguments, array(left), array(right), out.numpy())
+        return result
+    step = max(_CHUNK_ELEMENTS // left.shape[1:].numel(), 1)
+    for rows, cols, part in zip(structure.row.split(step), structure.col.split(step), out.split(step), strict=True):
+        part.copy_((left.index_select(0, rows) * right.index_select(0, cols)).sum(dim=2))
+    return result
+
+
+def _per_head(values: Tensor) -> Tensor:
+    return values if values.dim() == 2 else values.unsqueeze(1)
