@@ -1,0 +1,1 @@
+"""The types that backbones, algorithms, regularizers and data sets share."""

@@ -1,0 +1,64 @@
+"""What an algorithm gets for one step."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from .graph import Graph
+from .task import Task
+
+
+class Reference(NamedTuple):
+    """Validation nodes without their labels. `graph` is the batch's own unless they lie in another."""
+
+    graph: Graph
+    nodes: Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """A graph and its training nodes. No other label is in reach."""
+
+    graph: Graph
+    task: Task
+    nodes: Tensor
+    """The training nodes. `y`, `env` and `weight` have one value for each."""
+    y: Tensor
+    env: Tensor
+    """Environments, numbered from 0 over those that have training nodes in the data set."""
+    weight: Tensor | None = None
+    """The sampler's weights, which stand for 1 / `len(nodes)` in full batch."""
+    graph_sizes: tuple[int, ...] | None = None
+    """The node counts of the data set's training graphs, in order, if they are apart from those it is scored on."""
+    reference: Reference | None = None
+    """Only for an algorithm that sets `sees_validation_nodes`."""
+
+    def losses(self, logits: Tensor) -> Tensor:
+        """The weighted loss of each training node, from the logits of all nodes."""
+        return self.weighted(self.task.losses(logits.index_select(0, self.nodes), self.y))
+
+    def weighted(self, values: Tensor) -> Tensor:
+        return values if self.weight is None else values * self.weight * len(self.nodes)
+
+    def risks(self, values: Tensor) -> Tensor:
+        """The mean of `values` over the training nodes of each environment in `envs`."""
+        envs, slots, sizes = self._groups
+        return values.new_zeros(len(envs)).index_add(0, slots, values) / sizes
+
+    @property
+    def envs(self) -> Tensor:
+        """The environments that have training nodes in this batch, ascending."""
+        return self._groups[0]
+
+    @cached_property
+    def members(self) -> list[Tensor]:
+        """For each environment in `envs`, the positions in `nodes` that belong to it."""
+        _, slots, sizes = self._groups
+        return list(slots.argsort(stable=True).split(sizes.tolist()))
+
+    @cached_property
+    def _groups(self) -> tuple[Tensor, Tensor, Tensor]:
+        return torch.unique(self.env, return_inverse=True, return_counts=True)

@@ -1,0 +1,91 @@
+"""A backbone, an algorithm and a regularizer know nothing of each other. They meet in a `Run`."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+from torch import Tensor, nn
+
+from .batch import Batch
+from .graph import Graph
+
+Tap = Callable[[Tensor], Tensor]
+NormFactory = Callable[[int], nn.Module]
+
+
+def no_tap(state: Tensor) -> Tensor:
+    """The tap that nobody listens to. A layer that is given it may fuse the steps on both sides."""
+    return state
+
+
+class Output(NamedTuple):
+    logits: Tensor
+    features: Tensor
+
+
+class Branches(Protocol):
+    """Extra nodes, appended to a graph for one pass, whose states are rewritten after each layer."""
+
+    def extend(self, graph: Graph) -> Graph: ...
+
+    def rewrite(self, state: Tensor) -> Tensor: ...
+
+
+class Run(Protocol):
+    """Applies the regularizers' edits, calls the backbone, and collects their penalties, averaged over the calls."""
+
+    def __call__(self, graph: Graph, branches: Branches | None = None) -> Output: ...
+
+    def recomputed(self, graph: Graph, reduce: Callable[[Output], Tensor]) -> Tensor:
+        """`reduce(run(graph))` without holding activations: the backward pass computes them again."""
+
+    def evaluate(self, graph: Graph, branches: Branches | None = None) -> Output:
+        """A pass in evaluation mode, without edits, penalties or gradients."""
+
+
+class Trainable(nn.Module):
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        """What the trainer's optimiser updates. A group may set its own `lr` or `weight_decay`."""
+        return [{"params": list(self.parameters())}]
+
+
+class Backbone(Trainable):
+    """A network. Its one extra duty is `h = tap(h)` after each layer or hop, before dropout."""
+
+    def forward(self, graph: Graph, tap: Tap = no_tap) -> tuple[Tensor, Tensor]:
+        """The logits, and the features that algorithms such as Coral work on; both `[nodes, width]`."""
+        raise NotImplementedError
+
+
+class Algorithm(Trainable):
+    """A training objective. Its parameters and buffers are saved with the run."""
+
+    needs_environments: ClassVar[bool] = False
+    """Refuses a data set with one training environment."""
+    full_batch_only: ClassVar[bool] = False
+    sees_validation_nodes: ClassVar[bool] = False
+    """Asks for `Batch.reference`. Results then say that those nodes were seen."""
+    extra_params: ClassVar[tuple[str, ...]] = ()
+    """The options that the list `extra_param` stands for, in order."""
+
+    def prepare(self, run: Run, batch: Batch) -> None:
+        """Called once before training, with all the training data: build what depends on it, or refuse the run."""
+
+    def losses(self, run: Run, batch: Batch, progress: float) -> dict[str, Tensor]:
+        """Named scalars, whose sum is minimised. `progress` is the share of training done."""
+        raise NotImplementedError
+
+
+class Regularizer(Trainable):
+    """Edits the graph, adds a penalty, or both. Neither happens in evaluation."""
+
+    def edit(self, graph: Graph) -> Graph:
+        return graph
+
+    def penalty(self, layers: Sequence[Tensor], graph: Graph) -> Tensor:
+        """A scalar, from the hidden states in order. The input and the output are not among them."""
+        return graph.features.stored.new_zeros(())
+
+    @property
+    def has_penalty(self) -> bool:
+        """States are only recorded for a regularizer that says yes."""
+        return type(self).penalty is not Regularizer.penalty

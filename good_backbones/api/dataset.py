@@ -1,0 +1,95 @@
+"""A data set as plain arrays: what a loader returns, before anything is a tensor."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+import scipy.sparse as sp
+
+SPLITS = ("train", "id_val", "id_test", "ood_val", "ood_test")
+UNLABELLED = -1
+
+Metric = Literal["accuracy", "roc_auc", "macro_f1"]
+
+
+@dataclass(frozen=True, eq=False)
+class NodeData:
+    """One graph with its labels and, if it has one, its split."""
+
+    x: np.ndarray | sp.csr_matrix
+    """`[nodes, features]`, float32."""
+    edge_index: np.ndarray
+    """`[2, edges]`, int64. Messages go from row 0 to row 1."""
+    y: np.ndarray
+    """`[nodes]`, int64 class indices, or `UNLABELLED`."""
+    edge_weight: np.ndarray | None = None
+    masks: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """Boolean `[nodes]` masks under names from `SPLITS`."""
+    env_id: np.ndarray | None = None
+    """The environment of each training node. Values elsewhere are not read."""
+    domain_id: np.ndarray | None = None
+    columns: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """Sortable per-node values that `--domain` can name, besides `degree` and `word`."""
+    node_ids: np.ndarray | None = None
+    """The user's own names of the nodes."""
+    name: str = ""
+    """Tells the graphs of one data set apart in results."""
+
+    @property
+    def num_nodes(self) -> int:
+        return int(self.x.shape[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """One graph or several.
+
+    The graphs with a training mask are joined for training, each as one environment. The score of any other split is
+    the mean over the graphs that have its mask.
+    """
+
+    graphs: tuple[NodeData, ...]
+    class_names: tuple[str, ...]
+    metric: Metric = "accuracy"
+    one_logit: bool = False
+    """Two classes told apart by one logit, instead of one logit each."""
+    info: Mapping[str, Any] = field(default_factory=dict)
+    """JSON facts that results repeat, such as `synthetic`, `split` (where it came from) and `edges`."""
+    encoding: Mapping[str, Any] = field(default_factory=dict)
+    """JSON description of how the features were made from a table, so that another table can be read the same way."""
+
+    @property
+    def num_classes(self) -> int:
+        return len(self.class_names)
+
+    @property
+    def num_features(self) -> int:
+        return int(self.graphs[0].x.shape[1])
+
+    @classmethod
+    def of(cls, *graphs: NodeData, **fields: Any) -> "Dataset":
+        """A data set whose classes are named by their indices, unless `class_names` is given."""
+        num_classes = max(int(graph.y.max(initial=UNLABELLED)) for graph in graphs) + 1
+        return cls(graphs, **{"class_names": tuple(map(str, range(num_classes))), **fields})
+
+
+def join(graphs: Sequence[NodeData], name: str = "") -> NodeData:
+    """The disjoint union of `graphs`, with their labels, masks and weights, and each graph as an environment."""
+    sizes = [graph.num_nodes for graph in graphs]
+    offsets = np.cumsum([0, *sizes[:-1]])
+    features = [graph.x for graph in graphs]
+    splits = [split for split in SPLITS if any(split in graph.masks for graph in graphs)]
+    weights = [
+        np.ones(graph.edge_index.shape[1], np.float32) if graph.edge_weight is None else graph.edge_weight
+        for graph in graphs
+    ]
+    return NodeData(
+        x=sp.vstack(features, format="csr") if any(map(sp.issparse, features)) else np.concatenate(features),
+        edge_index=np.concatenate([g.edge_index + offset for g, offset in zip(graphs, offsets, strict=True)], axis=1),
+        y=np.concatenate([graph.y for graph in graphs]),
+        edge_weight=np.concatenate(weights) if any(graph.edge_weight is not None for graph in graphs) else None,
+        masks={s: np.concatenate([g.masks.get(s, np.zeros(g.num_nodes, bool)) for g in graphs]) for s in splits},
+        env_id=np.repeat(np.arange(len(graphs)), sizes),
+        name=name,
+    )

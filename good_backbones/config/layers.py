@@ -1,0 +1,77 @@
+"""Bring one layer of configuration into the standard form, before it is merged."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..errors import UsageError, suggestion
+from ..registry import Catalogue, Kind
+from .flags import FLAG_KEYS, regularizer_section
+from .schema import SIZE_KEYS, General
+from .yaml_files import Layer, merge
+
+SECTIONS = ("dataset", "model", "norm", "regularizer", "train", "ood")
+SEED_KEYS = ("runs", "exp_round", "random_seed")
+
+# Keys of GOOD's files that mean nothing here or only name places, by section.
+_GOOD_ONLY = {
+    "": {"task", "log_file", "ckpt_root", "ckpt_dir", "save_tag", "clean_save", "pytest", "pipeline", "num_workers"},
+    "train": {"save_gap", "tr_ctn", "ctn_epoch", "epoch", "alpha", "stage_stones", "val_bs", "test_bs"},
+    "model": {"dim_ffn", "global_pool"},
+    "dataset": {"dataloader_name", "dim_node", "dim_edge", "num_classes", "num_envs"},
+}
+
+
+def standardise(layer: Mapping[str, Any], plugins: Catalogue) -> Layer:
+    """Every section present, keys and component names in their one spelling, and GOOD's own keys gone."""
+    top = _clean(layer, "")
+    for key in top:
+        if key not in SECTIONS and key not in General.model_fields:
+            hint = f"Did you mean '{FLAG_KEYS[key]}'?" if key in FLAG_KEYS else None
+            raise UsageError(f"Unknown key '{key}'. {hint or suggestion(key, [*SECTIONS, *General.model_fields])}")
+    top["regularizer"] = regularizer_section(top.get("regularizer") or {})
+    for section in SECTIONS:
+        content = top.get(section) or {}
+        if not isinstance(content, Mapping):
+            raise UsageError(f"'{section}' must hold keys and values, and is {content!r}.")
+        top[section] = content if section in ("norm", "regularizer") else _clean(content, section)
+    top["model"] = {SIZE_KEYS.get(key, key): value for key, value in top["model"].items()}
+    top["norm"] = _by_component(top["norm"], "norm", plugins)
+    top["regularizer"] = _by_component(top["regularizer"], "regularizer", plugins)
+    if top["ood"].get("ood_param") in (None, -1):
+        top["ood"].pop("ood_param", None)
+    if top["ood"].get("extra_param") is None:
+        top["ood"].pop("extra_param", None)
+    if isinstance(top.get("plugin"), str):
+        top["plugin"] = [top["plugin"]]
+    _keep_one_seed_key(top)
+    return top
+
+
+def _clean(content: Mapping[str, Any], section: str) -> Layer:
+    spelt = {str(key).replace("-", "_"): value for key, value in content.items()}
+    return {key: value for key, value in spelt.items() if key not in _GOOD_ONLY.get(section, ())}
+
+
+def _by_component(section: Mapping[str, Any], kind: Kind, plugins: Catalogue) -> Layer:
+    """Options by component name. `false` switches off a regularizer that an earlier layer brought."""
+    named: Layer = {}
+    for name, options in section.items():
+        name = plugins.get(kind, str(name)).name
+        if options is None or options is True:
+            options = {}
+        if not (isinstance(options, Mapping) or (options is False and kind == "regularizer")):
+            raise UsageError(f"'{kind}.{name}' must hold options, as in {kind}.{name}.KEY=VALUE, and is {options!r}.")
+        named = merge(named, {name: False if options is False else _clean(options, kind)})
+    return named
+
+
+def _keep_one_seed_key(layer: Layer) -> None:
+    """A layer that chooses seeds in any way replaces the choice of earlier ones. As in GOOD, a round beats a seed."""
+    given = [key for key in SEED_KEYS if layer.get(key) is not None]
+    if given[:2] == ["runs", "exp_round"]:
+        raise UsageError("'runs' and 'exp_round' set the same thing. Give only one.")
+    chosen = {key: layer[key] for key in given[:1]}
+    for key in SEED_KEYS:
+        layer.pop(key, None)
+    if chosen:
+        layer.update(dict.fromkeys(SEED_KEYS), **chosen)

@@ -1,0 +1,131 @@
+"""The resolved configuration."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from munch import Munch, munchify
+from pydantic import BaseModel, ConfigDict, Field
+
+from ..api.options import Count, NonNegative, Positive
+from ..registry import Component
+
+OWN_GRAPH = "OwnGraph"
+"""The data set component that reads a path or a PyG `Data`."""
+IN_MEMORY = "<in memory>"
+"""Stands for the name of a data set that was passed as a Python object."""
+
+# PyG's argument names, and GOOD's keys for them.
+SIZE_KEYS = {"num_layers": "model_layer", "hidden_channels": "dim_hidden", "dropout": "dropout_rate"}
+
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Round = Annotated[int, Field(ge=1, le=10**7)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Data(Section):
+    """The keys of `dataset` that every data set has."""
+
+    dataset_root: str | None = None
+    offline: bool = False
+    domain: str | None = None
+    shift_type: Literal["no_shift", "covariate", "concept"] | None = None
+    split_seed: Seed = 0
+    generate: bool = False
+
+
+class Training(Section):
+    """The `train` section."""
+
+    max_epoch: Count = 200
+    lr: Positive = 0.01
+    weight_decay: NonNegative = 0.0
+    optimizer: Literal["adam", "adamw"] = "adam"
+    mile_stones: list[Count] = []
+    patience: Count | None = None
+    sampler: Literal["full", "saint"] = "full"
+    train_bs: Count | None = None
+    num_steps: Count = 10
+    walk_length: Count | None = None
+    sample_coverage: Count = 100
+    energies: bool = False
+
+
+class General(Section):
+    """The keys outside any section."""
+
+    runs: Round | None = None
+    exp_round: Round | None = None
+    random_seed: Seed | None = None
+    select: Literal["id_val", "ood_val"] | None = None
+    device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
+    gpu_idx: Annotated[int, Field(ge=0)] = 0
+    threads: Count | None = None
+    out: str = "runs"
+    plugin: list[str] = []
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A component, and the arguments that it is built with."""
+
+    component: Component
+    options: Mapping[str, Any]
+
+    @property
+    def name(self) -> str:
+        return self.component.name
+
+    def build(self, *positional: Any, **supplied: Any) -> Any:
+        return self.component.build(self.options, *positional, **supplied)
+
+
+@dataclass(frozen=True)
+class Config:
+    dataset_name: str
+    """A registered name, an absolute path or `IN_MEMORY`."""
+    data: Data
+    dataset: Choice
+    backbone: Choice
+    norm: Choice | None
+    regularizers: tuple[Choice, ...]
+    algorithm: Choice
+    train: Training
+    general: General
+
+    @property
+    def choices(self) -> list[Choice]:
+        return [self.dataset, self.backbone, *([self.norm] if self.norm else []), *self.regularizers, self.algorithm]
+
+    @property
+    def seeds(self) -> list[tuple[int | None, int]]:
+        """The round and the seed of each run. A seed that was given directly has no round."""
+        if self.general.random_seed is not None:
+            return [(None, self.general.random_seed)]
+        first = self.general.exp_round or 1
+        return [(number, 97 * number + 13) for number in range(first, first + (self.general.runs or 1))]
+
+    @property
+    def out(self) -> Path:
+        return Path(self.general.out).expanduser()
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything, laid out as in a YAML file. Resolving it gives this configuration again."""
+        model = {SIZE_KEYS.get(name, name): value for name, value in self.backbone.options.items()}
+        return {
+            **self.general.model_dump(),
+            "dataset": {"dataset_name": self.dataset_name, **self.data.model_dump(), **self.dataset.options},
+            "model": {"model_name": self.backbone.name, **model, "norm": self.norm.name if self.norm else None},
+            "norm": {self.norm.name: dict(self.norm.options)} if self.norm else {},
+            "regularizer": {choice.name: dict(choice.options) for choice in self.regularizers},
+            "train": self.train.model_dump(),
+            "ood": {"ood_alg": self.algorithm.name, **self.algorithm.options},
+        }
+
+    def to_munch(self) -> Munch:
+        """`to_dict` with attribute access, as GOOD's users know it."""
+        return munchify(self.to_dict())

@@ -1,0 +1,74 @@
+"""Check values against a section's fields or a component's signature."""
+
+from collections.abc import Iterable, Mapping
+from functools import cache
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, PydanticUserError, TypeAdapter, ValidationError
+
+from ..errors import UsageError, suggestion
+from ..registry import Component, Option
+from ..registry.component import REQUIRED
+from .schema import SIZE_KEYS, Choice
+
+S = TypeVar("S", bound=BaseModel)
+
+
+def checked_section(section: type[S], values: Mapping[str, Any], prefix: str) -> S:
+    refuse_unknown(values, section.model_fields, prefix)
+    try:
+        return section(**values)
+    except ValidationError as error:
+        key = str(error.errors()[0]["loc"][0])
+        raise _invalid(f"{prefix}{key}", values[key], error) from error
+
+
+def checked_choice(component: Component, values: Mapping[str, Any], prefix: str, others: Iterable[str] = ()) -> Choice:
+    """The component with its defaults and `values`. `others` are the section's further keys, for suggestions."""
+    keys = option_keys(component)
+    refuse_unknown(values, [*keys, *others], prefix, f" for {component.name}")
+    options = {}
+    for key, option in keys.items():
+        if key in values:
+            try:
+                options[option.name] = _plain(
+                    _adapter(component, option.name).validate_python(values[key]), values[key]
+                )
+            except ValidationError as error:
+                raise _invalid(f"{prefix}{key}", values[key], error) from error
+        elif option.default is REQUIRED:
+            raise UsageError(f"{component.name} needs a value for '{key}'. Give it with --set {prefix}{key}=VALUE.")
+        elif option.has_plain_default:
+            options[option.name] = option.default
+    return Choice(component, options)
+
+
+def option_keys(component: Component) -> dict[str, Option]:
+    """The component's options under their configuration keys."""
+    renamed = SIZE_KEYS if component.kind == "backbone" else {}
+    return {renamed.get(name, name): option for name, option in component.options.items()}
+
+
+def refuse_unknown(keys: Iterable[str], valid: Iterable[str], prefix: str, owner: str = "") -> None:
+    known = list(valid)
+    for key in keys:
+        if key not in known:
+            raise UsageError(f"Unknown key '{prefix}{key}'{owner}. {suggestion(key, known)}")
+
+
+@cache
+def _adapter(component: Component, name: str) -> TypeAdapter:
+    try:
+        return TypeAdapter(component.options[name].annotation, config=ConfigDict(arbitrary_types_allowed=True))
+    except PydanticUserError:  # a type that pydantic cannot check: the factory has the last word
+        return TypeAdapter(Any)
+
+
+def _plain(checked: Any, given: Any) -> Any:
+    """Options are saved with the run, so one that the check turned into an object stays as it was written."""
+    return checked if isinstance(checked, bool | int | float | str | list | tuple | dict | None) else given
+
+
+def _invalid(key: str, value: Any, error: ValidationError) -> UsageError:
+    reason = error.errors()[0]["msg"].removeprefix("Input ").removeprefix("String ")
+    return UsageError(f"Bad value {value!r} for '{key}': {reason}.")

@@ -1,0 +1,141 @@
+"""One registered component: its factory, and the options that the factory's signature declares."""
+
+import hashlib
+import inspect
+import json
+import pkgutil
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from ..errors import UsageError
+
+Kind = Literal["backbone", "algorithm", "regularizer", "norm", "dataset"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+BUILT_IN = "good-backbones"
+REQUIRED = inspect.Parameter.empty
+
+# Arguments that the trainer works out and hands to a factory that declares them. The rest are options.
+_SUPPLIED: dict[Kind, set[str]] = {
+    "backbone": {"in_channels", "out_channels", "norm"},
+    "algorithm": {"num_envs", "feature_channels"},
+    "regularizer": {"widths"},
+    "norm": set(),
+    "dataset": {"root", "offline", "source", "encoding"},
+}
+
+
+@dataclass(frozen=True)
+class Option:
+    name: str
+    annotation: Any
+    default: Any
+
+    @property
+    def has_plain_default(self) -> bool:
+        """Whether the default can be written to a configuration file."""
+        try:
+            json.dumps(self.default, allow_nan=False)
+        except (TypeError, ValueError):
+            return False
+        return True
+
+
+@dataclass(frozen=True, eq=False)
+class Component:
+    kind: Kind
+    name: str
+    target: Callable[..., Any] | str
+    package: str
+    given_summary: str | None = None
+    aliases: tuple[str, ...] = ()
+    fixed: Mapping[str, Any] = field(default_factory=dict)
+    preset: Mapping[str, Any] = field(default_factory=dict)
+    ignores_edges: bool = False
+    registered_in: str = ""
+    """The module whose hook registered this."""
+
+    @cached_property
+    def factory(self) -> Callable[..., Any]:
+        if not isinstance(self.target, str):
+            return self.target
+        try:
+            return pkgutil.resolve_name(self.target)
+        except Exception as error:
+            raise UsageError(f"The {self.kind} {self.name} from {self.package} failed to import: {error!r}") from error
+
+    @property
+    def summary(self) -> str:
+        return self.given_summary or (self._definition.__doc__ or "").strip().partition("\n")[0]
+
+    @cached_property
+    def options(self) -> dict[str, Option]:
+        """The arguments that users may set. `**kwargs` gives none, since it would swallow a misspelt one."""
+        parameters = list(self._parameters.values())
+        if self.kind == "norm":
+            parameters = parameters[1:]  # the width
+        return {
+            parameter.name: Option(parameter.name, self._annotation(parameter), parameter.default)
+            for parameter in parameters
+            if parameter.name not in _SUPPLIED[self.kind] and parameter.name not in self.fixed
+        }
+
+    def declares(self, argument: str) -> bool:
+        return argument in self._parameters
+
+    def default_of(self, argument: str) -> Any:
+        default = self._parameters[argument].default if self.declares(argument) else None
+        return None if default is REQUIRED else default
+
+    def build(self, options: Mapping[str, Any], *positional: Any, **supplied: Any) -> Any:
+        """Call the factory with `options`, and with those of the `supplied` arguments that it declares."""
+        declared = {name: value for name, value in supplied.items() if self.declares(name)}
+        return self.factory(*positional, **{**declared, **options, **self.fixed})
+
+    @cached_property
+    def source_digest(self) -> str | None:
+        """Tells two versions of a third party's code apart, so that an edited plugin never reuses an old run."""
+        if self.package == BUILT_IN:
+            return None
+        digest = hashlib.sha256()
+        files = [getattr(sys.modules.get(module), "__file__", None) for module in self._modules]
+        for file in filter(None, files):
+            digest.update(Path(file).read_bytes())
+        return digest.hexdigest()[:16]
+
+    @property
+    def _modules(self) -> list[str]:
+        return sorted({self.registered_in, getattr(self._definition, "__module__", "")})
+
+    @property
+    def _definition(self) -> Any:
+        factory = self.factory
+        while isinstance(factory, partial):
+            factory = factory.func
+        return factory
+
+    @cached_property
+    def _parameters(self) -> dict[str, inspect.Parameter]:
+        return {
+            name: parameter
+            for name, parameter in inspect.signature(self.factory).parameters.items()
+            if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+        }
+
+    def _annotation(self, parameter: inspect.Parameter) -> Any:
+        annotation = parameter.annotation
+        if isinstance(annotation, str):
+            definition = self._definition
+            function = definition.__init__ if inspect.isclass(definition) else definition
+            try:
+                return eval(annotation, getattr(function, "__globals__", {}))
+            except Exception:  # a name that is only imported for type checkers
+                annotation = REQUIRED
+        if annotation is not REQUIRED:
+            return annotation
+        # A whole-number default says too little: `scale=1` may well be set to 0.5.
+        return {bool: bool, float: float, str: str, int: int | float}.get(type(parameter.default), Any)
