@@ -1,0 +1,1 @@
+"""Readers, downloads, split recipes and samplers."""

@@ -1,0 +1,85 @@
+"""Refuse a data set that would give a wrong or undefined score."""
+
+import hashlib
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..api.dataset import SPLITS, UNLABELLED, Dataset, NodeData
+from ..errors import UsageError, suggestion
+
+
+def check_dataset(dataset: Dataset, name: str) -> None:
+    if dataset.num_classes < 2:
+        raise UsageError(f"{name} has {dataset.num_classes} class; classification needs two or more.")
+    if (dataset.one_logit or dataset.metric == "roc_auc") and dataset.num_classes != 2:
+        raise UsageError(f"One logit and ROC-AUC need two classes, and {name} has {dataset.num_classes}.")
+    for graph in dataset.graphs:
+        where = f"{name} ({graph.name})" if graph.name else name
+        check_graph(graph, dataset.num_features, where)
+        _check_split(graph, dataset, where)
+    splits = {split for graph in dataset.graphs for split in graph.masks}
+    if "train" not in splits:
+        raise UsageError(f"{name} has no training nodes.")
+    if not splits & {"id_val", "ood_val"}:
+        raise UsageError(f"{name} has no validation nodes to choose an epoch on. Add some, or give --shift_type.")
+
+
+def check_graph(graph: NodeData, num_features: int, where: str) -> None:
+    count, edges = graph.num_nodes, graph.edge_index
+    if graph.x.ndim != 2 or graph.x.shape[1] != num_features or not num_features:
+        raise UsageError(f"{where}: the features have shape {graph.x.shape}; expected [nodes, {num_features or 'F'}].")
+    if not np.isfinite(_stored_values(graph.x)).all():
+        raise UsageError(f"{where}: the features hold NaN or infinite values.")
+    if graph.y.shape != (count,):
+        raise UsageError(f"{where}: there are {count} nodes, and labels of shape {graph.y.shape}.")
+    if edges.ndim != 2 or len(edges) != 2:
+        raise UsageError(f"{where}: edge_index has shape {edges.shape}; expected [2, edges].")
+    if edges.size and (edges.min() < 0 or edges.max() >= count):
+        node = edges.min() if edges.min() < 0 else edges.max()
+        raise UsageError(f"{where}: an edge names node {node}, and the nodes are 0 to {count - 1}.")
+    weight = graph.edge_weight
+    if weight is not None and (weight.shape != edges.shape[1:] or not (np.isfinite(weight) & (weight >= 0)).all()):
+        raise UsageError(f"{where}: edge weights must be one finite number per edge, and none negative.")
+
+
+def _check_split(graph: NodeData, dataset: Dataset, where: str) -> None:
+    if graph.y.min() < UNLABELLED or graph.y.max() >= dataset.num_classes:
+        raise UsageError(f"{where}: labels must be 0 to {dataset.num_classes - 1}, or {UNLABELLED} for none.")
+    taken: dict[str, np.ndarray] = {}
+    for split, mask in graph.masks.items():
+        if split not in SPLITS:
+            raise UsageError(f"{where}: unknown split '{split}'. {suggestion(split, SPLITS)}")
+        if mask.dtype != bool or mask.shape != graph.y.shape:
+            raise UsageError(f"{where}: the {split} mask must be one boolean per node.")
+        labels = graph.y[mask]
+        if not len(labels):
+            raise UsageError(f"{where}: the {split} split is empty.")
+        if unlabelled := int((labels == UNLABELLED).sum()):
+            raise UsageError(f"{where}: {unlabelled} nodes of the {split} split have no label.")
+        if dataset.metric == "roc_auc" and labels.min() == labels.max():
+            raise UsageError(f"{where}: the {split} split holds one class only, so its ROC-AUC is undefined.")
+        for other, other_mask in taken.items():
+            if shared := int((mask & other_mask).sum()):
+                raise UsageError(f"{where}: {shared} nodes are in both the {other} and the {split} split.")
+        taken[split] = mask
+    env_id, train = graph.env_id, graph.masks.get("train")
+    if env_id is not None and train is not None and (env_id.shape != train.shape or env_id[train].min() < 0):
+        raise UsageError(f"{where}: env_id must give each training node an environment of 0 or more.")
+
+
+def fingerprint(dataset: Dataset) -> str:
+    """A digest of everything that training and scoring read, so that changed data never reuses an old run."""
+    digest = hashlib.sha256(repr((dataset.class_names, dataset.metric, dataset.one_logit)).encode())
+    for graph in dataset.graphs:
+        digest.update(repr((graph.name, graph.x.shape, sorted(graph.masks))).encode())
+        pattern = (graph.x.indptr, graph.x.indices) if isinstance(graph.x, sp.csr_matrix) else ()
+        masks = [graph.masks[split] for split in sorted(graph.masks)]
+        fields = (graph.edge_index, graph.edge_weight, graph.y, graph.env_id)
+        for array in (_stored_values(graph.x), *pattern, *fields, *masks):
+            digest.update(b"none" if array is None else np.ascontiguousarray(array).data)
+    return digest.hexdigest()[:16]
+
+
+def _stored_values(x: np.ndarray | sp.csr_matrix) -> np.ndarray:
+    return x if isinstance(x, np.ndarray) else x.data

@@ -1,0 +1,95 @@
+"""GraphSAINT's random-walk sampler (Zeng et al. 2020), with the weights that GOOD gets from PyG's."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ..api.batch import Batch, Reference
+from ..api.graph import Graph
+from ..ops import Structure
+
+_UNSEEN_COUNT = 0.1
+_MAX_EDGE_WEIGHT = 1e4
+
+
+class Sample(NamedTuple):
+    nodes: Tensor
+    edge_index: Tensor
+    """Between positions in `nodes`."""
+    edges: Tensor
+    """Positions in the whole graph's `edge_index`."""
+
+
+class SaintSampler:
+    """Subgraphs induced by random walks along out-edges from uniformly drawn roots.
+
+    The weights come from sampling until the graph has been covered `coverage` times. That estimate has a fixed seed:
+    it belongs to the graph, and all runs on it share it.
+    """
+
+    def __init__(self, graph: Graph, roots: int, walk_length: int, coverage: int) -> None:
+        self.graph, self.roots, self.walk_length = graph, roots, walk_length
+        source, target = graph.edge_index
+        self._outgoing, self._edge_of_entry = Structure.from_entries(source, target, (graph.num_nodes,) * 2)
+        self.node_weight, self.edge_weight = self._estimate_weights(coverage)
+
+    def batches(self, whole: Batch, steps: int, seed: int) -> Iterator[Batch]:
+        """`steps` samples of `whole`, less those that hold too few nodes or no training node."""
+        generator = torch.Generator(self.graph.device).manual_seed(seed)
+        slot = self._positions(whole.nodes)
+        reference = whole.reference
+        is_reference = self._positions(reference.nodes) >= 0 if reference and reference.graph is whole.graph else None
+        for _ in range(steps):
+            nodes, edge_index, edges = self.sample(generator)
+            training = (slot[nodes] >= 0).nonzero()[:, 0]
+            if len(nodes) < 2 or not len(training):
+                continue
+            graph = Graph(self.graph.features.select_rows(nodes), edge_index, self.edge_weight[edges])
+            if is_reference is not None:
+                sampled = is_reference[nodes].nonzero()[:, 0]
+                reference = Reference(graph, sampled) if len(sampled) else None
+            slots, weight = slot[nodes[training]], self.node_weight[nodes[training]]
+            yield Batch(graph, whole.task, training, whole.y[slots], whole.env[slots], weight, reference=reference)
+
+    def sample(self, generator: torch.Generator) -> Sample:
+        nodes = self._walk(generator)
+        leaving, entries = self._outgoing.select_rows(nodes)
+        target = self._positions(nodes).index_select(0, leaving.col)
+        inside = (target >= 0).nonzero()[:, 0]
+        edge_index = torch.stack([leaving.row[inside].long(), target[inside]])
+        return Sample(nodes, edge_index, self._edge_of_entry[entries[inside]].long())
+
+    def _walk(self, generator: torch.Generator) -> Tensor:
+        """The visited nodes, ascending. A walk that reaches a node without out-edges stays there."""
+        device, rowptr, col = self.graph.device, self._outgoing.rowptr, self._outgoing.col
+        at = torch.randint(self.graph.num_nodes, (self.roots,), generator=generator, device=device)
+        visited = torch.zeros(self.graph.num_nodes, dtype=torch.bool, device=device).index_fill_(0, at, True)
+        for _ in range(self.walk_length if len(col) else 0):
+            start, degree = rowptr[at], rowptr[at + 1] - rowptr[at]
+            step = torch.randint(2**62, at.shape, generator=generator, device=device) % degree.clamp_min(1)
+            at = torch.where(degree > 0, col[(start + step).clamp_max(len(col) - 1)].long(), at)
+            visited[at] = True
+        return visited.nonzero()[:, 0]
+
+    def _positions(self, nodes: Tensor) -> Tensor:
+        """For every node its position in `nodes`, or -1."""
+        positions = torch.full((self.graph.num_nodes,), -1, device=nodes.device)
+        return positions.index_copy_(0, nodes, torch.arange(len(nodes), device=nodes.device))
+
+    def _estimate_weights(self, coverage: int) -> tuple[Tensor, Tensor]:
+        graph = self.graph
+        generator = torch.Generator(graph.device).manual_seed(0)
+        node_counts, edge_counts = (graph.features.stored.new_zeros(n) for n in (graph.num_nodes, graph.num_edges))
+        samples = sampled_nodes = 0
+        while sampled_nodes < coverage * graph.num_nodes:
+            nodes, _, edges = self.sample(generator)
+            node_counts[nodes] += 1
+            edge_counts[edges] += 1
+            samples, sampled_nodes = samples + 1, sampled_nodes + len(nodes)
+        source_counts = node_counts[graph.edge_index[0]]
+        edge_weight = torch.where(source_counts > 0, source_counts / edge_counts, _UNSEEN_COUNT)
+        edge_weight = edge_weight.clamp_max(_MAX_EDGE_WEIGHT)
+        node_weight = samples / node_counts.clamp_min(_UNSEEN_COUNT) / graph.num_nodes
+        return node_weight, edge_weight if graph.edge_weight is None else edge_weight * graph.edge_weight

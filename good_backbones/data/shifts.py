@@ -1,0 +1,150 @@
+"""GOOD's recipes for splitting a graph: no shift, covariate shift and concept shift."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..api.dataset import UNLABELLED, NodeData
+from ..errors import UsageError, suggestion
+
+Parts = dict[str, np.ndarray]
+"""Node positions by split name."""
+
+MAX_ENVIRONMENTS = 10
+NO_SHIFT_ENVIRONMENTS = 9
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The numbers in which GOOD's data sets differ."""
+
+    train_on_high: bool = True
+    """Under covariate shift, whether the high domain values train or the low ones."""
+    cuts: tuple[float, float] = (0.6, 0.8)
+    no_shift_cuts: tuple[float, float] = (0.6, 0.8)
+    biases: tuple[float, float, float, float] = (0.95, 0.95, 0.9, 0.85)
+    held_out: tuple[np.ndarray, np.ndarray] | None = None
+    """Node masks for OOD validation and OOD test, in place of the covariate cuts."""
+
+
+BASE_RECIPE = Recipe()
+
+
+def domain_values(graph: NodeData, domain: str) -> np.ndarray:
+    if domain in graph.columns:
+        return graph.columns[domain]
+    if domain == "degree":
+        return np.bincount(graph.edge_index[0], minlength=graph.num_nodes)
+    if domain == "word":
+        return np.asarray(graph.x.sum(axis=1, dtype=np.float64)).ravel()
+    raise UsageError(f"Unknown domain '{domain}'. {suggestion(domain, ['degree', 'word', *graph.columns])}")
+
+
+def apply_shift(
+    graph: NodeData, domain: str | None, shift_type: str, seed: int, recipe: Recipe = BASE_RECIPE
+) -> NodeData:
+    """`graph` with its labelled nodes split by the recipe. Only `seed` decides the random parts."""
+    if domain is None and shift_type != "no_shift":
+        raise UsageError(f"A {shift_type} shift needs a domain to shift along, for instance --domain degree.")
+    rng = np.random.default_rng(seed)
+    labelled = np.flatnonzero(graph.y != UNLABELLED)
+    values = np.zeros(graph.num_nodes) if domain is None else domain_values(graph, domain)
+    domains = np.unique(values[labelled], return_inverse=True)[1].ravel()
+    if shift_type == "no_shift":
+        parts, envs = _no_shift(len(labelled), recipe, rng)
+    elif shift_type == "covariate":
+        held_out = None if recipe.held_out is None else [mask[labelled] for mask in recipe.held_out]
+        parts, envs = _covariate(domains, held_out, recipe, rng)
+    else:
+        parts, envs = _concept(domains, graph.y[labelled], recipe, rng)
+
+    if empty := [split for split, positions in parts.items() if not len(positions)]:
+        along = f" along '{domain}', which has {domains.max(initial=-1) + 1} distinct values," if domain else ""
+        raise UsageError(
+            f"The {shift_type} split of {len(labelled)} labelled nodes{along} leaves {' and '.join(empty)} empty. "
+            "Use a domain with more, and more evenly spread, values, or more labelled nodes."
+        )
+    env_id, domain_id = np.full((2, graph.num_nodes), -1)
+    env_id[labelled[parts["train"]]] = envs[parts["train"]]
+    domain_id[labelled] = domains
+    masks = {split: mask_of(labelled[positions], graph.num_nodes) for split, positions in parts.items()}
+    return replace(graph, masks=masks, env_id=env_id, domain_id=domain_id)
+
+
+def mask_of(nodes: np.ndarray, num_nodes: int) -> np.ndarray:
+    mask = np.zeros(num_nodes, bool)
+    mask[nodes] = True
+    return mask
+
+
+def cut_id_sets(pool: np.ndarray, size: int, rng: np.random.Generator) -> Parts:
+    """Shuffle the training pool, and cut ID validation and ID test, `size` nodes each, from its end."""
+    pool = rng.permutation(pool)
+    train, id_val, id_test = np.split(pool, [max(len(pool) - 2 * size, 0), max(len(pool) - size, 0)])
+    return {"train": train, "id_val": id_val, "id_test": id_test}
+
+
+def _no_shift(count: int, recipe: Recipe, rng: np.random.Generator) -> tuple[Parts, np.ndarray]:
+    train, val, test = np.split(rng.permutation(count), [int(count * cut) for cut in recipe.no_shift_cuts])
+    return {"train": train, "id_val": val, "id_test": test}, rng.integers(NO_SHIFT_ENVIRONMENTS, size=count)
+
+
+def _covariate(
+    domains: np.ndarray, held_out: list[np.ndarray] | None, recipe: Recipe, rng: np.random.Generator
+) -> tuple[Parts, np.ndarray]:
+    count = len(domains)
+    order = np.argsort(domains, kind="stable")
+    if recipe.train_on_high:
+        order = order[::-1]
+    if held_out is None:
+        pool, val, test = np.split(order, _boundaries(domains[order], [int(count * cut) for cut in recipe.cuts]))
+    else:
+        pool = order[~(held_out[0] | held_out[1])[order]]
+        val, test = map(np.flatnonzero, held_out)
+    quota = len(pool) // MAX_ENVIRONMENTS
+    starts = _boundaries(domains[pool], [quota * env for env in range(1, MAX_ENVIRONMENTS)])
+    envs = np.full(count, -1)
+    envs[pool] = np.searchsorted(starts, np.arange(len(pool)), side="right")
+    return {**cut_id_sets(pool, int(count * 0.1), rng), "ood_val": val, "ood_test": test}, envs
+
+
+def _boundaries(ordered_domains: np.ndarray, targets: list[int]) -> list[int]:
+    """For each target, the first position at or past it that begins a domain and lies beyond the previous boundary."""
+    starts = np.append(np.flatnonzero(np.diff(ordered_domains)) + 1, len(ordered_domains))
+    boundaries = [0]
+    for target in targets:
+        index = np.searchsorted(starts, max(target, boundaries[-1] + 1))
+        boundaries.append(int(starts[min(index, len(starts) - 1)]))
+    return boundaries[1:]
+
+
+def aligned_nodes(domains: np.ndarray, y: np.ndarray, flipped: bool = False) -> np.ndarray:
+    """The nodes whose label agrees with the sign of their domain, in the sense of the concept recipe."""
+    sizes = np.bincount(domains)
+    sign = np.where(np.cumsum(sizes) - sizes < len(domains) / 2, 1, -1) * (-1 if flipped else 1)
+    return sign[domains] * (y - y.mean()) > 0
+
+
+def _concept(domains: np.ndarray, y: np.ndarray, recipe: Recipe, rng: np.random.Generator) -> tuple[Parts, np.ndarray]:
+    test, remaining = -2, -1
+    passes = zip((0, test, 1, 2), recipe.biases, (0.4, 0.6, 0.5, 1.0), strict=True)
+    goes_to = np.full(len(domains), remaining)
+    for destination, bias, rate in passes:
+        offered = np.flatnonzero(goes_to == remaining)
+        aligned = aligned_nodes(domains, y, flipped=destination == test)[offered]
+        taken = rng.random(len(offered)) < rate * np.where(aligned, bias, 1 - bias)
+        taken[_missing_kinds(domains[offered], aligned, taken)] = True
+        goes_to[offered[taken]] = destination
+    pool = np.flatnonzero(goes_to >= 0)
+    ood = {"ood_val": np.flatnonzero(goes_to == remaining), "ood_test": np.flatnonzero(goes_to == test)}
+    return {**cut_id_sets(pool, int(len(pool) * 0.15), rng), **ood}, goes_to
+
+
+def _missing_kinds(domains: np.ndarray, aligned: np.ndarray, taken: np.ndarray) -> np.ndarray:
+    """Where a domain offered both kinds of node and only one kind was taken: the last node of the other kind."""
+    shape = (domains.max(initial=0) + 1, 2)
+    cell = (domains, aligned.astype(np.int64))
+    last, any_taken = np.full(shape, -1), np.zeros(shape, bool)
+    np.maximum.at(last, cell, np.arange(len(domains)))
+    any_taken[cell[0][taken], cell[1][taken]] = True
+    return last[(last >= 0) & ~any_taken & any_taken[:, ::-1]]
