@@ -1,0 +1,145 @@
+"""Layers on a `Graph`. The graph layers have no bias: `Finish` adds it, in the same pass as the activation."""
+
+import math
+from typing import Literal
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from .. import ops
+from ..api.contracts import NormFactory, Tap, no_tap
+from ..api.graph import Graph
+from ..errors import UsageError
+from ..ops import Features, SparseMatrix
+from .norms import BatchNorm, NoNorm
+
+State = Tensor | Features
+Activation = Literal["relu", "elu"]
+
+
+class Linear(nn.Module):
+    """`x @ weight` for a tensor or for input features. The weight is `[in, out]`, which a sparse product needs."""
+
+    def __init__(self, in_channels: int, out_channels: int, bias: bool = False, glorot: bool = False) -> None:
+        super().__init__()
+        bound = math.sqrt(6 / (in_channels + out_channels) if glorot else 1 / in_channels)
+        self.weight = nn.Parameter(torch.empty(in_channels, out_channels).uniform_(-bound, bound))
+        self.bias = nn.Parameter(torch.zeros(out_channels)) if bias else None
+
+    def forward(self, x: State) -> Tensor:
+        product = x @ self.weight if isinstance(x, Features) else ops.dense_product(x, self.weight)
+        return product if self.bias is None else product + self.bias
+
+
+class Finish(nn.Module):
+    """The end of a layer: bias, norm, activation, tap, dropout. Batch norm would cancel a bias, so it gets none."""
+
+    def __init__(
+        self, width: int, norm: NormFactory = NoNorm, activation: Activation | None = "relu", dropout: float = 0.0
+    ) -> None:
+        super().__init__()
+        self.norm = norm(width)
+        self.bias = None if isinstance(self.norm, nn.BatchNorm1d) else nn.Parameter(torch.zeros(width))
+        self.activation = activation
+        self.dropout = dropout
+
+    def forward(self, x: Tensor, tap: Tap = no_tap) -> Tensor:
+        relu = self.activation == "relu"
+        rate = self.dropout if self.training else 0.0
+        fused_rate = rate if tap is no_tap and self.activation != "elu" else 0.0
+        if isinstance(self.norm, BatchNorm):
+            x = self.norm(x, relu, fused_rate)
+        elif isinstance(self.norm, NoNorm):
+            x = ops.activate(x, self.bias, relu=relu, rate=fused_rate)
+        else:
+            x = ops.activate(self.norm(ops.activate(x, self.bias)), relu=relu, rate=fused_rate)
+        if self.activation == "elu":
+            x = F.elu(x)
+        return ops.activate(tap(x), rate=rate - fused_rate)
+
+
+class Dense(Linear):
+    """A layer that ignores the graph."""
+
+    def forward(self, x: State, graph: Graph | None = None) -> Tensor:
+        return super().forward(x)
+
+
+def _propagate(operator: SparseMatrix, linear: Linear, x: State, graph: Graph) -> Tensor:
+    """`operator @ x @ weight`, propagating on the narrower side. `operator` must be one that `graph` keeps."""
+    in_channels, out_channels = linear.weight.shape
+    if in_channels >= out_channels or (isinstance(x, Features) and x.is_sparse):
+        return operator @ linear(x)
+    if x is graph.features and not graph.x.requires_grad:
+        return linear(graph.cached(operator, lambda: graph.features.propagated(operator)))
+    return linear(operator @ (x.dense if isinstance(x, Features) else x))
+
+
+class GCNLayer(nn.Module):
+    """Â X W."""
+
+    def __init__(self, in_channels: int, out_channels: int) -> None:
+        super().__init__()
+        self.linear = Linear(in_channels, out_channels, glorot=True)
+
+    def forward(self, x: State, graph: Graph) -> Tensor:
+        return _propagate(graph.normalized_adjacency, self.linear, x, graph)
+
+
+class SAGELayer(nn.Module):
+    """X W + mean(neighbours) W'."""
+
+    def __init__(self, in_channels: int, out_channels: int) -> None:
+        super().__init__()
+        self.neighbours = Linear(in_channels, out_channels)
+        self.root = Linear(in_channels, out_channels)
+
+    def forward(self, x: State, graph: Graph) -> Tensor:
+        return _propagate(graph.mean_adjacency, self.neighbours, x, graph) + self.root(x)
+
+
+class Attention(nn.Module):
+    """GAT's attention over in-neighbours and self, from a weight matrix W and a vector a per head."""
+
+    def __init__(self, in_channels: int, head_channels: int, heads: int, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.linear = Linear(in_channels, heads * head_channels, glorot=True)
+        bound = math.sqrt(6 / (heads + head_channels))
+        self.vectors = nn.Parameter(torch.empty(2, heads, head_channels).uniform_(-bound, bound))
+        """The halves of a: for the source, then for the target."""
+        self.dropout = dropout
+
+    def folded(self) -> Tensor:
+        """aᵀW as `[in, 2 * heads]`: the scores then never need W x."""
+        by_head = self.linear.weight.unflatten(1, self.vectors.shape[1:])
+        return (by_head.unsqueeze(1) * self.vectors).sum(dim=3).flatten(1)
+
+    def forward(self, scores: Tensor, graph: Graph) -> Tensor:
+        """`[entries, heads]` on `graph.neighbourhoods`, from `scores = x @ self.folded()`."""
+        attention = ops.edge_softmax(graph.neighbourhoods, *scores.chunk(2, dim=1))
+        return ops.dropout(attention, self.dropout, self.training)
+
+
+class GATLayer(nn.Module):
+    """Attention heads that share the output width between them, or with `average` each span it."""
+
+    def __init__(
+        self, in_channels: int, out_channels: int, heads: int = 1, dropout: float = 0.0, average: bool = False
+    ) -> None:
+        super().__init__()
+        if not average and out_channels % heads:
+            raise UsageError(f"dim_hidden {out_channels} cannot be shared by {heads} heads. Change it, or model.heads.")
+        self.attention = Attention(in_channels, out_channels if average else out_channels // heads, heads, dropout)
+        self.averaged_heads = heads if average else 1
+
+    def forward(self, x: State, graph: Graph) -> Tensor:
+        messages = self.attention.linear(x)
+        if x.shape[1] < messages.shape[1]:
+            scores = x @ self.attention.folded()
+        else:
+            vectors = self.attention.vectors
+            blocks = torch.eye(vectors.shape[1], dtype=vectors.dtype, device=vectors.device)
+            scores = ops.dense_product(messages, torch.einsum("shc,hk->hcsk", vectors, blocks).flatten(2).flatten(0, 1))
+        out = SparseMatrix(graph.neighbourhoods, self.attention(scores, graph)) @ messages
+        return out if self.averaged_heads == 1 else out.unflatten(1, (self.averaged_heads, -1)).mean(dim=1)

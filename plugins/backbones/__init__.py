@@ -1,0 +1,40 @@
+"""The built-in backbones."""
+
+from good_backbones import hookimpl
+from good_backbones.api.hooks import Register
+
+_GOOD_NAMES_OF_GCN = ("Mixup_GCN", "EERMGCN", "DANN_GCN", "Coral_GCN", "SRGCN")
+
+
+@hookimpl
+def register_backbones(register: Register) -> None:
+    coupled, decoupled, dgat = (f"{__name__}.{module}" for module in ("coupled", "decoupled", "dgat"))
+    register("DGAT", f"{dgat}:DGAT")
+    register(
+        "DGAT-NoAttention",
+        f"{dgat}:DGAT",
+        fixed={"gamma": 1.0, "heads": 1, "attention_dropout": 0.0},
+        summary="DGAT with γ = 1, which is APPNP.",
+    )
+    register("DGAT-Coupled", f"{dgat}:coupled_dgat")
+    register(
+        "DGAT-LinearHead",
+        f"{dgat}:DGAT",
+        fixed={"linear_head": True},
+        summary="DGAT that propagates hidden states and then applies a linear classifier.",
+    )
+    register(
+        "GCN", f"{coupled}:gcn", aliases=_GOOD_NAMES_OF_GCN, summary="GOOD's GCN: convolutions, then a linear head."
+    )
+    register(
+        "GCN-",
+        f"{coupled}:gcn",
+        fixed={"linear_head": False},
+        summary="GCN without the head: the last convolution gives the logits.",
+    )
+    register("GAT", f"{coupled}:gat")
+    register("GraphSAGE", f"{coupled}:graph_sage", summary="GraphSAGE with the mean (Hamilton et al. 2017).")
+    register("SGC", f"{decoupled}:SGC")
+    register("APPNP", f"{decoupled}:APPNP")
+    register("GPRGNN", f"{decoupled}:GPRGNN")
+    register("MLP", f"{coupled}:mlp", ignores_edges=True, summary="The floor that ignores the graph.")
