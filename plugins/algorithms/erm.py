@@ -1,0 +1,10 @@
+from torch import Tensor
+
+from good_backbones import Algorithm, Batch, Run
+
+
+class ERM(Algorithm):
+    """Empirical risk minimisation: the mean loss."""
+
+    def losses(self, run: Run, batch: Batch, progress: float) -> dict[str, Tensor]:
+        return {"task": batch.losses(run(batch.graph).logits).mean()}

@@ -1,0 +1,30 @@
+import torch
+from torch import Tensor
+
+from good_backbones import Algorithm, Batch, Run
+from good_backbones.api.options import Positive
+from good_backbones.nn.two_branch import TwoBranch, check_two_branch
+
+_CHECKED_NODES = 1000
+
+
+class Mixup(Algorithm):
+    """Trains on blends of two nodes, each among its own neighbours (Wang et al. 2021)."""
+
+    def __init__(self, ood_param: Positive = 1.0) -> None:
+        super().__init__()
+        self.concentration = ood_param
+
+    def prepare(self, run: Run, batch: Batch) -> None:
+        check_two_branch(run, batch.graph, batch.nodes[:_CHECKED_NODES])
+
+    def losses(self, run: Run, batch: Batch, progress: float) -> dict[str, Tensor]:
+        concentration = torch.tensor(self.concentration, dtype=torch.float64)
+        share = float(torch.distributions.Beta(concentration, concentration).sample())
+        partner = torch.randperm(len(batch.nodes), device=batch.nodes.device)
+        branches = TwoBranch(batch.nodes, batch.nodes[partner], share)
+        logits = branches.mixed(run(batch.graph, branches).logits)
+        own = batch.weighted(batch.task.losses(logits, batch.y))
+        # Put in the partners' order, so that each loss gets the weight of the node whose label it uses.
+        partners = batch.weighted(batch.task.losses(logits.index_select(0, partner.argsort()), batch.y))
+        return {"task": share * own.mean() + (1 - share) * partners.mean()}
