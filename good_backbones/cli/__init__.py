@@ -1,0 +1,86 @@
+"""The commands. Each lives in its own module and imports torch only once it runs."""
+
+import logging
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+from .. import __version__
+from ..errors import RunFailed, UsageError, suggestion
+
+COMMANDS = {"run": "run", "list": "listing"}
+"""The module that holds each command, as `command`."""
+
+SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            raise click.UsageError(f"No such command '{cmd_name}'. {suggestion(cmd_name, COMMANDS)}", ctx)
+        return import_module(f"{__name__}.{COMMANDS[cmd_name]}").command
+
+
+@click.group(cls=_Commands, context_settings=SETTINGS)
+@click.version_option(__version__, prog_name="good-backbones")
+def goodb() -> None:
+    """Train any GNN backbone under any out-of-distribution algorithm.
+
+    Add --debug to any command for a traceback.
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    sys.exit(invoke(sys.argv[1:] if arguments is None else arguments))
+
+
+def main_run() -> NoReturn:
+    main(["run", *sys.argv[1:]])
+
+
+def invoke(arguments: Sequence[str]) -> int:
+    """Run a command line and return its exit status: 0 done, 2 bad usage or input, 1 failed run, 130 interrupted."""
+    debug = "--debug" in arguments
+    logger = logging.getLogger("good_backbones")
+    handler, level = _ToStderr(), logger.level
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        return goodb.main([a for a in arguments if a != "--debug"], "goodb", standalone_mode=False) or 0
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        click.echo("Interrupted. The same command resumes where this one stopped.", err=True)
+        return 130
+    except Exception as error:
+        if debug:
+            logger.exception("Error:")
+        elif isinstance(error, UsageError | RunFailed):
+            click.echo(f"Error: {error}", err=True)
+        else:
+            click.echo(f"Error: {type(error).__name__}: {error}\nAdd --debug to see where.", err=True)
+        return 2 if isinstance(error, UsageError) else 1
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+
+
+class _ToStderr(logging.Handler):
+    """Looks stderr up each time, since a progress bar redirects it. Says each thing once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        message = ("Note: " if record.levelno == logging.WARNING else "") + self.format(record)
+        if message not in self._said:
+            self._said.add(message)
+            print(message, file=sys.stderr)

@@ -1,0 +1,46 @@
+"""What commands print with."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from typing import Any
+
+import click
+from rich.console import Console, RenderableType
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+
+def console(stderr: bool = False) -> Console:
+    """Without markup, so that a user's text stays text."""
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+
+
+def show(*parts: RenderableType) -> None:
+    """Print on stdout. Only a terminal has a width to wrap at, and no number is ever cut to fit it."""
+    out = console()
+    for part in parts:
+        if isinstance(part, str):
+            out.print(part, soft_wrap=True)
+            continue
+        size = out.measure(part, options=out.options.update_width(10_000))
+        out.width = max(console().width, size.minimum) if out.is_terminal else size.maximum
+        out.print(part)
+
+
+def show_json(document: Any) -> None:
+    click.echo(json.dumps(document, indent=1, allow_nan=False))
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """Bars on stderr, each with a field `status`. Meanwhile, what a plugin prints goes to stderr too."""
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(elapsed_when_finished=True),
+        TextColumn("{task.fields[status]}", markup=False),
+    )
+    with redirect_stdout(sys.stderr), Progress(*columns, console=console(stderr=True), refresh_per_second=4) as bars:
+        yield bars

@@ -1,0 +1,110 @@
+"""`goodb run`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from .options import ALL_FLAGS, Command, json_flag, with_flags
+
+if TYPE_CHECKING:
+    from ..training.results import Result
+
+_HEADINGS = {
+    "train": "Train",
+    "id_val": "ID val",
+    "id_test": "ID test",
+    "ood_val": "OOD val",
+    "ood_test": "OOD test",
+    "gap": "GAP",
+}
+_METRICS = {"accuracy": "Accuracy", "roc_auc": "ROC-AUC", "macro_f1": "Macro F1"}
+
+
+@click.command("run", cls=Command)
+@with_flags(ALL_FLAGS)
+@json_flag
+def command(as_json: bool, **flags: Any) -> None:
+    """Train and evaluate one configuration over one or more seeds."""
+    from ..config import resolve_flags
+    from .output import progress_bars, show_json
+
+    with progress_bars() as bars:
+        config = resolve_flags(flags)
+        from ..training.experiment import run_config
+
+        tasks: dict[int, Any] = {}
+
+        def on_epoch(seed: int, record: dict[str, Any]) -> None:
+            if seed not in tasks:
+                tasks[seed] = bars.add_task(f"seed {seed}", total=config.train.max_epoch, status="")
+            scores = [f"{s} {score:.3f}" for s in ("id_val", "ood_val") if (score := record["scores"][s]) is not None]
+            status = "  ".join([f"loss {record['losses']['total']:.3f}", *scores])
+            bars.update(tasks[seed], completed=record["epoch"], status=status)
+
+        result = run_config(config, on_epoch=on_epoch)
+    if as_json:
+        show_json(result.to_dict())
+    else:
+        _show_table(result)
+
+
+def _show_table(result: "Result") -> None:
+    from rich import box
+    from rich.table import Table
+
+    from .output import show
+
+    columns = [name for name in _HEADINGS if result.mean[name] is not None]
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for heading in ("Seed", "Epoch", *(_HEADINGS[name] for name in columns)):
+        table.add_column(heading, justify="right", no_wrap=True)
+    for run in result.runs:
+        table.add_row(str(run.seed), f"{run.epoch}/{run.epochs_trained}", *(_percent(run.scores[c]) for c in columns))
+    if len(result.runs) > 1:
+        table.add_row("mean", "", *(_percent(result.mean[name]) for name in columns), style="bold")
+        table.add_row("± std", "", *(_percent(result.std[name]) for name in columns))
+    rule = f"{_METRICS[result.metric]} in %, each row at its epoch with the best {result.selection}."
+    show(_title(result), rule, table)
+    for split, by_graph in result.runs[0].graphs.items():
+        means = {name: sum(run.graphs[split][name] for run in result.runs) / len(result.runs) for name in by_graph}
+        show(f"{_HEADINGS[split]} by graph: " + ", ".join(f"{name} {_percent(mean)}" for name, mean in means.items()))
+    if result.runs[0].energies:
+        _show_energies(result.runs[0].seed, result.runs[0].energies)
+    folder = Path(result.runs[0].dir).parent
+    show(f"Saved in {folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder}")
+
+
+def _show_energies(seed: int, layers: list[dict[str, Any]]) -> None:
+    from rich import box
+    from rich.table import Table
+
+    from .output import show
+
+    headings = ("Layer", "Dirichlet", "scale-free", "Mahalanobis", "scale-free", "Eigenvalues of M")
+    table = Table(*headings, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for layer in layers:
+        values = [layer[f"{name}{form}"] for name in ("dirichlet", "mahalanobis") for form in ("", "_scale_free")]
+        spectrum = f"{layer['spectrum'][0]:.3g} to {layer['spectrum'][-1]:.3g}"
+        table.add_row(
+            "output" if layer["kind"] == "output" else str(layer["layer"]), *map("{:.4g}".format, values), spectrum
+        )
+    show(f"Energies of seed {seed} at that epoch:", table)
+
+
+def _title(result: "Result") -> str:
+    config, info = result.config, result.dataset
+    parts = [config["model"]["model_name"], *config["regularizer"], config["ood"]["ood_alg"]]
+    shift = " ".join(filter(None, (config["dataset"]["domain"], config["dataset"]["shift_type"])))
+    facts = [
+        "synthetic" if info["synthetic"] else None,
+        shift,
+        f"{info['split']} split" if "split" in info else None,
+        f"{info['edges']} edges" if "edges" in info else None,
+        "sparse features" if info["sparse_features"] else None,
+    ]
+    return f"{' + '.join(parts)} on {info['name']}" + (f" ({', '.join(filter(None, facts))})" if any(facts) else "")
+
+
+def _percent(score: float | None) -> str:
+    return "" if score is None else f"{100 * score:.2f}"

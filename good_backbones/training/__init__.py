@@ -1,0 +1,1 @@
+"""The trainer, evaluation, checkpoints and logs."""

@@ -1,0 +1,87 @@
+"""Build the configured components, and refuse a combination that cannot be trained correctly."""
+
+import inspect
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from ..api.contracts import Backbone, Regularizer
+from ..api.graph import Graph
+from ..config import Config
+from ..errors import RunFailed, UsageError
+from ..nn.model import Model
+from ..nn.norms import NoNorm
+from .devices import seed_all
+
+
+@dataclass(frozen=True)
+class Built:
+    model: Model
+    feature_channels: int
+    widths: list[int]
+    """Of the hidden states."""
+
+
+def build_model(config: Config, graph: Graph, out_channels: int, seed: int) -> Built:
+    """The backbone and its regularizers, on the device of `graph`, which is used once to find the widths."""
+    seed_all(seed, "backbone")
+    backbone = build_backbone(config, graph, out_channels)
+    output, states = Model(backbone).hidden_states(graph)
+    check_logits(output.logits, graph.num_nodes, out_channels, config.backbone.name)
+    widths = [state.shape[1] for state in states]
+    regularizers = {}
+    for choice in config.regularizers:
+        seed_all(seed, choice.name)
+        regularizer = regularizers[choice.name] = choice.build(widths=widths)
+        if not isinstance(regularizer, Regularizer):
+            raise UsageError(f"The factory of {choice.name} must give a good_backbones.Regularizer.")
+        if regularizer.has_penalty and not widths:
+            raise UsageError(
+                f"{choice.name} works on hidden states, and {config.backbone.name} shows none. "
+                "It needs two layers or more, and a Backbone must pass each one's output through tap."
+            )
+    return Built(Model(backbone, regularizers).to(graph.device), output.features.shape[1], widths)
+
+
+def build_backbone(config: Config, graph: Graph, out_channels: int) -> Backbone:
+    choice = config.backbone
+    factory = choice.component.factory
+    norm = NoNorm if config.norm is None or config.norm.component.factory is NoNorm else config.norm.build
+    # PyG's own models have an argument `norm` too, with another meaning.
+    has_slot = choice.component.declares("norm") and (not inspect.isclass(factory) or issubclass(factory, Backbone))
+    slot = {"norm": norm} if has_slot and config.norm is not None else {}
+    module = choice.build(in_channels=graph.features.shape[1], out_channels=out_channels, **slot)
+    if not isinstance(module, nn.Module):
+        raise UsageError(f"The factory of {choice.name} must give a torch module, not a {type(module).__name__}.")
+    module.to(graph.device)
+    if not isinstance(module, Backbone):
+        from ..nn.adapter import PlainModule  # loads PyG, which is slow
+
+        return PlainModule(module, graph, NoNorm if has_slot else norm).to(graph.device)
+    if norm is not NoNorm and not has_slot:
+        raise UsageError(f"{choice.name} has no argument 'norm', so --norm cannot be applied to it.")
+    return module
+
+
+def check_logits(logits: Tensor, num_nodes: int, out_channels: int, name: str) -> None:
+    if logits.shape != (num_nodes, out_channels):
+        raise UsageError(
+            f"{name} gives an output of shape {list(logits.shape)}, and logits of [{num_nodes}, {out_channels}] are "
+            "needed. Its factory should take out_channels."
+        )
+    if not logits.isfinite().all():
+        raise RunFailed(f"{name} gives NaN or infinite logits before any training.")
+    if looks_like_probabilities(logits):
+        raise UsageError(f"{name} gives probabilities. Remove its last softmax: the loss takes logits.")
+
+
+def looks_like_probabilities(logits: Tensor) -> bool:
+    return bool((logits >= 0).all()) and torch.allclose(logits.sum(dim=1), logits.new_ones(()), atol=1e-4)
+
+
+def uses_edge_weights(model: Model, graph: Graph) -> bool:
+    if getattr(model.backbone, "caches_graph", False):
+        return getattr(model.backbone, "takes_weights", False)
+    weights = torch.linspace(0.5, 2, graph.num_edges, device=graph.device)
+    return not model.evaluate(graph).logits.equal(model.evaluate(graph.with_edges(graph.edge_index, weights)).logits)

@@ -1,0 +1,90 @@
+"""The device, the threads and the random streams that a run uses."""
+
+import hashlib
+import os
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..config.schema import General
+from ..errors import RunFailed, UsageError
+
+
+def choose_device(general: General) -> torch.device:
+    available = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    if general.device == "cpu" or (general.device == "auto" and not available and general.gpu_idx == 0):
+        return torch.device("cpu")
+    index = int(general.device.partition(":")[2] or general.gpu_idx)
+    if index >= available:
+        found = f"there are {available} CUDA devices" if available else "torch finds no CUDA device"
+        raise UsageError(f"The device cuda:{index} is not available: {found}. Use --device cpu or another index.")
+    return torch.device("cuda", index)
+
+
+@contextmanager
+def using_threads(count: int | None) -> Iterator[None]:
+    """By default torch's number, but never more than the cores that this process may use."""
+    before = torch.get_num_threads()
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else before
+    torch.set_num_threads(count or min(before, cores))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
+def explaining_out_of_memory() -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        signs = ("out of memory", "can't allocate memory", "not enough memory")
+        if not isinstance(error, MemoryError) and not any(sign in str(error).lower() for sign in signs):
+            raise
+        raise RunFailed(
+            "Out of memory. Train on sampled subgraphs with --sampler saint --train_bs 2048 (or fewer roots), "
+            "or lower --dim_hidden."
+        ) from error
+
+
+def stream_seed(seed: int, purpose: str) -> int:
+    """Each purpose has its own stream, so that one seed gives the same first weights under every algorithm."""
+    return int.from_bytes(hashlib.sha256(f"{seed} {purpose}".encode()).digest()[:4], "little")
+
+
+def seed_all(seed: int, purpose: str) -> None:
+    """Python's and NumPy's global streams too, since a plugin may draw from them."""
+    for seed_one in (torch.manual_seed, np.random.seed, random.seed):
+        seed_one(stream_seed(seed, purpose))
+
+
+def random_state(device: torch.device) -> dict[str, Any]:
+    name, keys, *rest = np.random.get_state()
+    return {
+        "torch": torch.get_rng_state(),
+        "cuda": torch.cuda.get_rng_state(device) if device.type == "cuda" else None,
+        "numpy": (name, np.asarray(keys).tolist(), *rest),
+        "python": random.getstate(),
+    }
+
+
+def set_random_state(state: dict[str, Any], device: torch.device) -> None:
+    torch.set_rng_state(state["torch"])
+    if device.type == "cuda":
+        torch.cuda.set_rng_state(state["cuda"], device)
+    np.random.set_state(state["numpy"])
+    random.setstate(state["python"])
+
+
+@contextmanager
+def borrowing_random_state(device: torch.device) -> Iterator[None]:
+    """Leave the caller's random streams as they were."""
+    before = random_state(device)
+    try:
+        yield
+    finally:
+        set_random_state(before, device)

@@ -1,0 +1,26 @@
+"""Choose an epoch by a validation score."""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class Selection:
+    """The first epoch with the best score, among those up to the point where `patience` runs out.
+
+    Each rule has its own patience, so what one rule picks never depends on the other's validation set.
+    """
+
+    patience: int | None = None
+    epoch: int = 0
+    score: float = float("-inf")
+    settled: bool = False
+
+    def offer(self, epoch: int, score: float) -> bool:
+        """Whether this epoch is the new choice."""
+        if self.settled:
+            return False
+        if score > self.score:
+            self.epoch, self.score = epoch, score
+            return True
+        self.settled = self.patience is not None and epoch - self.epoch >= self.patience
+        return False

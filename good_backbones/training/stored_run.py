@@ -1,0 +1,187 @@
+"""Train one seed into its folder: reuse it if it is finished, resume it if it was interrupted."""
+
+import json
+import logging
+import platform
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from importlib import metadata
+from typing import Any
+
+import torch
+from filelock import FileLock, Timeout
+
+from .. import __version__
+from ..config import Config, dump_yaml
+from ..errors import UsageError
+from ..files import write_json, write_text
+from .checkpoints import load_state, save_state
+from .devices import borrowing_random_state, explaining_out_of_memory, using_threads
+from .events import EventLog
+from .folders import RunFolder, run_folder, settings
+from .interrupts import deferred_interrupts
+from .problem import Problem
+from .results import FORMAT
+from .trainer import Record, Trainer
+
+log = logging.getLogger(__name__)
+
+OnEpoch = Callable[[Record], None]
+
+SAVE_EVERY_SECONDS = 2.0
+SAVING_SHARE = 0.02
+"""Saving is spaced out further where it would take more than this share of the time."""
+ENERGY_SAMPLES = 20
+
+
+def selection_rule(config: Config, problem: Problem) -> str:
+    rule = config.general.select or problem.rules[0]
+    if rule not in problem.rules:
+        raise UsageError(f"--select {rule} needs a split that this data set lacks. It has {problem.rules[0]}.")
+    return rule
+
+
+def folder_of(config: Config, problem: Problem, seed: int) -> RunFolder:
+    return run_folder(config, seed, selection_rule(config, problem), problem.fingerprint, problem.device.type)
+
+
+def train_seed(
+    config: Config, problem: Problem, seed: int, on_epoch: OnEpoch | None = None, folder: RunFolder | None = None
+) -> RunFolder:
+    """Return the finished folder. One that is passed in must belong to this configuration, data and seed alone."""
+    folder = folder or folder_of(config, problem, seed)
+    if not folder.result.exists():
+        with using_threads(config.general.threads), borrowing_random_state(problem.device), explaining_out_of_memory():
+            trainer = Trainer(config, problem, seed)  # before the folder, so that a refused run leaves none
+            with _locked(folder):
+                if not folder.result.exists():
+                    _train(trainer, folder, on_epoch)
+                    return folder
+    log.info("Seed %d is already finished in %s.", seed, folder.path)
+    return folder
+
+
+@contextmanager
+def _locked(folder: RunFolder) -> Iterator[None]:
+    lock = FileLock(folder.lock)
+    try:
+        folder.path.mkdir(parents=True, exist_ok=True)
+        lock.acquire(timeout=0)
+    except Timeout:
+        log.info("Waiting for another process that is training in %s.", folder.path)
+        lock.acquire()
+    except OSError as error:
+        raise UsageError(f"Cannot write to {folder.path}: {error.strerror}. Choose another --out.") from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _train(trainer: Trainer, folder: RunFolder, on_epoch: OnEpoch | None) -> None:
+    for leftover in folder.path.glob(".*.partial*"):
+        leftover.unlink()
+    if folder.resume.exists():
+        trainer.load_state_dict(load_state(folder.resume))
+        log.info("Resuming seed %d after epoch %d.", trainer.seed, len(trainer.history))
+    write_text(folder.config, dump_yaml(_config_of_seed(trainer)))
+    write_json(folder.versions, _versions(trainer))
+    with closing(EventLog(folder.path)) as events:
+        for record in trainer.history:
+            _log(events, record)
+        with deferred_interrupts() as interrupted:
+            due = time.monotonic() + SAVE_EVERY_SECONDS
+            while not trainer.finished and not interrupted.is_set():
+                record = _run_epoch(trainer)
+                _log(events, record)
+                if on_epoch:
+                    on_epoch(record)
+                if (now := time.monotonic()) >= due:
+                    _save_progress(trainer, folder, events)
+                    due = now + max(SAVE_EVERY_SECONDS, (time.monotonic() - now) / SAVING_SHARE)
+            if interrupted.is_set():
+                _save_progress(trainer, folder, events)
+        result = _finish(trainer, folder, events)
+    write_json(folder.result, result)
+    folder.resume.unlink(missing_ok=True)
+
+
+def _run_epoch(trainer: Trainer) -> Record:
+    record, train = trainer.run_epoch(), trainer.config.train
+    if train.energies and (record["epoch"] - 1) % max(train.max_epoch // ENERGY_SAMPLES, 1) == 0:
+        record["energies"] = trainer.energies()
+    return record
+
+
+def _log(events: EventLog, record: Record) -> None:
+    events.epoch(record)
+    if "energies" in record:
+        events.energies(record["epoch"], record["energies"])
+
+
+def _save_progress(trainer: Trainer, folder: RunFolder, events: EventLog) -> None:
+    save_state(folder.resume, trainer.state_dict())
+    _write_history(trainer, folder)
+    events.flush()
+
+
+def _write_history(trainer: Trainer, folder: RunFolder) -> None:
+    write_text(folder.history, "".join(json.dumps(record) + "\n" for record in trainer.history))
+
+
+def _finish(trainer: Trainer, folder: RunFolder, events: EventLog) -> dict[str, Any]:
+    config, problem = trainer.config, trainer.problem
+    _write_history(trainer, folder)
+    save_state(folder.checkpoint("last"), trainer.model.state_dict())
+    selected = {}
+    for rule, selection in trainer.selections.items():
+        save_state(folder.checkpoint(rule), trainer.best_weights[rule])
+        record = trainer.history[selection.epoch - 1]
+        selected[rule] = {key: record[key] for key in ("epoch", "scores", "graphs")}
+        if config.train.energies:
+            trainer.model.load_state_dict(trainer.best_weights[rule])
+            selected[rule]["energies"] = trainer.energies()
+    rule = selection_rule(config, problem)
+    hyperparameters = {**settings(config), "seed": trainer.seed, "select": rule}
+    events.final(hyperparameters, selected[rule]["epoch"], selected[rule]["scores"])
+    return {
+        "format": FORMAT,
+        "config": _config_of_seed(trainer),
+        "seed": trainer.seed,
+        "metric": problem.task.metric,
+        "selection": rule,
+        "epochs_trained": len(trainer.history),
+        "selected": selected,
+        "notes": trainer.notes,
+        "dataset": {
+            "name": config.dataset_name,
+            "synthetic": False,
+            **problem.dataset.info,
+            "fingerprint": problem.fingerprint,
+            "features": problem.dataset.num_features,
+            "sparse_features": problem.batch.graph.features.is_sparse,
+            "class_names": list(problem.dataset.class_names),
+            "one_logit": problem.task.one_logit,
+            "environments": len(problem.env_names),
+        },
+        "encoding": dict(problem.dataset.encoding),
+    }
+
+
+def _config_of_seed(trainer: Trainer) -> dict[str, Any]:
+    return {**trainer.config.to_dict(), "runs": None, "exp_round": None, "random_seed": trainer.seed}
+
+
+def _versions(trainer: Trainer) -> dict[str, Any]:
+    device = trainer.problem.device
+    packages = ["torch", "torch_geometric", "numpy", "scipy", "numba"]
+    return {
+        "format": FORMAT,
+        "good-backbones": __version__,
+        "python": platform.python_version(),
+        **{package: metadata.version(package) for package in packages},
+        "components": {choice.name: choice.component.package for choice in trainer.config.choices},
+        "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
+        "threads": torch.get_num_threads(),
+    }
