@@ -36,11 +36,16 @@ class Finish(nn.Module):
     """The end of a layer: bias, norm, activation, tap, dropout. Batch norm would cancel a bias, so it gets none."""
 
     def __init__(
-        self, width: int, norm: NormFactory = NoNorm, activation: Activation | None = "relu", dropout: float = 0.0
+        self,
+        width: int,
+        norm: NormFactory = NoNorm,
+        activation: Activation | None = "relu",
+        dropout: float = 0.0,
+        bias: bool = True,
     ) -> None:
         super().__init__()
         self.norm = norm(width)
-        self.bias = None if isinstance(self.norm, nn.BatchNorm1d) else nn.Parameter(torch.zeros(width))
+        self.bias = nn.Parameter(torch.zeros(width)) if bias and not isinstance(self.norm, nn.BatchNorm1d) else None
         self.activation = activation
         self.dropout = dropout
 

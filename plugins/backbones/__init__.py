@@ -5,10 +5,25 @@ from good_backbones.api.hooks import Register
 
 _GOOD_NAMES_OF_GCN = ("Mixup_GCN", "EERMGCN", "DANN_GCN", "Coral_GCN", "SRGCN")
 
+# Section 5.1 of the paper. Where it is silent, GAT's own: ELU, and the dropout on inputs and attention too.
+_MGAT = {
+    "model": {
+        "dim_hidden": 64,
+        "heads": 8,
+        "norm": "none",
+        "activation": "elu",
+        "dropout_rate": 0.6,
+        "input_dropout": 0.6,
+        "attention_dropout": 0.6,
+    },
+    "train": {"lr": 0.005, "weight_decay": 5e-4, "max_epoch": 1000, "patience": 100},
+    "regularizer": {"Mahalanobis": {}},
+}
+
 
 @hookimpl
 def register_backbones(register: Register) -> None:
-    coupled, decoupled, dgat = (f"{__name__}.{module}" for module in ("coupled", "decoupled", "dgat"))
+    coupled, decoupled, deep, dgat = (f"{__name__}.{module}" for module in ("coupled", "decoupled", "deep", "dgat"))
     register("DGAT", f"{dgat}:DGAT")
     register(
         "DGAT-NoAttention",
@@ -38,3 +53,16 @@ def register_backbones(register: Register) -> None:
     register("APPNP", f"{decoupled}:APPNP")
     register("GPRGNN", f"{decoupled}:GPRGNN")
     register("MLP", f"{coupled}:mlp", ignores_edges=True, summary="The floor that ignores the graph.")
+    register("GCNII", f"{deep}:GCNII")
+    register(
+        "MGAT",
+        f"{coupled}:gat",
+        preset=_MGAT,
+        summary="GAT with the Mahalanobis regularizer, in the MGAT paper's settings.",
+    )
+    register(
+        "MGAT-Deep",
+        f"{deep}:DeepAttention",
+        preset={"regularizer": {"Mahalanobis": {"objective": "floor", "weight": 0.01}}},
+        summary="Attention with initial residuals, identity mapping and a floor on the Mahalanobis energy.",
+    )
