@@ -1,0 +1,203 @@
+"""Fetch the files that a data set lacks. A file appears whole and checked, or not at all."""
+
+import logging
+import shutil
+import tempfile
+import time
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..errors import UsageError
+from ..files import atomic_path
+from .cache import one_at_a_time
+
+log = logging.getLogger(__name__)
+
+DRIVE = "https://drive.google.com/uc?id="
+RETRY_PAUSES = (1.0, 4.0)
+"""Seconds before the second and the third attempt."""
+_TIMEOUT = 30
+_SECONDS_BETWEEN_REPORTS = 2
+_WORTH_RETRYING = (408, 429)
+
+
+class _Unusable(Exception):
+    """Says what is wrong with a response or a file."""
+
+    def __init__(self, reason: str, may_pass: bool = False) -> None:
+        super().__init__(reason)
+        self.may_pass = may_pass
+
+
+@dataclass(frozen=True)
+class Archive:
+    """A zip file on the web."""
+
+    url: str
+    name: str
+    members: Mapping[str, Sequence[str]]
+    """For each file to unpack, by its path in the data set's folder, what its path in the archive may end with."""
+
+
+def fetch_file(url: str, path: Path, offline: bool) -> Path:
+    """`path`, downloaded from `url` if it is missing."""
+    if not path.exists():
+        remedy = f"Download {url} and put it in {path.parent} as {path.name}."
+        _refuse_offline(offline, path, remedy)
+        with _explained(f"Cannot download {path.name}", remedy), one_at_a_time(str(path)):
+            if not path.exists():
+                with atomic_path(path) as temporary:
+                    _download(url, temporary, path.name)
+    return _checked(path)
+
+
+def fetch_member(archive: Archive, folder: Path, member: str, offline: bool) -> Path:
+    """`folder / member`. If it is missing, the archive is unpacked: the one in `folder`, or else a download."""
+    path, by_hand = folder / member, folder / archive.name
+    if path.exists():
+        return _checked(path)
+    remedy = f"Download {archive.url} and put it in {folder} as {archive.name}."
+    if by_hand.exists():
+        with _explained(f"Cannot unpack {by_hand}", remedy):
+            _check_content(by_hand)
+            _unpack(by_hand, archive, folder, member)
+        return path
+    _refuse_offline(offline, path, remedy)
+    with _explained(f"Cannot download {archive.name}", remedy), one_at_a_time(str(by_hand)):
+        if not path.exists():
+            folder.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(prefix=".partial", dir=folder) as scratch:
+                _download(archive.url, Path(scratch, archive.name), archive.name)
+                _unpack(Path(scratch, archive.name), archive, folder, member)
+    return path
+
+
+def _refuse_offline(offline: bool, path: Path, remedy: str) -> None:
+    if offline:
+        raise UsageError(f"{path} is missing, and --offline forbids a download.\n{remedy} Or check --dataset_root.")
+
+
+@contextmanager
+def _explained(failure: str, remedy: str) -> Iterator[None]:
+    try:
+        yield
+    except _Unusable as error:
+        raise UsageError(f"{failure}: {error}.\n{remedy}") from error
+    except OSError as error:
+        raise UsageError(f"{failure}: {error}.\n{remedy} Or give a writable --dataset_root.") from error
+
+
+def _checked(path: Path) -> Path:
+    try:
+        _check_content(path)
+    except (_Unusable, OSError) as error:
+        raise UsageError(f"Cannot use {path}: {error}. Replace it, or delete it to have it downloaded.") from error
+    return path
+
+
+def _check_content(path: Path) -> None:
+    with path.open("rb") as file:
+        start = file.read(1024).removeprefix(b"\xef\xbb\xbf").lstrip()
+    if not start:
+        raise _Unusable("it is empty", may_pass=True)
+    if start.startswith(b"<"):  # none of the formats read here starts so
+        raise _Unusable("it is an HTML page in place of the data")
+    if start.startswith(b"version https://git-lfs"):
+        raise _Unusable("it is a Git LFS pointer in place of the data")
+    if (path.suffix in (".zip", ".npz") or start.startswith(b"PK\x03\x04")) and not zipfile.is_zipfile(path):
+        raise _Unusable("the archive is truncated or damaged", may_pass=True)
+
+
+def _download(url: str, path: Path, name: str) -> None:
+    log.info("Downloading %s from %s", name, url)
+    for attempt, pause in enumerate((*RETRY_PAUSES, None), start=1):
+        try:
+            _from_drive(url, path) if url.startswith(DRIVE) else _from_web(url, path, name)
+            return _check_content(path)
+        except _Unusable as error:
+            if pause is None or not error.may_pass:
+                raise
+            log.info("Attempt %d at %s failed: %s. Trying again.", attempt, name, error)
+            time.sleep(pause)
+
+
+def _from_web(url: str, path: Path, name: str) -> None:
+    import pooch
+    from requests import HTTPError, RequestException  # type: ignore[import-untyped,unused-ignore]
+
+    progress = _Progress(name)
+    # Without compression the announced length is the file's own.
+    download = pooch.HTTPDownloader(progress, 2**16, timeout=_TIMEOUT, headers={"Accept-Encoding": "identity"})
+    try:
+        download(url, str(path), None)
+    except HTTPError as error:
+        status = error.response.status_code
+        may_pass = status >= 500 or status in _WORTH_RETRYING
+        raise _Unusable(f"the server answered {status} {error.response.reason}", may_pass) from error
+    except RequestException as error:
+        raise _Unusable(f"the connection failed or was cut ({type(error).__name__})", may_pass=True) from error
+    if (size := path.stat().st_size) < progress.total:
+        raise _Unusable(f"the connection was cut after {size} of {progress.total} bytes", may_pass=True)
+
+
+def _from_drive(url: str, path: Path) -> None:
+    import gdown
+
+    try:
+        written = gdown.download(id=url.removeprefix(DRIVE), output=str(path), use_cookies=False)
+    except Exception as error:  # gdown's classes differ between its versions
+        reason = " ".join(str(error).split())[:200].rstrip(".")
+        raise _Unusable(f"Google Drive did not give it ({reason})", may_pass=isinstance(error, OSError)) from error
+    if written is None:
+        raise _Unusable("Google Drive refused, perhaps because its daily quota is spent")
+
+
+class _Progress:
+    """What pooch expects of a progress bar. It writes lines, which also suit the log of a cluster job."""
+
+    def __init__(self, name: str) -> None:
+        self.name, self.total = name, 0
+        self._done, self._reported = 0, time.monotonic()
+
+    def update(self, size: int) -> None:
+        self._done += size
+        if time.monotonic() - self._reported >= _SECONDS_BETWEEN_REPORTS:
+            self._reported = time.monotonic()
+            of_total = f" of {self.total / 1e6:.1f}" if self.total else ""
+            log.info("%s: %.1f%s MB", self.name, min(self._done, self.total or self._done) / 1e6, of_total)
+
+    def reset(self) -> None:
+        self._done = 0
+
+    def close(self) -> None:
+        pass
+
+
+def _unpack(path: Path, archive: Archive, folder: Path, needed: str) -> None:
+    """Names in the archive only select members and never become paths, so nothing can land outside `folder`."""
+    try:
+        with zipfile.ZipFile(path) as opened, ExitStack() as placements:
+            found = {
+                member: name
+                for member, endings in archive.members.items()
+                for name in opened.namelist()
+                if f"/{name}".endswith(tuple(f"/{ending}" for ending in endings))
+            }
+            if needed not in found:
+                raise _Unusable(f"the archive holds no {archive.members[needed][0]}")
+            for member, name in found.items():
+                if (folder / member).exists():
+                    continue
+                temporary = placements.enter_context(atomic_path(folder / member))
+                with opened.open(name) as source, temporary.open("wb") as target:
+                    shutil.copyfileobj(source, target)
+                try:
+                    _check_content(temporary)
+                except _Unusable as error:
+                    raise _Unusable(f"its member {name} is unusable: {error}") from error
+    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+        raise _Unusable(f"the archive is truncated or damaged ({error})") from error

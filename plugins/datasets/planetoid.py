@@ -1,0 +1,63 @@
+"""Cora, CiteSeer and PubMed, from the files of Yang et al. (2016)."""
+
+import logging
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse as sp
+
+from good_backbones import Dataset, NodeData, UsageError
+from good_backbones.api.dataset import UNLABELLED
+from good_backbones.data.download import fetch_file
+from good_backbones.data.edges import distinct_edges
+from good_backbones.data.pickles import load_pickle
+from good_backbones.data.shifts import apply_shift, mask_of
+
+from .tables import read_table
+
+log = logging.getLogger("good_backbones.datasets")
+
+URL = "https://github.com/kimiyoung/planetoid/raw/master/data"
+_PARTS = ("x", "tx", "allx", "y", "ty", "ally", "graph", "test.index")
+_VALIDATION_NODES = 500
+
+
+def planetoid(
+    name: str, root: Path, offline: bool, domain: str | None = None, shift_type: str | None = None, split_seed: int = 0
+) -> Dataset:
+    """The public split on row-normalised features, or a shift on the raw ones."""
+    graph = read_planetoid(name, root, offline)
+    if shift_type is not None:
+        return Dataset.of(apply_shift(graph, domain, shift_type, split_seed), info={"split": "generated"})
+    if split_seed:
+        log.warning("The public split of %s is fixed. For --split_seed to apply, add --shift_type no_shift.", name)
+    x = sp.csr_matrix(graph.x, copy=True)
+    x.data /= np.repeat(np.asarray(x.sum(axis=1)).ravel(), np.diff(x.indptr))
+    return Dataset.of(replace(graph, x=x), info={"split": "public"})
+
+
+def read_planetoid(name: str, root: Path, offline: bool) -> NodeData:
+    """Raw features and the public split."""
+    folder = root / "Planetoid" / name / "raw"
+    files = {part: f"ind.{name.lower()}.{part}" for part in _PARTS}
+    paths = {part: fetch_file(f"{URL}/{file}", folder / file, offline) for part, file in files.items()}
+    test = read_table(paths["test.index"], header=None, dtype=np.int64)[0].to_numpy()
+    tx, allx, y, ty, ally, neighbours = (load_pickle(paths[p]) for p in ("tx", "allx", "y", "ty", "ally", "graph"))
+    if not (len(test) == tx.shape[0] == len(ty) and allx.shape[0] == len(ally) == test.min()):
+        raise UsageError(f"The files in {folder} do not fit together. Delete them to have them downloaded.")
+
+    # CiteSeer's test range has gaps: 15 nodes with edges, and with neither features nor a label.
+    count = test.max() + 1
+    nodes = np.concatenate([np.arange(len(ally)), test])
+    entries = sp.vstack([allx, tx]).tocoo()
+    x = sp.csr_matrix((entries.data, (nodes[entries.row], entries.col)), (count, allx.shape[1]), np.float32)
+    x.eliminate_zeros()
+    labels = np.full(count, UNLABELLED)
+    labels[nodes] = np.concatenate([ally, ty]).argmax(axis=1)
+
+    source = np.repeat(list(neighbours), [len(targets) for targets in neighbours.values()])
+    edge_index = distinct_edges(np.stack([source, list(chain.from_iterable(neighbours.values()))]), loops=False)
+    parts = {"train": np.arange(len(y)), "id_val": len(y) + np.arange(_VALIDATION_NODES), "id_test": test}
+    return NodeData(x, edge_index, labels, masks={split: mask_of(members, count) for split, members in parts.items()})
