@@ -1,0 +1,208 @@
+"""The checks of a backbone."""
+
+from itertools import pairwise
+
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+
+from ..api.graph import Graph
+from ..config import Config
+from ..nn.model import Model
+from ..nn.two_branch import check_two_branch
+from ..ops import Features
+from ..training.building import build_backbone
+from ..training.devices import seed_all
+from ..training.probe import random_graph
+from .common import (
+    CLASSES,
+    FEATURES,
+    NotApplicable,
+    close,
+    jitter,
+    permuted,
+    require,
+    require_gradients,
+    tensors_of,
+    trains,
+    unchanged,
+    weighted,
+)
+
+_MANY_LOGITS = 24
+"""So many that they are not all of one sign by chance."""
+_PATH_NODES = 12
+
+
+def shapes(config: Config) -> None:
+    _require_shapes(config, CLASSES)
+
+
+def one_logit(config: Config) -> None:
+    _require_shapes(config, 1)
+
+
+def no_trailing_softmax(config: Config) -> None:
+    graph = random_graph(FEATURES)
+    logits = _model(config, graph, _MANY_LOGITS).evaluate(graph).logits
+    require((logits < 0).any(), "The output is never negative. Remove the last softmax, sigmoid or ReLU.")
+    require(
+        not torch.allclose(logits.exp().sum(dim=1), torch.ones(()), atol=1e-4),
+        "The output is log-probabilities, which with one logit are always 0. Remove the last log_softmax.",
+    )
+
+
+def gradients(config: Config) -> None:
+    graph = random_graph(FEATURES)
+    model = _model(config, graph)
+    for training in (True, False):  # batch norm cancels a bias in training, and some layers act only there
+        logits = model.train(training)(graph).logits
+        (logits * torch.randn_like(logits)).sum().backward()
+    named = dict(model.backbone.named_parameters())
+    require_gradients(named.items())
+    listed = {parameter for group in model.parameter_groups() for parameter in group["params"]}
+    left_out = [name for name, parameter in named.items() if parameter.requires_grad and parameter not in listed]
+    require(not left_out, f"parameter_groups leaves out {', '.join(left_out)}, so the optimiser never sees them.")
+
+
+def repeatable_evaluation(config: Config) -> None:
+    graph = random_graph(FEATURES)
+    model = _model(config, graph)
+    require(
+        close(model.evaluate(graph).logits, model.evaluate(graph).logits),
+        "Two evaluations of one graph differ. Is training=self.training missing from a dropout?",
+    )
+
+
+def permutation_equivariance(config: Config) -> None:
+    graph = weighted(random_graph(FEATURES))
+    model = _model(config, graph)
+    shuffled, order = permuted(graph)
+    for name, got, expected in zip(("logits", "features"), *map(model.evaluate, (shuffled, graph)), strict=True):
+        require(close(got, expected[order]), f"The {name} depend on the order of the nodes or edges.")
+
+
+def second_graph(config: Config) -> None:
+    first = random_graph(FEATURES)
+    for second in (random_graph(FEATURES, seed=1), random_graph(FEATURES, 53, seed=2)):
+        model = _model(config, first)
+        model.evaluate(first)
+        require(
+            close(model.evaluate(second).logits, _model(config, second).evaluate(second).logits),
+            "Its output on a second graph depends on the first. Keep what you derive in graph.cached, not in a layer.",
+        )
+
+
+def edges_matter(config: Config) -> None:
+    graph = random_graph(FEATURES)
+    model = _model(config, graph)
+    rewired = graph.with_edges(torch.randperm(graph.num_nodes)[graph.edge_index])
+    same = close(model.evaluate(graph).logits, model.evaluate(rewired).logits)
+    if config.backbone.component.ignores_edges:
+        require(same, "It is registered with ignores_edges=True, and its output depends on the edges.")
+    else:
+        require(
+            not same,
+            "Other edges give the same output, so DropEdge and EERM would do nothing. Look for a cached graph. "
+            "If that is meant, register it with ignores_edges=True.",
+        )
+
+
+def sparse_features(config: Config) -> None:
+    edges = random_graph(FEATURES)
+    x = edges.x * (torch.rand_like(edges.x) < 0.08)
+    dense, sparse = (Graph(values, edges.edge_index) for values in (x, Features.from_array(sp.csr_matrix(x.numpy()))))
+    require(
+        close(*(_model(config, graph).evaluate(graph).logits for graph in (sparse, dense))),
+        "Sparse features give another output than the same values stored densely.",
+    )
+
+
+def inputs_unmodified(config: Config) -> None:
+    graph = weighted(random_graph(FEATURES))
+    with unchanged(tensors_of(graph)):
+        model = _model(config, graph)
+        model.train()(graph).logits.sum().backward()
+        model.evaluate(graph)
+
+
+def taps(config: Config) -> None:
+    """Mixup blends at each tap. So its result must be used, and a message must not travel two hops between taps."""
+    nodes = torch.arange(_PATH_NODES)
+    path = Graph(torch.randn(_PATH_NODES + 1, FEATURES), torch.stack([nodes[:-1], nodes[1:]]))  # and a lone last node
+    model = _model(config, path)
+    output, states = model.hidden_states(path)
+    for index in range(len(states)):
+        require(
+            not _logits_with_noise(model, path, index).equal(output.logits),
+            f"What tap {index + 1} returns has no effect on the logits. Write h = tap(h).",
+        )
+    moved = Graph(torch.cat([path.x[:1] + 10, path.x[1:]]), path.edge_index)
+    moved_output, moved_states = model.hidden_states(moved)
+    reach = [0]
+    for before, after in zip([*states, output.logits], [*moved_states, moved_output.logits], strict=True):
+        differs = (before != after).any(dim=1)
+        if differs[-1]:
+            raise NotApplicable("Statistics over all nodes hide how far a message travels.")
+        reach.append(max([reach[-1], *differs.nonzero()[:, 0].tolist()]))
+    hops = max(after - before for before, after in pairwise(reach))
+    require(hops <= 1, f"A message travels {hops} hops without a tap. Pass the state through tap after each hop.")
+
+
+def mixup_at_one(config: Config) -> None:
+    graph = weighted(random_graph(FEATURES))
+    check_two_branch(_model(config, graph), graph, torch.arange(0, graph.num_nodes, 2))
+
+
+def _model(config: Config, graph: Graph, out_channels: int = CLASSES) -> Model:
+    """The same weights each time."""
+    seed_all(0, "backbone")
+    backbone = build_backbone(config, graph, out_channels)
+    jitter(backbone)
+    return Model(backbone)
+
+
+def _require_shapes(config: Config, out_channels: int) -> None:
+    graph = random_graph(FEATURES)
+    model, count = _model(config, graph, out_channels), graph.num_nodes
+    evaluated, states = model.hidden_states(graph)
+    for logits, features in (evaluated, model.train()(graph)):
+        require(
+            logits.shape == (count, out_channels),
+            f"The logits have shape {list(logits.shape)}; expected [{count}, {out_channels}].",
+        )
+        require(logits.isfinite().all(), "The logits are NaN or infinite. The graph has a node without edges.")
+        for name, state in (("The features have", features), *(("A tapped state has", one) for one in states)):
+            require(
+                state.dim() == 2 and len(state) == count,
+                f"{name} shape {list(state.shape)}; expected [{count}, width].",
+            )
+
+
+@torch.no_grad()
+def _logits_with_noise(model: Model, graph: Graph, index: int) -> Tensor:
+    calls = 0
+
+    def tap(state: Tensor) -> Tensor:
+        nonlocal calls
+        calls += 1
+        return state + torch.randn_like(state) * (1 + state.abs().max()) if calls == index + 1 else state
+
+    return model.backbone.eval()(graph, tap)[0]
+
+
+CHECKS = (
+    shapes,
+    one_logit,
+    no_trailing_softmax,
+    gradients,
+    repeatable_evaluation,
+    permutation_equivariance,
+    second_graph,
+    edges_matter,
+    sparse_features,
+    inputs_unmodified,
+    taps,
+    mixup_at_one,
+    trains,
+)

@@ -1,0 +1,111 @@
+"""What the checks of several kinds share."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ..api.dataset import Dataset, NodeData
+from ..api.graph import Graph
+from ..config import Config
+from ..errors import UsageError
+from ..training.probe import random_graph
+from ..training.problem import Problem
+from ..training.trainer import Trainer
+
+FEATURES = 11
+CLASSES = 3
+
+
+class NotApplicable(Exception):
+    """The check says nothing about this component."""
+
+
+class CannotCheck(UsageError):
+    """What the check needs is missing, through no fault of the component."""
+
+
+def require(condition: bool | Tensor, otherwise: str) -> None:
+    """Not `assert`, which `python -O` removes."""
+    if not condition:
+        raise AssertionError(otherwise)
+
+
+def close(got: Tensor, expected: Tensor) -> bool:
+    """Equal but for rounding, judged against how much the rows differ: a large bias must not hide a fault."""
+    spread = expected.std(dim=0).max() if expected.dim() else expected.abs()
+    tolerance = 1e-3 * spread + 1e-5 * expected.abs().max()
+    return got.shape == expected.shape and bool(((got - expected).abs() <= tolerance).all())
+
+
+def permuted(graph: Graph) -> tuple[Graph, Tensor]:
+    """The same graph with its nodes and edges in another order, and the old number of each node."""
+    order = torch.randperm(graph.num_nodes)
+    return graph.subgraph(order).keep_edges(torch.randperm(graph.num_edges)), order
+
+
+def weighted(graph: Graph) -> Graph:
+    return graph.with_edges(graph.edge_index, torch.linspace(0.5, 2, graph.num_edges))
+
+
+@torch.no_grad()
+def jitter(module: nn.Module) -> None:
+    """Move the parameters a little, so that those that start at zero hide nothing."""
+    for parameter in module.parameters():
+        parameter.add_(torch.randn_like(parameter), alpha=0.05)
+
+
+def require_gradients(named: Iterable[tuple[str, nn.Parameter]]) -> None:
+    gradients = {name: parameter.grad for name, parameter in named if parameter.requires_grad}
+    unused = [name for name, gradient in gradients.items() if gradient is None or not gradient.any()]
+    require(not unused, f"No gradient reaches {', '.join(unused)}. Use each parameter, or remove it.")
+    bad = [name for name, gradient in gradients.items() if gradient is not None and not gradient.isfinite().all()]
+    require(not bad, f"The gradient of {', '.join(bad)} is NaN or infinite.")
+
+
+def tensors_of(graph: Graph) -> dict[str, Tensor]:
+    """What a graph holds and shares between passes."""
+    held = {
+        "x": graph.x,
+        "edge_index": graph.edge_index,
+        "edge_weight": graph.edge_weight,
+        "adjacency": graph.adjacency.values,
+        "mean_adjacency": graph.mean_adjacency.values,
+        "normalized_adjacency": graph.normalized_adjacency.values,
+    }
+    return {name: tensor for name, tensor in held.items() if tensor is not None}
+
+
+@contextmanager
+def unchanged(tensors: dict[str, Tensor]) -> Iterator[None]:
+    before = {name: tensor.detach().clone() for name, tensor in tensors.items()}
+    yield
+    changed = [name for name, tensor in tensors.items() if not tensor.equal(before[name])]
+    require(not changed, f"It changes {', '.join(changed)} in place. Work on a copy.")
+
+
+def small_trainer(config: Config, one_logit: bool = False) -> Trainer:
+    """On 90 generated nodes in three environments, whose labels the features give away."""
+    graph = random_graph(FEATURES, 90)
+    y = graph.x[:, : 2 if one_logit else CLASSES].argmax(dim=1).numpy()
+    nodes = np.arange(graph.num_nodes)
+    masks = {"train": nodes < 60, "id_val": (nodes >= 60) & (nodes < 70), "ood_val": nodes >= 70}
+    data = NodeData(graph.x.numpy(), graph.edge_index.numpy(), y, masks=masks, env_id=nodes % 3)
+    problem = Problem(Dataset.of(data, one_logit=one_logit), torch.device("cpu"))
+    return Trainer(replace(config, train=config.train.model_copy(update={"max_epoch": 4})), problem, seed=0)
+
+
+def trains(config: Config) -> None:
+    """A few steps of the real trainer, with several logits and with one."""
+    for one_logit in (False, True):
+        trainer = small_trainer(config, one_logit)
+        backbone = trainer.model.backbone
+        before = [parameter.detach().clone() for parameter in backbone.parameters()]
+        for _ in range(2):
+            trainer.run_epoch()
+        after = list(backbone.parameters())
+        require(all(parameter.isfinite().all() for parameter in after), "Training makes a weight NaN or infinite.")
+        require(not all(map(torch.equal, before, after)), "Training leaves every weight of the backbone as it was.")

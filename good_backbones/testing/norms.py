@@ -1,0 +1,73 @@
+"""The checks of a norm."""
+
+import torch
+from torch import Tensor, nn
+
+from ..config import Config
+from ..nn.norms import statistics_from
+from ..training.devices import seed_all
+from .common import close, jitter, require, require_gradients, trains, unchanged
+
+_WIDTH = 7
+
+
+def shapes(config: Config) -> None:
+    norm = _norm(config)
+    for training in (True, False):
+        for x in (_state(), _state(53), torch.ones(5, _WIDTH)):
+            out = norm.train(training)(x.clone())
+            require(out.shape == x.shape, f"It turns shape {list(x.shape)} into {list(out.shape)}.")
+            require(out.isfinite().all(), "Its output is NaN or infinite. One of the inputs has equal rows.")
+
+
+def gradients(config: Config) -> None:
+    norm, x = _norm(config), nn.Parameter(_state())
+    for training in (True, False):
+        out = norm.train(training)(x.clone())
+        require(out.requires_grad, "Its output has no gradient.")
+        (out * torch.randn_like(out)).sum().backward()
+    require_gradients([("the input", x), *norm.named_parameters()])
+
+
+def permutation_equivariance(config: Config) -> None:
+    x = _state()
+    order = torch.randperm(len(x))
+    for training in (True, False):
+        got, expected = (_norm(config).train(training)(rows) for rows in (x[order], x.clone()))
+        require(close(got, expected[order]), "Its output depends on the order of the nodes.")
+
+
+def inputs_unmodified(config: Config) -> None:
+    x = _state()
+    with unchanged({"its input": x}):
+        for training in (True, False):
+            _norm(config).train(training)(x)
+
+
+def mixup_rows(config: Config) -> None:
+    x = _state()
+    for training in (True, False):
+        norm = _norm(config).train(training)
+        with statistics_from(norm, len(x)):
+            got = norm(torch.cat([x, 3 * _state() + 5]))[: len(x)]
+        require(
+            close(got, _norm(config).train(training)(x.clone())),
+            "Mixup's extra rows change the other nodes. Derive from good_backbones.nn.NodeNorm, and take statistics "
+            "from x[: self.statistics_rows].",
+        )
+
+
+def _norm(config: Config) -> nn.Module:
+    assert config.norm is not None
+    seed_all(0, "norm")
+    norm = config.norm.build(_WIDTH)
+    require(isinstance(norm, nn.Module), f"Its factory must give a torch module, not a {type(norm).__name__}.")
+    jitter(norm)
+    return norm
+
+
+def _state(rows: int = 40) -> Tensor:
+    return 2 * torch.randn(rows, _WIDTH) + 1
+
+
+CHECKS = (shapes, gradients, permutation_equivariance, inputs_unmodified, mixup_rows, trains)

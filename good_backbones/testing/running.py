@@ -1,0 +1,123 @@
+"""Choose the checks for a component, and run them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import torch
+
+from ..config import IN_MEMORY, Config, layer_from_flags, resolve
+from ..config.yaml_files import Layer
+from ..errors import RunFailed, UsageError, suggestion
+from ..registry import KINDS, Catalogue, Component, Kind, catalogue
+from ..training.devices import borrowing_random_state, seed_all
+from . import algorithms, backbones, datasets, norms, regularizers
+from .common import CannotCheck, NotApplicable
+
+_CHECKS = {
+    "backbone": backbones.CHECKS,
+    "algorithm": algorithms.CHECKS,
+    "regularizer": regularizers.CHECKS,
+    "norm": norms.CHECKS,
+    "dataset": datasets.CHECKS,
+}
+_HOST = {"model_name": "GCN", "model_layer": 2, "dim_hidden": 16}
+"""The backbone that the other kinds are tried with."""
+
+
+class Outcome(NamedTuple):
+    status: Literal["passed", "failed", "skipped"]
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Check:
+    """One check of one component. Calling it raises `AssertionError` if it fails."""
+
+    component: Component
+    _function: Callable[[Config], None]
+    _config: Config
+
+    @property
+    def name(self) -> str:
+        return self._function.__name__
+
+    def __call__(self) -> None:
+        self._run()
+
+    def __repr__(self) -> str:
+        return f"{self.component.name}-{self.name}"
+
+    def outcome(self) -> Outcome:
+        """Run the check and say how it went, instead of raising."""
+        try:
+            reason = self._run()
+        except AssertionError as failure:
+            return Outcome("failed", str(failure))
+        return Outcome("skipped", reason) if reason else Outcome("passed")
+
+    def _run(self) -> str | None:
+        """Why the check does not apply, if it does not."""
+        try:
+            with borrowing_random_state(torch.device("cpu")), torch.enable_grad():
+                seed_all(0, self.name)
+                self._function(self._config)
+        except NotApplicable as reason:
+            return str(reason)
+        except CannotCheck:
+            raise
+        except (AssertionError, UsageError, RunFailed) as error:
+            raise AssertionError(str(error) or "An assertion in the component's code failed.") from error
+        except Exception as error:
+            raise AssertionError(f"{type(error).__name__}: {error}") from error
+        return None
+
+
+def checks_for(name: str, *, kind: Kind | None = None, **flags: Any) -> list[Check]:
+    """The checks of a registered component. `flags` are those of `goodb check`, such as `plugin` and `set`."""
+    given = layer_from_flags(flags)
+    files = given.get("plugin") or []
+    component = _find(name, kind, catalogue([files] if isinstance(files, str) else files))
+    if component.kind != "dataset" and given.get("dataset"):
+        raise UsageError(f"{component.name} is checked on a small generated graph, so it takes no data flags.")
+    config = resolve(_choosing(component), given)
+    return [Check(component, function, config) for function in _CHECKS[component.kind]]
+
+
+def parametrize_with_checks(*names: str, kind: Kind | None = None, **flags: Any) -> Any:
+    """A pytest mark that hands a test each check of the named components, as its argument `check`."""
+    import pytest
+
+    if not names:
+        raise UsageError("Name at least one component to check.")
+    checks = [check for name in names for check in checks_for(name, kind=kind, **flags)]
+    return pytest.mark.parametrize("check", checks, ids=repr)
+
+
+def _find(name: str, kind: Kind | None, plugins: Catalogue) -> Component:
+    if kind is not None:
+        if kind not in KINDS:
+            raise UsageError(f"Unknown kind '{kind}'. {suggestion(kind, KINDS)}")
+        return plugins.get(kind, name)
+    found = [component for one in KINDS if (component := plugins.find(one, name))]
+    if len(found) > 1:
+        raise UsageError(f"'{name}' names a {' and a '.join(one.kind for one in found)}. Choose with --kind.")
+    if not found:
+        names = [known for one in KINDS for known in plugins.names(one)]
+        hint = "To check a file, add --plugin FILE.py and name what it registers." if Path(name).suffix else None
+        broken = f" These plugins failed to load: {', '.join(plugins.failures)}." if plugins.failures else ""
+        raise UsageError(f"Nothing is registered as '{name}'. {hint or suggestion(name, names)}{broken}")
+    return found[0]
+
+
+def _choosing(component: Component) -> Layer:
+    name = component.name
+    layers: Mapping[Kind, Layer] = {
+        "backbone": {"model": {"model_name": name}},
+        "algorithm": {"ood": {"ood_alg": name}},
+        "regularizer": {"regularizer": {name: {}}},
+        "norm": {"model": {**_HOST, "norm": name}},
+        "dataset": {"dataset": {"dataset_name": name}},
+    }
+    return {"model": _HOST, "dataset": {"dataset_name": IN_MEMORY}, **layers[component.kind]}

@@ -1,0 +1,93 @@
+"""Put the backbones into GOOD's registry."""
+
+import inspect
+from collections.abc import Iterable, Mapping
+from functools import partial, wraps
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from munch import Munch
+
+from ..config import dump_yaml, layer_from_flags
+from ..config.yaml_files import Layer
+from ..errors import UsageError, suggestion
+from ..files import write_text
+from ..registry import Catalogue, catalogue
+from .adapter import GoodModel
+from .settings import PREFIX, Settings, apply_flags, plugins_of, refuse_our_options
+
+OPTIONS_FILE = "good_backbones.yaml"
+
+
+def install(
+    *,
+    backbone: str | None = None,
+    regularizer: str | Iterable[str] = (),
+    norm: str | None = None,
+    set: Iterable[str] | Mapping[str, Any] = (),
+    plugin: str | Path | Iterable[str | Path] = (),
+) -> None:
+    """Make every backbone a model of GOOD's: as `goodb.NAME`, and as `NAME` unless GOOD has a model of that name.
+
+    The keywords are the flags of `goodb upstream`. They apply to each configuration that GOOD reads from now on, until
+    `install` is called again.
+    """
+    reader = import_good("utils.config_reader")
+    files = [plugin] if isinstance(plugin, str | Path) else list(plugin)
+    names = [regularizer] if isinstance(regularizer, str) else list(regularizer)
+    flags = layer_from_flags({"regularizer": names or None, "norm": norm, "set": set, "plugin": files or None})
+    plugins = catalogue(files)
+    if backbone is not None:
+        flags.setdefault("model", {})["model_name"] = PREFIX + plugins.get("backbone", backbone).name
+    _register(plugins, flags)
+
+    # GOOD names its folders here, before any model is built, and offers no hook.
+    name_folders = inspect.unwrap(reader.process_configs)
+
+    @wraps(name_folders)
+    def process_configs(config: Munch) -> None:
+        apply_flags(config, flags)
+        _register(plugins_of(config), flags)
+        models, name = import_good().register.models, config.model.model_name
+        if name not in models:
+            raise UsageError(f"GOOD has no model '{name}'. {suggestion(name, models)}")
+        if not isinstance(factory := models[name], _Factory):
+            refuse_our_options(config)
+            name_folders(config)
+            return
+        settings = Settings.read(config, factory.args[0])
+        config.save_tag = "_".join(filter(None, (config.get("save_tag"), settings.tag)))
+        name_folders(config)
+        if config.task == "train":
+            write_text(Path(config.ckpt_dir) / OPTIONS_FILE, dump_yaml({"format": 1, **settings.to_dict()}))
+
+    reader.process_configs = process_configs  # type: ignore[attr-defined]
+
+
+def import_good(module: str = "") -> ModuleType:
+    try:
+        return import_module(f"GOOD.{module}".rstrip("."))
+    except ImportError as error:
+        raise UsageError(
+            f"This needs GOOD (github.com/divelab/GOOD), which cannot be imported: {error}. "
+            "Install it in this environment, or use `goodb run`, which reads GOOD's YAML files without it."
+        ) from error
+
+
+class _Factory(partial):
+    """One of our entries in GOOD's registry."""
+
+
+def _register(plugins: Catalogue, flags: Layer) -> None:
+    models = import_good().register.models
+    for name in plugins.names("backbone"):
+        models[PREFIX + name] = factory = _Factory(_build, name, flags)
+        if isinstance(models.get(name, factory), _Factory):
+            models[name] = factory
+
+
+def _build(backbone: str, flags: Layer, config: Munch) -> GoodModel:
+    apply_flags(config, flags)  # again, for a configuration that GOOD's reader did not make
+    return GoodModel(Settings.read(config, backbone), config)

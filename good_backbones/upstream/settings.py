@@ -1,0 +1,143 @@
+"""Our options, as they are written into and read from GOOD's configuration."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from munch import Munch, munchify, unmunchify
+
+from ..config import IN_MEMORY, Choice, Config, merge, resolve
+from ..config.layers import standardise
+from ..config.schema import SIZE_KEYS
+from ..config.validation import checked_choice, refuse_unknown
+from ..config.yaml_files import Layer
+from ..errors import UsageError, suggestion
+from ..registry import Catalogue, catalogue
+
+PREFIX = "goodb."
+"""Marks a backbone as ours in GOOD's registry, where `GCN` is GOOD's own."""
+
+GOOD_ALGORITHMS = ("ERM", "IRM", "VREx", "GroupDRO", "Coral", "DANN", "Mixup", "EERM", "SRGNN")
+_OUR_SECTIONS = ("regularizer", "norm", "plugin")
+_EDITOR_KEYS = ("editor", "candidates", "recompute")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What GOOD's configuration says about the parts that are ours."""
+
+    config: Config
+    """Only its backbone, norm and regularizers count: data, training and objective are GOOD's."""
+    algorithm: str
+    """The one of `GOOD_ALGORITHMS` whose outputs the model must give."""
+    eerm: Choice | None
+
+    @classmethod
+    def read(cls, good: Munch, backbone: str) -> "Settings":
+        sizes = {key: good.model[key] for key in SIZE_KEYS.values() if good.model.get(key) is not None}
+        model = {**sizes, **_our_model_options(good), "model_name": backbone}
+        # No named data set, so that no data set's preset applies.
+        config = resolve({**_our_sections(good), "model": model, "dataset": {"dataset_name": IN_MEMORY}})
+        algorithm = _family(good.ood.ood_alg)
+        if algorithm != "EERM" and (given := _editor_options(good)):
+            raise UsageError(f"ood.{next(iter(given))} is an option of EERM, and the algorithm is {good.ood.ood_alg}.")
+        return cls(config, algorithm, _eerm(good) if algorithm == "EERM" else None)
+
+    def to_dict(self) -> dict[str, Any]:
+        whole = self.config.to_dict()
+        editor = {"ood": {key: self.eerm.options[key] for key in _EDITOR_KEYS}} if self.eerm else {}
+        return {**{section: whole[section] for section in ("model", "norm", "regularizer")}, **editor}
+
+    @property
+    def tag(self) -> str:
+        """Tells apart the folders of runs that differ in any of our options, or in a plugin's code."""
+        code = [choice.component.source_digest for choice in self.config.choices]
+        return "goodb-" + hashlib.sha256(json.dumps([self.to_dict(), code], sort_keys=True).encode()).hexdigest()[:12]
+
+
+def plugins_of(good: Mapping[str, Any]) -> Catalogue:
+    return catalogue(_plugin_files(good))
+
+
+def apply_flags(good: Munch, flags: Layer) -> None:
+    """Write `flags` into GOOD's configuration. A key that neither GOOD nor we would read is refused."""
+    refuse_unknown(flags, [*good, *_OUR_SECTIONS], "")
+    if files := list(dict.fromkeys([*_plugin_files(good), *_plugin_files(flags)])):
+        good.plugin = files
+    plugins = plugins_of(good)
+    ours = merge(*(standardise(_our_sections(layer), plugins) for layer in (good, flags)))
+    good.update({section: munchify(ours[section]) for section in ("regularizer", "norm") if ours[section]})
+    for key, value in flags.items():
+        if key in _OUR_SECTIONS:
+            continue
+        if not isinstance(good[key], Mapping):
+            good[key] = value
+            continue
+        if not isinstance(value, Mapping):
+            raise UsageError(f"'{key}' must hold keys and values, and is {value!r}.")
+        spelt = {name.replace("-", "_"): one for name, one in merge(value).items()}
+        if key == "model":  # its keys are checked against the backbone
+            spelt = {SIZE_KEYS.get(name, name): one for name, one in spelt.items()}
+        else:
+            refuse_unknown(spelt, [*good[key], *(_EDITOR_KEYS if key == "ood" else ())], f"{key}.", " for GOOD")
+        good[key].update(munchify(spelt))
+
+
+def refuse_our_options(good: Munch) -> None:
+    """For a model of GOOD's own, which would ignore them."""
+    name = good.model.model_name
+    given = [
+        *(section for section in ("regularizer", "norm") if good.get(section)),
+        *(f"model.{key}" for key in _our_model_options(good)),
+        *(f"ood.{key}" for key in _editor_options(good)),
+    ]
+    if given:
+        raise UsageError(
+            f"{name} is GOOD's own model, which would ignore {', '.join(given)}. "
+            f"Choose one of ours with --backbone, or with a model_name such as {PREFIX}GCN."
+        )
+
+
+def _our_sections(layer: Mapping[str, Any]) -> Layer:
+    return {section: unmunchify(layer[section]) for section in _OUR_SECTIONS if layer.get(section)}
+
+
+def _plugin_files(layer: Mapping[str, Any]) -> list[str]:
+    files = layer.get("plugin") or []
+    return [files] if isinstance(files, str) else list(files)
+
+
+def _our_model_options(good: Munch) -> Layer:
+    from GOOD.utils.args import ModelArgs
+
+    return {key: unmunchify(value) for key, value in good.model.items() if key not in ModelArgs.__annotations__}
+
+
+def _editor_options(good: Munch) -> Layer:
+    return {key: good.ood[key] for key in _EDITOR_KEYS if key in good.ood}
+
+
+def _family(name: str) -> str:
+    """The algorithm itself, or the one that a user's own class derives from."""
+    from GOOD import register
+
+    if name not in register.ood_algs:
+        raise UsageError(f"GOOD has no algorithm '{name}'. {suggestion(name, GOOD_ALGORITHMS)}")
+    for ancestor in register.ood_algs[name].__mro__:
+        if ancestor.__name__ in GOOD_ALGORITHMS:
+            return ancestor.__name__
+    raise UsageError(
+        f"It is not known what {name} needs from a model. Use one of {', '.join(GOOD_ALGORITHMS)}, or a subclass."
+    )
+
+
+def _eerm(good: Munch) -> Choice:
+    """Our EERM with β = 1, so that its two terms are the variance and the mean. GOOD applies its own β."""
+    component = catalogue().get("algorithm", "EERM")
+    names, values = component.factory.extra_params, good.ood.get("extra_param")  # type: ignore[attr-defined]
+    if not isinstance(values, list) or len(values) != len(names):
+        raise UsageError(f"extra_param of EERM is [{', '.join(names)}], and got {values!r}.")
+    options = {**dict(zip(names, values, strict=True)), **_editor_options(good), "ood_param": 1.0, "rising": False}
+    return checked_choice(component, options, "ood.")
