@@ -23,7 +23,7 @@ SHIFT_MASKS = {
 """GOOD's name for each split."""
 NO_SHIFT_MASKS = {"train": "train_mask", "id_val": "val_mask", "id_test": "test_mask"}
 
-_NOT_COLUMNS = {"x", "y", "env_id", "node_ids", "class_names"}
+_NOT_COLUMNS = {"x", "y", "env_id", "node_ids", "class_names", "num_nodes"}
 _EXPECTED = {
     "x": "the features, [nodes, features]",
     "edge_index": "the edges, [2, edges]",
@@ -158,15 +158,14 @@ def _environments(value: Any, masks: Mapping[str, np.ndarray], count: int, where
     return _whole_numbers(np.where(masks.get("train", True), _numbers(env_id, "env_id", where), -1), "env_id", where)
 
 
+def is_column_name(name: str) -> bool:
+    return name not in _NOT_COLUMNS and not name.startswith(("edge_", "_")) and not name.endswith("_mask")
+
+
 def _columns(fields: Mapping[str, Any], count: int) -> dict[str, np.ndarray]:
     columns = {}
     for name, value in fields.items():
-        if (
-            not isinstance(name, str)
-            or name in _NOT_COLUMNS
-            or name.startswith(("edge_", "_"))
-            or name.endswith("_mask")
-        ):
+        if not isinstance(name, str) or not is_column_name(name):
             continue
         if isinstance(value, list | tuple) and len(value) == count and all(map(np.isscalar, value)):
             value = np.array(value)

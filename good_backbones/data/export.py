@@ -1,0 +1,101 @@
+"""Write a data set with its split as plain arrays under GOOD's field names. `read_npz` reads them back."""
+
+import json
+import logging
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..api.dataset import UNLABELLED, Dataset, NodeData, join
+from ..errors import UsageError
+from ..files import atomic_path
+from .fields import NO_SHIFT_MASKS, SHIFT_MASKS, is_column_name
+from .npz import CSR_PARTS, FORMAT, NOTES
+
+log = logging.getLogger(__name__)
+
+MAX_DENSE_VALUES = 2**28
+"""1 GiB of float32. Larger sparse features are written as CSR pieces."""
+
+
+def export_npz(dataset: Dataset, path: Path) -> None:
+    """Several graphs are written as their disjoint union, with `graph_id` to tell them apart."""
+    arrays = _arrays(dataset)
+    try:
+        with (
+            atomic_path(path) as temporary,
+            zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        ):
+            # np.savez takes the names as keywords, and a user's column may be called `file`.
+            for name, array in arrays.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.lib.format.write_array(member, _without_objects(array), allow_pickle=False)
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def _arrays(dataset: Dataset) -> dict[str, np.ndarray]:
+    graphs = dataset.graphs
+    graph = graphs[0] if len(graphs) == 1 else join(graphs)
+    shifted = bool({"ood_val", "ood_test"} & graph.masks.keys())
+    mask_names = SHIFT_MASKS if shifted else NO_SHIFT_MASKS
+    notes = {
+        "format": FORMAT,
+        "shifted": shifted,
+        "graphs": [one.name for one in graphs],
+        "metric": dataset.metric,
+        "one_logit": dataset.one_logit,
+        "info": dict(dataset.info),
+        "encoding": dict(dataset.encoding),
+    }
+    y = np.where(graph.y == UNLABELLED, np.nan, graph.y).astype(np.float32)[:, None] if dataset.one_logit else graph.y
+    node_ids = [one.node_ids for one in graphs if one.node_ids is not None]
+    optional = {
+        "edge_weight": graph.edge_weight,
+        "domain_id": graph.domain_id,
+        "node_ids": np.concatenate(node_ids) if len(node_ids) == len(graphs) else None,
+        "graph_id": None if len(graphs) == 1 else graph.env_id,
+    }
+    arrays = {
+        **_features(graph.x),
+        "edge_index": graph.edge_index,
+        "y": y,
+        **{mask_names[split]: mask for split, mask in graph.masks.items()},
+        "env_id": np.where(graph.masks["train"], _environments(graphs), -1),
+        **{name: values for name, values in optional.items() if values is not None},
+        "class_names": np.array(dataset.class_names),
+        NOTES: np.array(json.dumps(notes)),
+    }
+    for name, values in graph.columns.items():
+        if name == NOTES or not is_column_name(name) or any(separator in name for separator in "/\\"):
+            log.warning("The column '%s' is left out: an .npz file cannot hold it under that name.", name)
+        else:
+            arrays.setdefault(name, values)
+    return arrays
+
+
+def _environments(graphs: tuple[NodeData, ...]) -> np.ndarray:
+    """As in training: each of several training graphs is an environment, and a single one keeps its own."""
+    trains = ["train" in graph.masks for graph in graphs]
+    return np.concatenate(
+        [
+            graph.env_id if sum(trains) == 1 and graph.env_id is not None else np.full(graph.num_nodes, env)
+            for graph, env in zip(graphs, np.cumsum(trains) - 1, strict=True)
+        ]
+    )
+
+
+def _features(x: np.ndarray | sp.csr_matrix) -> dict[str, np.ndarray]:
+    if isinstance(x, np.ndarray):
+        return {"x": x}
+    if x.shape[0] * x.shape[1] <= MAX_DENSE_VALUES:
+        return {"x": x.toarray()}
+    log.warning("The features are too large to write densely: they are the CSR arrays attr_*, in place of x.")
+    return {f"attr_{part}": np.asarray(getattr(x, part)) for part in CSR_PARTS}
+
+
+def _without_objects(array: np.ndarray) -> np.ndarray:
+    array = np.asarray(array)
+    return array.astype(str) if array.dtype.hasobject else array
