@@ -11,7 +11,15 @@ import click
 from .. import __version__
 from ..errors import RunFailed, UsageError, suggestion
 
-COMMANDS = {"run": "run", "list": "listing", "data": "data", "bench": "bench", "check": "check", "upstream": "upstream"}
+COMMANDS = {
+    "run": "run",
+    "list": "listing",
+    "data": "data",
+    "predict": "predict",
+    "bench": "bench",
+    "check": "check",
+    "upstream": "upstream",
+}
 """The module that holds each command, as `command`."""
 
 SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}

@@ -1,30 +1,66 @@
 """From a path or an object to a data set with its split."""
 
+from collections.abc import Mapping
+from dataclasses import fields, replace
 from pathlib import Path
+from typing import Any, Literal
 
-import numpy as np
-import pandas as pd
-
-from ...api.dataset import Dataset, NodeData
-from ..shifts import Recipe, apply_shift
+from ...api.dataset import Dataset, Metric
+from ...api.options import Count
+from ...errors import UsageError
+from .options import DateOrder, DecimalMark, Fill, Names, RepeatedEdges, Shift, SimilarValues, TableOptions
 
 
 def read_own_graph(
-    source: Path,
+    source: Any,
+    encoding: Mapping[str, Any] | None = None,
+    *,
     domain: str | None = None,
     shift_type: str | None = None,
     split_seed: int = 0,
-    label_column: str = "label",
-    id_column: str = "id",
+    train_on: Literal["low", "high"] | None = None,
+    val_domains: Names = None,
+    test_domains: Names = None,
+    metric: Metric | None = None,
+    directed: bool | None = None,
+    repeated_edges: RepeatedEdges | None = None,
+    label_column: str | None = None,
+    id_column: str | None = None,
+    fill_missing: Fill | None = None,
+    ignore_columns: Names = None,
+    category_columns: Names = None,
+    max_categories: Count | None = None,
+    scale_features: bool | None = None,
+    unlabelled: Names = None,
+    similar_values: SimilarValues | None = None,
+    decimal: DecimalMark | None = None,
+    date_order: DateOrder | None = None,
+    text_encoding: str | None = None,
 ) -> Dataset:
-    """Your own graph: a folder of tables, an .npz or .pt file, or a PyG Data."""
-    nodes = pd.read_csv(source / "nodes.csv", dtype={id_column: str}).set_index(id_column).sort_index()
-    edges = pd.read_csv(source / "edges.csv", dtype=str)
-    ends = np.stack([nodes.index.get_indexer(edges.iloc[:, column]) for column in (0, 1)])
-    y, classes = pd.factorize(nodes.pop(label_column), sort=True)
-    columns = {domain: nodes.pop(domain).to_numpy()} if domain and domain in nodes else {}
-    x = pd.get_dummies(nodes).to_numpy(np.float32)
-    edge_index = np.unique(np.hstack([ends, ends[::-1]]), axis=1)
-    graph = NodeData((x - x.mean(0)) / x.std(0), edge_index, y, columns=columns, node_ids=nodes.index.to_numpy())
-    graph = apply_shift(graph, domain, shift_type or "no_shift", split_seed, Recipe(train_on_high=not columns))
-    return Dataset((graph,), tuple(map(str, classes)), info={"split": "generated"})
+    """Your own graph: a folder of tables, an .npz or .pt file, or a PyG Data.
+
+    With the `encoding` of an earlier data set, which is empty if that was not made from tables, the graph is read for
+    prediction: it gets that data set's features and no split, and needs no labels.
+    """
+    given = locals()
+    options = TableOptions(**{option.name: given[option.name] for option in fields(TableOptions)})
+    shift = Shift(domain, shift_type or (domain and "covariate"), split_seed, train_on, val_domains, test_domains)
+
+    # Here, so that listing the data sets does not load pandas.
+    from .arrays import name_of, read_arrays, split_arrays
+    from .tabular import read_tables, read_tables_like
+
+    if not (isinstance(source, Path) and source.is_dir()):
+        options.refuse_for(name_of(source))
+        dataset = read_arrays(source, directed, repeated_edges, needs_labels=encoding is None)
+        dataset = split_arrays(dataset, shift, name_of(source)) if encoding is None else dataset
+    elif encoding is None:
+        dataset = read_tables(source, options, shift, bool(directed), repeated_edges)
+    elif encoding:
+        dataset = read_tables_like(source, options, encoding, repeated_edges)
+    else:
+        raise UsageError(
+            f"The run was not trained on tables, so nothing says which columns of {source} are its features. "
+            "Give the graph as an .npz or .pt file."
+        )
+    return replace(dataset, metric=metric) if metric else dataset

@@ -1,0 +1,91 @@
+"""A graph that is arrays already: an .npz or .pt file, or an object in memory."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...api.dataset import UNLABELLED, Dataset, NodeData
+from ...errors import UsageError
+from ..checks import check_graph
+from ..npz import read_npz
+from ..pickles import load_torch_file
+from ..pyg import dataset_from_pyg
+from .edges import CONFLICT_REMEDY, distinct_edges
+from .options import RepeatedEdges, Shift
+from .splitting import check_shift, split_by_recipe
+
+
+def name_of(source: Any) -> str:
+    return str(source) if isinstance(source, Path) else "the graph passed in Python"
+
+
+def read_arrays(source: Any, directed: bool | None, repeated: RepeatedEdges | None, needs_labels: bool) -> Dataset:
+    """Features stay as they are, and so do edges unless an option says otherwise."""
+    where = name_of(source)
+    dataset = _load(source, where, needs_labels)
+    for graph in dataset.graphs:
+        check_graph(graph, graph.x.shape[-1], where)
+    if directed is not False and repeated is None:
+        return dataset
+    graphs = tuple(_with_distinct_edges(graph, directed is not False, repeated, where) for graph in dataset.graphs)
+    return replace(
+        dataset, graphs=graphs, info={**dataset.info, **({"edges": "symmetric"} if directed is False else {})}
+    )
+
+
+def split_arrays(dataset: Dataset, shift: Shift, where: str) -> Dataset:
+    has_own_split = any(graph.masks for graph in dataset.graphs)
+    check_shift(shift, has_own_split)
+    if has_own_split and shift.shift_type is None:
+        return replace(dataset, info={"split": "given", **dataset.info})
+    if len(dataset.graphs) > 1:
+        raise UsageError(f"{where} is several graphs, which need masks of their own and take no shift.")
+    (graph,) = dataset.graphs
+    if (values := graph.columns.get(shift.domain or "")) is not None:
+        missing = values == "" if values.dtype.kind == "U" else values != values
+        if (without := np.flatnonzero(missing & (graph.y != UNLABELLED))).size:
+            raise UsageError(f"{where}: node {without[0]} has a label and no '{shift.domain}'. Give it one.")
+    split = split_by_recipe(graph, shift, where)
+    if shift.shift_type is None and graph.env_id is not None:
+        split = replace(split, env_id=np.where(split.masks["train"], graph.env_id, -1))
+    return replace(dataset, graphs=(split,), info={**dataset.info, "split": "generated"})
+
+
+def _load(source: Any, where: str, needs_labels: bool) -> Dataset:
+    if isinstance(source, Dataset):
+        return source
+    if isinstance(source, NodeData):
+        if (largest := source.y.max(initial=0)) >= max(source.num_nodes, 2) and largest > 10_000:
+            raise UsageError(f"{where}: y holds {largest}. Number the classes from 0.")
+        return Dataset.of(source)
+    if isinstance(source, Path):
+        if source.suffix.lower() == ".npz":
+            return read_npz(source)
+        if source.suffix.lower() not in (".pt", ".pth"):
+            raise UsageError(
+                f"{source} is not a graph. Give an .npz file, a .pt file, or the folder with nodes.csv and edges.csv."
+            )
+        source = load_torch_file(source)
+    return dataset_from_pyg(source if needs_labels else _with_labels(source), where)
+
+
+def _with_labels(data: Any) -> Any:
+    """A graph to predict on may come without `y`."""
+    fields = data.to_dict() if hasattr(data, "to_dict") else data
+    if isinstance(fields, Mapping) and fields.get("y") is None and hasattr(fields.get("x"), "shape"):
+        return {**fields, "y": np.full(fields["x"].shape[:1], UNLABELLED)}
+    return data
+
+
+def _with_distinct_edges(graph: NodeData, directed: bool, repeated: RepeatedEdges | None, where: str) -> NodeData:
+    def conflict(first: int, second: int) -> UsageError:
+        return UsageError(f"{where}: edges {first} and {second} join the same nodes and differ. {CONFLICT_REMEDY}")
+
+    source, target = graph.edge_index
+    edge_index, weight = distinct_edges(
+        source, target, graph.edge_weight, graph.num_nodes, directed, repeated, conflict
+    )
+    return replace(graph, edge_index=edge_index, edge_weight=weight)

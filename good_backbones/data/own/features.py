@@ -1,0 +1,103 @@
+"""Turn columns into features, by a description that is saved with the run and applies to other tables too."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from .cells import loose_key, without_point
+from .nodes import Nodes, Values
+from .table import quoted
+
+log = logging.getLogger(__name__)
+
+Feature = Mapping[str, Any]
+"""How one column is encoded, as JSON."""
+
+MOSTLY_ZERO = 0.85
+"""From this share of zeros on, a column is not centred, so that a bag of words stays sparse."""
+HEAVY_TAIL = 100
+"""A column whose largest value is this many times the typical one is put on a logarithmic scale."""
+_DENSE_CATEGORIES = 64
+
+
+def describe(name: str, column: Values, train: np.ndarray, scaled: bool) -> Feature:
+    """Statistics come from the training nodes, so that nothing about the test nodes enters the model."""
+    if column.kind == "category":
+        return {"column": name, "kind": column.kind, "categories": list(column.categories)}
+    present = column.values[~column.missing]
+    known = column.values[train & ~column.missing]
+    known = known if len(known) else present
+    fills = {"mean": float(known.mean()), "median": float(np.median(known)), "zero": 0.0}
+    feature = {"column": name, "kind": column.kind, "fills": fills, "log": False, "centre": 0.0, "scale": 1.0}
+    if not scaled or ((present == 0) | (present == 1)).all():
+        return feature
+    known = known if np.ptp(known) else present
+    sizes = np.abs(known[known != 0])
+    if logarithmic := column.kind == "number" and bool(sizes.max() > HEAVY_TAIL * max(np.median(sizes), 1)):
+        known = _signed_log(known)
+    if len(sizes) <= (1 - MOSTLY_ZERO) * len(known):
+        return {**feature, "log": logarithmic, "scale": float(np.abs(known).max())}
+    spread = known.std() if np.ptp(known) else max(abs(known[0]), 1)
+    return {**feature, "log": logarithmic, "centre": float(known.mean()), "scale": float(spread)}
+
+
+def refuse_missing(nodes: Nodes, name: str, column: Values, can_ignore: bool) -> None:
+    if nodes.options.fill_missing is None and (missing := column.missing).any():
+        cause = f"the value is missing ({missing.sum():,} in this column). Give --fill_missing mean, median or zero"
+        remedy = f", or --set dataset.ignore_columns={name}." if can_ignore else "."
+        raise nodes.error(missing, nodes.table.column(name), cause + remedy)
+
+
+def encode(nodes: Nodes, features: Sequence[Feature], columns: Mapping[str, Values]) -> np.ndarray | sp.csr_matrix:
+    """The numbers and dates, and after them one feature for each category."""
+    numeric = [feature for feature in features if feature["kind"] != "category"]
+    categorical = [feature for feature in features if feature["kind"] == "category"]
+    dense = np.empty((len(nodes), len(numeric)), np.float32)
+    for index, feature in enumerate(numeric):
+        values = columns[feature["column"]].values
+        values = np.where(np.isnan(values), feature["fills"].get(nodes.options.fill_missing, np.nan), values)
+        dense[:, index] = ((_signed_log(values) if feature["log"] else values) - feature["centre"]) / feature["scale"]
+    dense += 0  # -0.0 and 0.0 must give the same fingerprint
+    blocks = [_one_hot(nodes, feature, columns[feature["column"]]) for feature in categorical]
+    if sum(block.shape[1] for block in blocks) > max(_DENSE_CATEGORIES, len(numeric)):
+        return sp.hstack([sp.csr_matrix(dense), *blocks], format="csr", dtype=np.float32)
+    return np.hstack([dense, *(block.toarray() for block in blocks)]) if blocks else dense
+
+
+def row_sums(columns: Mapping[str, Values], count: int) -> np.ndarray:
+    """The domain `word`: the sum of a node's features before scaling."""
+    total = np.zeros(count)
+    for column in columns.values():
+        total += ~column.missing if column.kind == "category" else np.where(column.missing, 0, column.values)
+    return total
+
+
+def matching(texts: Sequence[str], known: Sequence[str]) -> np.ndarray:
+    """The index in `known` of each text, or -1. Another spelling counts where it can stand for one value only."""
+    exact = {text: index for index, text in enumerate(known)}
+    loose: dict[str, int] = {}
+    for text, index in exact.items():
+        key = loose_key(without_point(text))
+        loose[key] = -1 if key in loose else index
+    return np.array([exact.get(text, loose.get(loose_key(without_point(text)), -1)) for text in texts], np.int64)
+
+
+def _one_hot(nodes: Nodes, feature: Feature, column: Values) -> sp.csr_matrix:
+    known = feature["categories"]
+    places = matching(column.categories, known)
+    if nodes.options.similar_values == "keep":
+        places = np.where(np.isin(column.categories, known), places, -1)
+    codes = np.append(places, -1)[column.values]
+    if unseen := int(((codes < 0) & ~column.missing).sum()):
+        example = quoted(column.categories[int(places.argmin())])
+        message = "%s, column '%s': %d nodes have a category that the run never saw, such as %s. They get none."
+        log.warning(message, nodes.table.path, feature["column"], unseen, example)
+    rows = np.flatnonzero(codes >= 0)
+    return sp.csr_matrix((np.ones(len(rows), np.float32), (rows, codes[rows])), shape=(len(codes), len(known)))
+
+
+def _signed_log(values: np.ndarray) -> np.ndarray:
+    return np.sign(values) * np.log1p(np.abs(values))

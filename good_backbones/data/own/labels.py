@@ -1,0 +1,83 @@
+"""Labels, splits and environments from the node table."""
+
+import logging
+
+import numpy as np
+
+from ...api.dataset import SPLITS, UNLABELLED
+from ...errors import UsageError, suggestion
+from .cells import BOOLEANS, PLAIN_NUMBER, Distinct, is_missing, without_point
+from .nodes import Nodes, Values
+from .options import listed
+from .table import Column, name_key, quoted
+
+log = logging.getLogger(__name__)
+
+MAX_CLASSES = 10_000
+_NOT_CLASSES = "Labels must be classes: group them, or name another column with --label_column."
+_SPLIT_NAMES = {
+    **{split: split for split in SPLITS},
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+
+def read_labels(nodes: Nodes, column: Column) -> Values:
+    distinct, path = Distinct.of(column), nodes.table.path
+    given = set(map(without_point, listed(nodes.options.unlabelled)))
+    texts = ["" if without_point(text) in given else text for text in distinct.texts]
+    markers = sorted(text for text in texts if text and is_missing(text))
+    others = [without_point(text) for text in texts if not is_missing(text)]
+    if markers and all(PLAIN_NUMBER.fullmatch(text) or text.casefold() in BOOLEANS for text in others):
+        log.warning("%s: among labels that are numbers, %s is read as no label.", path, quoted(markers[0]))
+        texts = ["" if text in markers else text for text in texts]
+    elif markers or ("-1" in others and "0" in others and len(set(others)) > 2):
+        doubtful = markers[0] if markers else "-1"
+        remedy = f"If it means no label, give --set dataset.unlabelled={doubtful}."
+        log.warning("%s: the label %s is read as a class. %s", path, quoted(doubtful), remedy)
+    return nodes.categories(column, Distinct(distinct.codes, texts), MAX_CLASSES, _NOT_CLASSES)
+
+
+def check_classes(nodes: Nodes, column: Column, labels: Values) -> None:
+    classes, labelled = len(labels.categories), int((~labels.missing).sum())
+    where = f"{nodes.table.path}, column '{column.name}'"
+    if classes < 2:
+        found = f"every label is {quoted(labels.categories[0])}" if classes else "no node has a label"
+        raise UsageError(f"{where}: {found}, and training needs two classes or more.")
+    if classes > max(labelled // 2, 50):
+        raise UsageError(f"{where}: {labelled:,} nodes have {classes:,} different labels. {_NOT_CLASSES}")
+
+
+def read_masks(nodes: Nodes, column: Column, y: np.ndarray) -> dict[str, np.ndarray]:
+    distinct = Distinct.of(column)
+    names = np.array(["" if is_missing(text) else _SPLIT_NAMES.get(name_key(text), "?") for text in distinct.texts])
+    if (names == "?").any():
+        position, text = distinct.first(names == "?")
+        hint = suggestion(text, ["val", "test", *SPLITS])
+        raise nodes.table.error(position, column, f"{quoted(text)} is not the name of a split. {hint}")
+    # As in GOOD, plain val and test are the OOD sets where there are ID sets beside them.
+    prefix = "ood_" if {"id_val", "id_test"} & set(names) else "id_"
+    if {"val", "test"} & set(names) and {prefix + "val", prefix + "test"} & set(names):
+        position, text = distinct.first(np.isin(names, ["val", "test"]))
+        raise nodes.table.error(position, column, f"{quoted(text)} could be ID or OOD. Put id_ or ood_ before it.")
+    splits = np.array([prefix + name if name in ("val", "test") else name for name in names])
+    codes, labelled = distinct.codes[nodes.positions], y != UNLABELLED
+    if left_out := int(((splits != "")[codes] & ~labelled).sum()):
+        log.warning("%s: %d nodes have a split and no label, so they are not scored.", nodes.table.path, left_out)
+    masks = {split: mask for split in SPLITS if (mask := (splits == split)[codes] & labelled).any()}
+    for needed, wanted in (({"train"}, "train"), ({"id_val", "ood_val"}, "val")):
+        if not needed & masks.keys():
+            raise UsageError(
+                f"{nodes.table.path}, column '{column.name}': no labelled node is in the split '{wanted}'. "
+                "Put some there, or give --shift_type to have a split made."
+            )
+    return masks
+
+
+def read_environments(nodes: Nodes, column: Column, train: np.ndarray) -> np.ndarray:
+    environments = nodes.read(column, "category")
+    if (without := environments.missing & train).any():
+        cause = f"a training node has no environment ({without.sum()} in all). Fill it in, or ignore the column with "
+        raise nodes.error(without, column, f"{cause}--set dataset.ignore_columns={column.name}.")
+    return np.where(train, environments.values, -1)

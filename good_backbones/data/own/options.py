@@ -1,0 +1,54 @@
+"""The options of the user's own graph, as its readers see them."""
+
+from dataclasses import dataclass, fields
+from typing import Literal
+
+from ...errors import UsageError
+
+Names = list[str | int | float] | str | int | float | None
+"""A list, one value, or several in one text with commas between them."""
+Fill = Literal["mean", "median", "zero"]
+DecimalMark = Literal["point", "comma"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
+SimilarValues = Literal["merge", "keep"]
+RepeatedEdges = Literal["sum", "mean", "max"]
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """What applies to tables only. None means that it was not given."""
+
+    label_column: str | None = None
+    id_column: str | None = None
+    fill_missing: Fill | None = None
+    ignore_columns: Names = None
+    category_columns: Names = None
+    max_categories: int | None = None
+    scale_features: bool | None = None
+    unlabelled: Names = None
+    similar_values: SimilarValues | None = None
+    decimal: DecimalMark | None = None
+    date_order: DateOrder | None = None
+    text_encoding: str | None = None
+
+    def refuse_for(self, source: str) -> None:
+        for option in fields(self):
+            if getattr(self, option.name) is not None:
+                raise UsageError(f"dataset.{option.name} applies to a folder of tables, not to {source}. Leave it out.")
+
+
+@dataclass(frozen=True)
+class Shift:
+    domain: str | None = None
+    shift_type: str | None = None
+    split_seed: int = 0
+    train_on: Literal["low", "high"] | None = None
+    val_domains: Names = None
+    test_domains: Names = None
+
+
+def listed(given: Names) -> list[str]:
+    if given is None:
+        return []
+    items = given if isinstance(given, list) else str(given).split(",")
+    return [str(item).strip() for item in items]

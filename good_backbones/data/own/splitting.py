@@ -1,0 +1,76 @@
+"""Split the user's graph: as it says itself, along a domain, or at random."""
+
+import numpy as np
+
+from ...api.dataset import UNLABELLED, NodeData
+from ...errors import UsageError, suggestion
+from ..shifts import Recipe, apply_shift, domain_values
+from .features import matching
+from .options import Shift, listed
+
+BUILT_IN_DOMAINS = ("degree", "word")
+
+
+def check_shift(shift: Shift, has_own_split: bool) -> None:
+    held_out = [name for name in ("val_domains", "test_domains") if getattr(shift, name) is not None]
+    given = held_out + ["train_on"] * (shift.train_on is not None)
+    if given and (shift.shift_type != "covariate" or shift.domain is None):
+        raise UsageError(f"dataset.{given[0]} applies to a covariate shift. Give --domain, or leave it out.")
+    if len(held_out) == 1:
+        raise UsageError("Give both dataset.val_domains and dataset.test_domains. A value in both is shared by halves.")
+    if held_out and shift.train_on is not None:
+        raise UsageError("dataset.train_on does not apply once dataset.test_domains says what is held out.")
+    if has_own_split and shift.shift_type is None and shift.split_seed:
+        raise UsageError("This graph has a split of its own, which --split_seed cannot change. Add --shift_type.")
+
+
+def split_by_recipe(graph: NodeData, shift: Shift, where: str, names: tuple[str, ...] = ()) -> NodeData:
+    """`names` are those of the domain's categories, if its values are indices of categories."""
+    train_on = shift.train_on or ("high" if shift.domain in BUILT_IN_DOMAINS else "low")
+    values = None if shift.domain is None else domain_values(graph, shift.domain)
+    held_out = None if values is None or shift.test_domains is None else _held_out(graph, values, shift, where, names)
+    recipe = Recipe(train_on_high=train_on == "high", held_out=held_out)
+    try:
+        return apply_shift(graph, shift.domain, shift.shift_type or "no_shift", shift.split_seed, recipe)
+    except UsageError as error:
+        may_choose = shift.shift_type == "covariate" and values is not None and held_out is None
+        hint = " Or choose the held-out values with --set dataset.val_domains=A --set dataset.test_domains=B,C."
+        raise UsageError(f"{where}: {error}{hint * may_choose}") from error
+
+
+def _held_out(
+    graph: NodeData, values: np.ndarray, shift: Shift, where: str, names: tuple[str, ...]
+) -> tuple[np.ndarray, np.ndarray]:
+    labelled = graph.y != UNLABELLED
+    if not names and values.dtype.kind not in "iufM":
+        distinct, values = np.unique(values, return_inverse=True)
+        names = tuple(map(str, distinct))
+    masks = []
+    for option in ("val_domains", "test_domains"):
+        mask = np.zeros(graph.num_nodes, bool)
+        for text in listed(getattr(shift, option)):
+            chosen = values == matching([text], names)[0] if names else _in_range(values, text)
+            if not (chosen & labelled).any():
+                hint = suggestion(text, names)[:300] if names else "Write as in 2020, 2020..2022 or 2020-06.."
+                raise UsageError(f"{where}: no labelled node has '{text}', which dataset.{option} names. {hint}")
+            mask |= chosen & labelled
+        masks.append(mask)
+    val, test = masks
+    shared = np.random.default_rng(shift.split_seed).permutation(np.flatnonzero(val & test))
+    val[shared[len(shared) // 2 :]] = test[shared[: len(shared) // 2]] = False
+    return val, test
+
+
+def _in_range(values: np.ndarray, text: str) -> np.ndarray:
+    """A value or `first..last`, where either end may be left out. Among dates, 2020 and 2020-06 stand for all of it."""
+    first, is_range, last = text.partition("..")
+    chosen = np.full(len(values), bool(first or last))
+    for end, compare in ((first, np.greater_equal), (last if is_range else first, np.less_equal)):
+        if not end:
+            continue
+        try:
+            bound = np.datetime64(end.strip()) if values.dtype.kind == "M" else np.float64(end)
+        except ValueError:
+            return np.zeros(len(values), bool)
+        chosen &= compare(values.astype(bound.dtype), bound)
+    return chosen

@@ -1,0 +1,179 @@
+"""A folder of tables as a data set."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...api.dataset import UNLABELLED, Dataset, NodeData
+from ...errors import UsageError, suggestion
+from . import features
+from .edges import Edges, read_edges
+from .folder import find_table, read_edge_table, read_node_table
+from .labels import check_classes, read_environments, read_labels, read_masks
+from .nodes import Nodes, Values
+from .options import RepeatedEdges, Shift, TableOptions, listed
+from .splitting import BUILT_IN_DOMAINS, check_shift, split_by_recipe
+from .table import Column, name_key, quoted
+
+log = logging.getLogger(__name__)
+
+FORMAT = 1
+"""Of `Dataset.encoding`."""
+MAX_CATEGORIES = 1000
+_TOTALS = ("total", "totals", "grand_total", "sum")
+
+
+def read_tables(
+    folder: Path, options: TableOptions, shift: Shift, directed: bool, repeated: RepeatedEdges | None
+) -> Dataset:
+    node_path, edge_path = find_table(folder, "nodes"), find_table(folder, "edges")
+    nodes = Nodes(read_node_table(node_path, options), options)
+    label = nodes.table.column(options.label_column or "label", "Name the column of labels with --label_column.")
+    if label is nodes.id_column:
+        raise UsageError(f"{node_path}: the column '{label.name}' cannot hold both the ids and the labels.")
+    free = _free_columns(nodes, label)
+    domain = _domain_column(nodes, shift, label)
+    split, env = free.pop("split", None), free.pop("env", None)
+    split, env = (None if column is None or column.is_empty() else column for column in (split, env))
+    check_shift(shift, has_own_split=split is not None)
+
+    labels = read_labels(nodes, label)
+    check_classes(nodes, label, labels)
+    columns = _feature_columns(nodes, {key: column for key, column in free.items() if column is not domain}, domain)
+    edge_index, weight = _edges(edge_path, nodes, labels, directed, repeated, weighted=True)
+    if not edge_index.size:
+        raise UsageError(f"{edge_path} has a header and no edges.")
+
+    # The features are scaled by the training nodes, so the split comes first.
+    graph = NodeData(np.zeros((len(nodes), 0), np.float32), edge_index, labels.values, weight, node_ids=nodes.ids)
+    own_split = split is not None and shift.shift_type is None
+    if split is not None and own_split:
+        graph = replace(graph, masks=read_masks(nodes, split, graph.y))
+    else:
+        graph = _split_by_recipe(graph, nodes, shift, domain, columns)
+    if env is not None and shift.shift_type is None:
+        graph = replace(graph, env_id=read_environments(nodes, env, graph.masks["train"]))
+    for column in (split, env):
+        if column is not None and column is not domain and shift.shift_type is not None:
+            log.warning("The split is made anew, so the column '%s' is not used.", column.name)
+
+    scaled = options.scale_features is not False
+    described = [features.describe(key, column, graph.masks["train"], scaled) for key, column in columns.items()]
+    encoding = {"format": FORMAT, "features": described, "directed": directed, "weighted": weight is not None}
+    graph = replace(graph, x=features.encode(nodes, described, columns))
+    info = {"split": "given" if own_split else "generated", "edges": "directed" if directed else "symmetric"}
+    return Dataset((graph,), labels.categories, info=info, encoding=encoding)
+
+
+def read_tables_like(
+    folder: Path, options: TableOptions, encoding: Mapping[str, Any], repeated: RepeatedEdges | None
+) -> Dataset:
+    """Other tables with the features of an earlier data set. They get no split and need no labels."""
+    if encoding["format"] > FORMAT:
+        raise UsageError(f"The run describes its features in format {encoding['format']}. Upgrade good-backbones.")
+    node_path, edge_path = find_table(folder, "nodes"), find_table(folder, "edges")
+    nodes = Nodes(read_node_table(node_path, options), options)
+    label = nodes.table.columns.get(name_key(options.label_column or "label"))
+    labels = Values("category", np.full(len(nodes), UNLABELLED)) if label is None else read_labels(nodes, label)
+    columns = {}
+    for feature in encoding["features"]:
+        name = feature["column"]
+        columns[name] = nodes.read(nodes.table.column(name, "The run was trained with it."), feature["kind"])
+        features.refuse_missing(nodes, name, columns[name], can_ignore=False)
+    edge_index, weight = _edges(edge_path, nodes, labels, encoding["directed"], repeated, encoding["weighted"])
+    if encoding["weighted"] and weight is None:
+        raise UsageError(f"{edge_path} has no column 'weight', and the run was trained with edge weights.")
+    x = features.encode(nodes, encoding["features"], columns)
+    graph = NodeData(x, edge_index, labels.values, weight, node_ids=nodes.ids)
+    return Dataset((graph,), labels.categories, encoding=encoding)
+
+
+def _free_columns(nodes: Nodes, label: Column) -> dict[str, Column]:
+    """By name, so that the order of the columns does not matter."""
+    ignored = [nodes.table.column(name, "See dataset.ignore_columns.") for name in listed(nodes.options.ignore_columns)]
+    for column in (nodes.id_column, label):
+        if column in ignored:
+            raise UsageError(f"dataset.ignore_columns names '{column.name}', which holds the ids or the labels.")
+    taken = {nodes.id_column, label, *ignored}
+    return {key: column for key, column in sorted(nodes.table.columns.items()) if column not in taken}
+
+
+def _domain_column(nodes: Nodes, shift: Shift, label: Column) -> Column | None:
+    if shift.domain is None:
+        return None
+    column = nodes.table.columns.get(name_key(shift.domain))
+    if column is None and shift.domain not in BUILT_IN_DOMAINS:
+        names = [*BUILT_IN_DOMAINS, *(one.name for one in nodes.table.columns.values())]
+        hint = suggestion(shift.domain, names)[:300]
+        raise UsageError(f"{nodes.table.path} has no column '{shift.domain}' to use as the domain. {hint}")
+    if column is label:
+        raise UsageError("The labels cannot be the domain: training would never see the classes of the test nodes.")
+    return column
+
+
+def _feature_columns(nodes: Nodes, candidates: dict[str, Column], domain: Column | None) -> dict[str, Values]:
+    options, path = nodes.options, nodes.table.path
+    categorical = _categorical(nodes)
+    if stray := [column.name for column in categorical if column is not domain and column not in candidates.values()]:
+        raise UsageError(f"dataset.category_columns names '{stray[0]}', which is neither a feature nor the domain.")
+    columns = {}
+    for key, column in candidates.items():
+        remedy = (
+            f"Each would become a feature. Give --set dataset.ignore_columns={key}, or raise dataset.max_categories."
+        )
+        kind = "category" if column in categorical else None
+        values = nodes.read(column, kind, options.max_categories or MAX_CATEGORIES, remedy)
+        if values.missing.all():
+            log.warning("%s: the column '%s' has no values and is left out.", path, column.name)
+            continue
+        features.refuse_missing(nodes, key, values, can_ignore=True)
+        if kind is None and len(values.categories) > max(len(nodes) // 2, 10):
+            message = "%s: the column '%s' differs for most nodes, like a name. dataset.ignore_columns leaves it out."
+            log.warning(message, path, column.name)
+        columns[key] = values
+    if not columns:
+        raise UsageError(f"{path} has no column left for features. Add some; a column of ones is enough.")
+    if texts := [f"{key} ({len(values.categories)})" for key, values in columns.items() if values.categories]:
+        log.info("Columns read as categories: %s.", ", ".join(texts))
+    return columns
+
+
+def _categorical(nodes: Nodes) -> list[Column]:
+    return [
+        nodes.table.column(name, "See dataset.category_columns.") for name in listed(nodes.options.category_columns)
+    ]
+
+
+def _edges(
+    path: Path, nodes: Nodes, labels: Values, directed: bool, repeated: RepeatedEdges | None, weighted: bool
+) -> Edges:
+    edges = read_edges(read_edge_table(path, nodes.index, nodes.options), nodes, directed, repeated, weighted)
+    last = nodes.positions == nodes.positions.max()
+    node = int(last.argmax())
+    if name_key(nodes.ids[node]).rstrip(":") in _TOTALS and labels.missing[node] and not (edges[0] == node).any():
+        raise nodes.error(last, None, f"{quoted(nodes.ids[node])} looks like a row of totals, not a node. Remove it.")
+    return edges
+
+
+def _split_by_recipe(
+    graph: NodeData, nodes: Nodes, shift: Shift, domain: Column | None, columns: Mapping[str, Values]
+) -> NodeData:
+    where = str(nodes.table.path)
+    if domain is None:
+        own = {"word": features.row_sums(columns, len(nodes))} if shift.domain == "word" else {}
+        return split_by_recipe(replace(graph, columns=own), shift, where)
+    found = nodes.read(domain, "category" if domain in _categorical(nodes) else None)
+    if (without := found.missing & (graph.y != UNLABELLED)).any():
+        cause = f"a labelled node has no domain ({without.sum():,} in all). Fill it in, or leave its label empty."
+        raise nodes.error(without, domain, cause)
+    values = found.values
+    if found.kind == "date":
+        values = np.round(values * 86_400_000).astype("datetime64[ms]")
+    split = split_by_recipe(replace(graph, columns={str(shift.domain): values}), shift, where, found.categories)
+    if found.categories:
+        split = replace(split, columns={str(shift.domain): np.array([*found.categories, ""])[values]})
+    return split
