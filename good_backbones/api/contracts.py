@@ -66,6 +66,8 @@ class Algorithm(Trainable):
     """Asks for `Batch.reference`. Results then say that those nodes were seen."""
     extra_params: ClassVar[tuple[str, ...]] = ()
     """The options that the list `extra_param` stands for, in order."""
+    warmup: float = 0.0
+    """The share of training before the objective takes effect. No epoch from that time is ever selected."""
 
     def prepare(self, run: Run, batch: Batch) -> None:
         """Called once before training, with all the training data: build what depends on it, or refuse the run."""

@@ -7,8 +7,10 @@ from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 import click
+from rich import box
 from rich.console import Console, RenderableType
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.table import Table
 
 
 def console(stderr: bool = False) -> Console:
@@ -17,15 +19,23 @@ def console(stderr: bool = False) -> Console:
 
 
 def show(*parts: RenderableType) -> None:
-    """Print on stdout. Only a terminal has a width to wrap at, and no number is ever cut to fit it."""
+    """Print on stdout. A table takes the width that it needs, so that no number is cut to fit."""
     out = console()
     for part in parts:
         if isinstance(part, str):
             out.print(part, soft_wrap=True)
             continue
         size = out.measure(part, options=out.options.update_width(10_000))
-        out.width = max(console().width, size.minimum) if out.is_terminal else size.maximum
+        out.width = size.maximum
         out.print(part)
+
+
+def plain_table(*headings: str, text_columns: int = 0) -> Table:
+    """The first `text_columns` are aligned left, and the others, which hold numbers, right."""
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for index, heading in enumerate(headings):
+        table.add_column(heading, justify="left" if index < text_columns else "right", no_wrap=True)
+    return table
 
 
 def show_json(document: Any) -> None:

@@ -50,15 +50,10 @@ def command(as_json: bool, **flags: Any) -> None:
 
 
 def _show_table(result: "Result") -> None:
-    from rich import box
-    from rich.table import Table
-
-    from .output import show
+    from .output import plain_table, show
 
     columns = [name for name in _HEADINGS if result.mean[name] is not None]
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for heading in ("Seed", "Epoch", *(_HEADINGS[name] for name in columns)):
-        table.add_column(heading, justify="right", no_wrap=True)
+    table = plain_table("Seed", "Epoch", *(_HEADINGS[name] for name in columns))
     for run in result.runs:
         table.add_row(str(run.seed), f"{run.epoch}/{run.epochs_trained}", *(_percent(run.scores[c]) for c in columns))
     if len(result.runs) > 1:
@@ -76,13 +71,10 @@ def _show_table(result: "Result") -> None:
 
 
 def _show_energies(seed: int, layers: list[dict[str, Any]]) -> None:
-    from rich import box
-    from rich.table import Table
-
-    from .output import show
+    from .output import plain_table, show
 
     headings = ("Layer", "Dirichlet", "scale-free", "Mahalanobis", "scale-free", "Eigenvalues of M")
-    table = Table(*headings, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    table = plain_table(*headings)
     for layer in layers:
         values = [layer[f"{name}{form}"] for name in ("dirichlet", "mahalanobis") for form in ("", "_scale_free")]
         spectrum = f"{layer['spectrum'][0]:.3g} to {layer['spectrum'][-1]:.3g}"

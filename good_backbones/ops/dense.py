@@ -8,6 +8,9 @@ from torch.autograd.function import once_differentiable
 
 from .backend import empty
 
+_BLOCK_ROWS = 256
+_CACHED_ELEMENTS = 1 << 20
+
 
 def dense_product(x: Tensor, weight: Tensor) -> Tensor:
     """`x @ weight`, with the tall results in memory that is cheap to get."""
@@ -15,8 +18,22 @@ def dense_product(x: Tensor, weight: Tensor) -> Tensor:
 
 
 def multiply(x: Tensor, weight: Tensor) -> Tensor:
-    """The product, outside autograd."""
-    return torch.mm(x.detach(), weight.detach(), out=empty((len(x), weight.shape[1]), x))
+    """`x @ weight`, outside autograd."""
+    x, weight = x.detach(), weight.detach()
+    out = empty((len(x), weight.shape[1]), x)
+    if not (x.is_cpu and x.shape[1] <= out.shape[1] and out.numel() > _CACHED_ELEMENTS):
+        return torch.mm(x, weight, out=out)
+    # BLAS passes over its output more than once. In small blocks it does that in the cache: up to twice as fast.
+    whole = len(x) - len(x) % _BLOCK_ROWS
+    x_blocks, out_blocks = (side[:whole].unflatten(0, (-1, _BLOCK_ROWS)) for side in (x, out))
+    torch.bmm(x_blocks, weight.contiguous().expand(len(x_blocks), -1, -1), out=out_blocks)
+    torch.mm(x[whole:], weight, out=out[whole:])
+    return out
+
+
+def multiply_transposed(x: Tensor, other: Tensor) -> Tensor:
+    """`x.T @ other`, with the narrow one on the left, where BLAS is several times faster."""
+    return x.T @ other if x.shape[1] <= other.shape[1] else (other.T @ x).T.contiguous()
 
 
 class _Product(torch.autograd.Function):
@@ -30,4 +47,4 @@ class _Product(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None]:
         x, weight = ctx.saved_tensors
         needs_x, needs_weight = ctx.needs_input_grad
-        return multiply(grad, weight.T) if needs_x else None, x.T @ grad if needs_weight else None
+        return multiply(grad, weight.T) if needs_x else None, multiply_transposed(x, grad) if needs_weight else None

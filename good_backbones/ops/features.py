@@ -121,7 +121,9 @@ class _Product(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
         x = ctx.x
-        return sparse.multiply(x.transposed, grad) if isinstance(x, SparseMatrix) else x.T @ grad, None, None
+        if isinstance(x, SparseMatrix):
+            return sparse.multiply_transposed(x, grad), None, None
+        return dense.multiply_transposed(x, grad), None, None
 
 
 def _tensor(values: np.ndarray, dtype: type) -> Tensor:

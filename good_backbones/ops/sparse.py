@@ -1,7 +1,7 @@
 """Sparse times dense, with gradients for both and no temporary of entries × width."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import torch
@@ -10,9 +10,10 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from .backend import array, empty, kernels_for
-from .structure import Structure
+from .structure import BLOCK_ROWS, Structure
 
 _CHUNK_ELEMENTS = 1 << 22
+_ENTRIES_PER_PARTIAL_ROW = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +47,11 @@ class SparseMatrix:
         structure, order = self.structure.transposed
         return SparseMatrix(structure, self.values.detach().index_select(0, order))
 
+    @cached_property
+    def row_blocks(self) -> list["SparseMatrix"]:
+        """The matrix in blocks of rows, cut off from autograd."""
+        return [SparseMatrix(block, self.values.detach()[entries]) for block, entries in self.structure.row_blocks]
+
     def with_values(self, values: Tensor) -> "SparseMatrix":
         return SparseMatrix(self.structure, values)
 
@@ -70,32 +76,41 @@ class _Product(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
         matrix, grad = ctx.matrix, grad.contiguous()
         grad_values = _sampled_product(matrix, grad, *ctx.saved_tensors) if ctx.needs_input_grad[0] else None
-        return grad_values, multiply(matrix.transposed, grad) if ctx.needs_input_grad[1] else None, None
+        return grad_values, multiply_transposed(matrix, grad) if ctx.needs_input_grad[1] else None, None
 
 
 def multiply(matrix: SparseMatrix, dense: Tensor) -> Tensor:
-    """The product, outside autograd."""
-    structure = matrix.structure
-    values = _per_head(matrix.values.detach())
+    """`matrix @ dense`, outside autograd."""
+    structure, values, dense = matrix.structure, _per_head(matrix.values.detach()), dense.detach().contiguous()
     heads = values.shape[1]
-    slices = dense.detach().unflatten(1, (heads, -1))
-    if kernels := kernels_for(dense):
+    if heads > 1 and (kernels := kernels_for(dense)):
         out = empty((structure.num_rows, dense.shape[1]), dense)
-        by_head = out.unflatten(1, (heads, -1))
-        kernels.sparse_product(*structure.kernel_arguments, array(values), array(slices), by_head.numpy())
+        source, target = (array(side.unflatten(1, (heads, -1))) for side in (dense, out))
+        kernels.sparse_product(*structure.kernel_arguments, array(values), source, target)
         return out
-    products = [
-        F.embedding_bag(
-            structure.col,
-            slices[:, head].contiguous(),
-            structure.rowptr,
-            mode="sum",
-            per_sample_weights=values[:, head].contiguous(),
-            include_last_offset=True,
-        )
-        for head in range(heads)
-    ]
-    return products[0] if heads == 1 else torch.cat(products, dim=1)
+    if heads > 1:
+        slices = zip(values.unbind(dim=1), dense.chunk(heads, dim=1), strict=True)
+        return torch.cat([multiply(matrix.with_values(weights), part) for weights, part in slices], dim=1)
+    if dense.is_cpu and structure.num_rows > BLOCK_ROWS and structure.num_rows * dense.shape[1] > _CHUNK_ELEMENTS:
+        out = empty((structure.num_rows, dense.shape[1]), dense)  # `embedding_bag` would fault in small pages
+        for block, part in zip(matrix.row_blocks, out.split(BLOCK_ROWS), strict=True):
+            part.copy_(multiply(block, dense))
+        return out
+    weights = values[:, 0].contiguous()
+    return F.embedding_bag(
+        structure.col, dense, structure.rowptr, mode="sum", per_sample_weights=weights, include_last_offset=True
+    )
+
+
+def multiply_transposed(matrix: SparseMatrix, dense: Tensor) -> Tensor:
+    """`matrix.T @ dense`, outside autograd."""
+    structure = matrix.structure
+    blocks = structure.num_rows / BLOCK_ROWS
+    # A bag of words reads each dense row many times for a small result. Block by block, those rows stay in the cache.
+    if dense.is_cpu and 2 < blocks < structure.num_entries / (_ENTRIES_PER_PARTIAL_ROW * structure.num_cols):
+        parts = zip(matrix.row_blocks, dense.split(BLOCK_ROWS), strict=True)
+        return reduce(Tensor.add_, (multiply(block.transposed, part) for block, part in parts))
+    return multiply(matrix.transposed, dense)
 
 
 def _sampled_product(matrix: SparseMatrix, left: Tensor, right: Tensor) -> Tensor:

@@ -11,6 +11,8 @@ from ..errors import UsageError
 from .backend import array, kernels_for
 
 MAX_ENTRIES = 2**31 - 1
+BLOCK_ROWS = 8192
+"""At the usual widths, this many dense rows fit the CPU's last cache."""
 _PARTS = 64
 
 
@@ -63,6 +65,16 @@ class Structure:
         rowptr = array(self.rowptr)
         work = rowptr + np.arange(len(rowptr))
         return np.searchsorted(work, np.linspace(0, work[-1], _PARTS + 1)), rowptr, array(self.col)
+
+    @cached_property
+    def row_blocks(self) -> list[tuple["Structure", slice]]:
+        """Consecutive blocks of `BLOCK_ROWS` rows, each with the stretch of entries that it holds."""
+        blocks = []
+        for start in range(0, self.num_rows, BLOCK_ROWS):
+            rowptr = self.rowptr[start : start + BLOCK_ROWS + 1]
+            entries = slice(int(rowptr[0]), int(rowptr[-1]))
+            blocks.append((Structure(rowptr - entries.start, self.col[entries], self.num_cols), entries))
+        return blocks
 
     def select_rows(self, rows: Tensor) -> tuple["Structure", Tensor]:
         """The given rows in that order, and for each of their entries the entry here."""

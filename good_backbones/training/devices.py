@@ -25,12 +25,16 @@ def choose_device(general: General) -> torch.device:
     return torch.device("cuda", index)
 
 
+def default_threads() -> int:
+    """torch's number, but never more than the cores that this process may use."""
+    count = torch.get_num_threads()
+    return min(count, len(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else count
+
+
 @contextmanager
 def using_threads(count: int | None) -> Iterator[None]:
-    """By default torch's number, but never more than the cores that this process may use."""
     before = torch.get_num_threads()
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else before
-    torch.set_num_threads(count or min(before, cores))
+    torch.set_num_threads(count or default_threads())
     try:
         yield
     finally:

@@ -11,13 +11,15 @@ class Selection:
     """
 
     patience: int | None = None
+    first_epoch: int = 1
+    """Earlier ones are a warm-up: their model is ERM's, and must not be reported under another name."""
     epoch: int = 0
     score: float = float("-inf")
     settled: bool = False
 
     def offer(self, epoch: int, score: float) -> bool:
         """Whether this epoch is the new choice."""
-        if self.settled:
+        if self.settled or epoch < self.first_epoch:
             return False
         if score > self.score:
             self.epoch, self.score = epoch, score

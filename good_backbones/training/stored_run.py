@@ -91,15 +91,17 @@ def _train(trainer: Trainer, folder: RunFolder, on_epoch: OnEpoch | None) -> Non
         for record in trainer.history:
             _log(events, record)
         with deferred_interrupts() as interrupted:
-            due = time.monotonic() + SAVE_EVERY_SECONDS
+            until_saving = SAVE_EVERY_SECONDS
             while not trainer.finished and not interrupted.is_set():
+                start = time.monotonic()
                 record = _run_epoch(trainer)
                 _log(events, record)
+                now = time.monotonic()
+                if (until_saving := until_saving - (now - start)) <= 0:
+                    _save_progress(trainer, folder, events)
+                    until_saving = max(SAVE_EVERY_SECONDS, (time.monotonic() - now) / SAVING_SHARE)
                 if on_epoch:
                     on_epoch(record)
-                if (now := time.monotonic()) >= due:
-                    _save_progress(trainer, folder, events)
-                    due = now + max(SAVE_EVERY_SECONDS, (time.monotonic() - now) / SAVING_SHARE)
             if interrupted.is_set():
                 _save_progress(trainer, folder, events)
         result = _finish(trainer, folder, events)

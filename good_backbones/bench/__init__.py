@@ -1,0 +1,1 @@
+"""`goodb bench`: speed and memory beside plain PyG."""

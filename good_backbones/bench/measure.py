@@ -1,0 +1,89 @@
+"""Time the contenders in alternating turns."""
+
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import torch
+
+from ..errors import RunFailed
+from ..nn.layers import Linear
+from ..ops import dense
+from ..training.checkpoints import save_state
+from ..training.devices import using_threads
+from ..training.problem import Problem
+from ..training.trainer import Trainer
+from .contenders import OURS, PYG, REFERENCE_FILE, Case, Contender
+from .shapes import Shape
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    """Mean wall time of one training step and one evaluation."""
+    epochs: int
+    peak_bytes: int
+    """Above the process's size after imports."""
+
+
+@dataclass
+class Measurement:
+    floor_seconds: float
+    timings: dict[str, Timing] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)
+
+
+def measure(
+    shape: Shape, backbone: str, baselines: Sequence[str], threads: int, turns: int, turn_seconds: float
+) -> Measurement:
+    """Each baseline first shows that it gives our logits from our weights."""
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as processes:
+        case = Case(shape, backbone, threads, Path(folder))
+        with using_threads(threads):
+            result = Measurement(_prepare(case))
+        contenders = []
+        for name in (OURS, *baselines):
+            try:
+                contenders.append(processes.enter_context(closing(Contender(name, case))))
+            except RunFailed as error:
+                if name in (OURS, PYG):
+                    raise
+                result.failures[name] = str(error)
+        for _ in range(turns):
+            for contender in contenders:
+                contender.take_turn(turn_seconds)
+        result.timings = {one.name: Timing(one.seconds / one.epochs, one.epochs, one.peak_bytes) for one in contenders}
+    return result
+
+
+def _prepare(case: Case) -> float:
+    """Save briefly trained weights with their logits, and return the floor. This also fills the kernels' cache."""
+    config = case.shape.config(case.backbone, case.threads, str(case.folder))
+    problem = Problem.load(config)
+    trainer = Trainer(config, problem, seed=0)
+    trainer.run_epoch()
+    logits = trainer.model.evaluate(problem.batch.graph).logits
+    save_state(case.folder / REFERENCE_FILE, {"weights": trainer.model.backbone.state_dict(), "logits": logits})
+    # DGAT's attention matrix is folded away, so it never meets the nodes.
+    layers = [m for name, m in trainer.model.backbone.named_modules() if not name.startswith("attention")]
+    sizes = [layer.weight.shape for layer in layers if isinstance(layer, Linear)]
+    first = 0.0 if problem.batch.graph.features.is_sparse else _product_seconds(case.shape.nodes, sizes[0], first=True)
+    return first + sum(_product_seconds(case.shape.nodes, size, first=False) for size in sizes[1:])
+
+
+def _product_seconds(nodes: int, size: torch.Size, first: bool) -> float:
+    """A layer's products in one epoch. The first layer has no input gradient, and one forward product serves twice."""
+    x, weight, grad = torch.rand(nodes, size[0]), torch.rand(size), torch.rand(nodes, size[1])
+    times = []
+    for _ in range(3):
+        start = time.perf_counter()
+        dense.multiply(x, weight)
+        dense.multiply_transposed(x, grad)
+        if not first:
+            dense.multiply(x, weight)
+            dense.multiply(grad, weight.T)
+        times.append(time.perf_counter() - start)
+    return min(times)
