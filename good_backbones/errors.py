@@ -8,6 +8,10 @@ class UsageError(ValueError):
     """Bad usage or input. The command exits with status 2."""
 
 
+class DataAbsent(UsageError):
+    """A file that `--offline` forbids fetching. A study lists such cells and runs the others."""
+
+
 class RunFailed(RuntimeError):
     """A run that started and cannot finish. The command exits with status 1."""
 

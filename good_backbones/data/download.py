@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import UsageError
+from ..errors import DataAbsent, UsageError
 from ..files import atomic_path
 from .cache import one_at_a_time
 
@@ -78,7 +78,7 @@ def fetch_member(archive: Archive, folder: Path, member: str, offline: bool) -> 
 
 def _refuse_offline(offline: bool, path: Path, remedy: str) -> None:
     if offline:
-        raise UsageError(f"{path} is missing, and --offline forbids a download.\n{remedy} Or check --dataset_root.")
+        raise DataAbsent(f"{path} is missing, and --offline forbids a download.\n{remedy} Or check --dataset_root.")
 
 
 @contextmanager
