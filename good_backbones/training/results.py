@@ -13,6 +13,8 @@ from ..errors import UsageError
 FORMAT = 1
 """Of printed results, run folders and checkpoints."""
 SCORES = (*SPLITS, "gap")
+SCORE_NAMES = dict(zip(SCORES, ("Train", "ID val", "ID test", "OOD val", "OOD test", "GAP"), strict=True))
+METRIC_NAMES = {"accuracy": "Accuracy", "roc_auc": "ROC-AUC", "macro_f1": "Macro F1"}
 
 Scores = dict[str, float | None]
 
