@@ -13,6 +13,9 @@ from ..errors import RunFailed, UsageError, suggestion
 
 COMMANDS = {
     "run": "run",
+    "compare": "compare",
+    "sweep": "sweep",
+    "report": "report",
     "list": "listing",
     "data": "data",
     "predict": "predict",

@@ -1,0 +1,87 @@
+"""One item of a study's lists: a label, its settings and its search space."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..config import load_yaml
+from ..config.layers import SEED_KEYS
+from ..errors import UsageError
+from ..registry import Catalogue
+from .labels import NO_REGULARIZER
+from .search import Space, checked_space
+from .settings import NAME_KEYS, Settings, describe, flatten
+
+_WHOLE_STUDY = ("device", "gpu_idx", "threads", "plugin", "out")
+
+
+@dataclass(frozen=True)
+class Entry:
+    label: str = ""
+    settings: Settings = field(default_factory=dict)
+    search: Space = field(default_factory=dict)
+    files: tuple[dict[str, Any], ...] = ()
+    """What its `config_path` holds."""
+
+
+def read_entry(written: Mapping[str, Any], home: Path, whole_study: bool = False) -> Entry:
+    """Paths are relative to `home`, the folder of the study file."""
+    rest = dict(written)
+    label, search = str(rest.pop("label", "")), checked_space(rest.pop("search", {}))
+    settings = flatten(rest)
+    for key in settings:
+        refuse_misplaced(key, whole_study)
+    if name := settings.get(NAME_KEYS["dataset"]):
+        settings[NAME_KEYS["dataset"]] = str(name)
+    if root := settings.get("dataset.dataset_root"):
+        settings["dataset.dataset_root"] = str(home / Path(str(root)).expanduser())
+    if plugins := settings.get("plugin"):
+        listed = plugins if isinstance(plugins, list | tuple) else [plugins]
+        settings["plugin"] = [str(home / Path(str(file)).expanduser()) for file in listed]
+    path = settings.pop("config_path", None)
+    return Entry(label, settings, search, (load_yaml(home / Path(str(path)).expanduser()),) if path else ())
+
+
+def refuse_misplaced(key: str, whole_study: bool = False) -> None:
+    if key in SEED_KEYS:
+        raise UsageError(f"Every cell runs the same seeds, so '{key}' is no setting here. Use 'runs' or 'seeds'.")
+    if key in _WHOLE_STUDY and not whole_study:
+        raise UsageError(f"'{key}' holds for the whole study. Move it to 'settings'.")
+
+
+def read_axis(axis: str, items: Sequence[Any], home: Path, plugins: Catalogue) -> list[Entry]:
+    """An axis that the study leaves out has one entry, which sets nothing."""
+    entries = [_labelled(axis, item, home, plugins) for item in items]
+    labels = [entry.label.lower() for entry in entries]
+    for entry in entries:
+        if labels.count(entry.label.lower()) > 1:
+            raise UsageError(f"The {axis} '{entry.label}' is listed twice. Remove one, or give each its own label.")
+    return entries or [Entry(NO_REGULARIZER if axis == "regularizer" else "")]
+
+
+def _labelled(axis: str, item: Any, home: Path, plugins: Catalogue) -> Entry:
+    written = dict(item) if isinstance(item, Mapping) else {axis: item}
+    if axis == "regularizer" and isinstance(names := written.get(axis), str):
+        written[axis] = [] if names.lower() == NO_REGULARIZER else [name.strip() for name in names.split("+")]
+    entry = read_entry(written, home)
+    options = dict(entry.settings)
+    if axis == "regularizer":
+        switched_on = [key for key, value in options.items() if key.startswith("regularizer.") and value is not False]
+        used = dict.fromkeys(plugins.get("regularizer", key.split(".")[1]).name for key in switched_on)
+        name = "+".join(used) or NO_REGULARIZER
+        options = {key: value for key, value in options.items() if value != {}}
+    else:
+        name = _name(axis, options.pop(NAME_KEYS[axis], None), plugins)
+        if not (name or entry.label):
+            raise UsageError(f"This entry of '{axis}s' needs '{axis}: NAME' or a label: {item!r}.")
+    label = entry.label or (f"{name} ({describe(options)})" if options else name)
+    return Entry(label, entry.settings, entry.search, entry.files)
+
+
+def _name(axis: Any, given: Any, plugins: Catalogue) -> str:
+    if given is None:
+        return ""
+    if axis == "dataset" and plugins.find(axis, given) is None:
+        return Path(given).resolve().name
+    return plugins.get(axis, str(given)).name

@@ -1,0 +1,1 @@
+"""From finished runs to tables, tests and figures. Nothing here needs torch."""

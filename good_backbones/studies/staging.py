@@ -1,0 +1,55 @@
+"""Load each data set once, in the driver, and hand that very copy to every worker.
+
+So nothing is downloaded twice, a file that changes during a study cannot mix two versions in one cell, and a cluster's
+nodes need no copy of their own.
+"""
+
+import hashlib
+import json
+import pickle
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from ..config import Config
+from ..data.loading import load_dataset
+from ..errors import UsageError
+from ..files import atomic_path
+from ..training.problem import Problem
+from .worker import limited_threads
+
+
+@dataclass(frozen=True)
+class Staged:
+    path: Path
+    fingerprint: str
+    rules: list[str]
+
+
+class Stage:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._known: dict[str, Staged | Exception] = {}
+
+    def get(self, config: Config) -> Staged:
+        key = json.dumps(config.to_dict()["dataset"], sort_keys=True)
+        if key not in self._known:
+            try:
+                self._known[key] = self._load(config, key)
+            except Exception as error:
+                self._known[key] = error
+        if isinstance(found := self._known[key], Exception):
+            raise found
+        if (rule := config.general.select) and rule not in found.rules:
+            raise UsageError(f"This data set has no {rule} nodes to select on. Use {found.rules[0]}.")
+        return found
+
+    def _load(self, config: Config, key: str) -> Staged:
+        with limited_threads(1):  # generated features must not depend on this machine's cores
+            problem = Problem(load_dataset(config), torch.device("cpu"))
+        name = hashlib.sha256(f"{key} {problem.fingerprint}".encode()).hexdigest()[:16]
+        path = self._folder / f"{name}.pickle"
+        with atomic_path(path) as temporary, temporary.open("wb") as file:
+            pickle.dump(problem.dataset, file, protocol=4)
+        return Staged(path, problem.fingerprint, problem.rules)

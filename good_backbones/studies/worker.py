@@ -1,0 +1,84 @@
+"""Run one job. Every executor ends here, so that none can change a score."""
+
+import pickle
+import tempfile
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import torch
+from threadpoolctl import threadpool_limits
+
+from ..config import IN_MEMORY, Config, merge, resolve
+from ..errors import RunFailed, UsageError
+from ..training.devices import explaining_out_of_memory, using_threads
+from ..training.folders import RunFolder
+from ..training.problem import Problem
+from ..training.stored_run import train_seed
+from .jobs import Failure, Job
+
+PROBLEMS_KEPT = 2
+
+_problems: dict[tuple[str, str], Problem] = {}
+
+
+def execute(job: Job, device: str, read_data: Callable[[], bytes] | None = None) -> Failure | None:
+    """Train into the job's folder. `read_data` stands in for the staged file on a machine that cannot see it."""
+    try:
+        config = _config(job)
+        with limited_threads(job.threads):
+            problem = _problem(job.data.name, device, read_data or job.data.read_bytes)
+            train_seed(config, problem, job.seed, folder=RunFolder(job.folder))
+    except Exception as error:
+        return Failure(cause_of(error), traceback.format_exc())
+    return None
+
+
+def cause_of(error: Exception) -> str:
+    return str(error) if isinstance(error, UsageError | RunFailed) else f"{type(error).__name__}: {error}"
+
+
+@contextmanager
+def limited_threads(count: int) -> Iterator[None]:
+    """For NumPy and SciPy as well as torch: how a sum is shared out decides how it is rounded."""
+    with using_threads(count), threadpool_limits(count, user_api="blas"):
+        yield
+
+
+def _problem(name: str, device: str, read_data: Callable[[], bytes]) -> Problem:
+    problem = _problems.pop((name, device), None)
+    if problem is None:
+        while len(_problems) >= PROBLEMS_KEPT:
+            del _problems[next(iter(_problems))]
+        with explaining_out_of_memory():
+            problem = Problem(pickle.loads(read_data()), torch.device(device))
+    _problems[name, device] = problem
+    return problem
+
+
+def _config(job: Job) -> Config:
+    """The job's configuration, even where the paths that it names do not exist."""
+    name = job.config["dataset"]["dataset_name"]
+    local = {
+        "dataset": {"dataset_name": IN_MEMORY if Path(name).is_absolute() else name},
+        "plugin": [_plugin_file(Path(path), source) for path, source in job.plugins.items()],
+    }
+    config = resolve(merge(job.config, local))
+    general = config.general.model_copy(update={"plugin": list(job.plugins)})
+    return replace(config, dataset_name=name, general=general)
+
+
+def _plugin_file(path: Path, source: bytes) -> str:
+    if path.is_file() and path.read_bytes() == source:
+        return str(path)
+    return str(Path(_copy_of(path.name, source).name) / path.name)
+
+
+@cache
+def _copy_of(name: str, source: bytes) -> tempfile.TemporaryDirectory:
+    folder = tempfile.TemporaryDirectory(prefix="goodb-plugin-")
+    (Path(folder.name) / name).write_bytes(source)
+    return folder
