@@ -49,6 +49,8 @@ def apply_shift(
     rng = np.random.default_rng(seed)
     labelled = np.flatnonzero(graph.y != UNLABELLED)
     values = np.zeros(graph.num_nodes) if domain is None else domain_values(graph, domain)
+    if missing := int((values[labelled] != values[labelled]).sum()):  # NaN and NaT would sort as the highest
+        raise UsageError(f"{missing} labelled nodes have no value in the domain '{domain}'. Fill or unlabel them.")
     domains = np.unique(values[labelled], return_inverse=True)[1].ravel()
     if shift_type == "no_shift":
         parts, envs = _no_shift(len(labelled), recipe, rng)
