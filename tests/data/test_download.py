@@ -1,0 +1,163 @@
+import logging
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from unittest.mock import create_autospec
+
+import gdown
+import pytest
+
+from good_backbones import UsageError
+from good_backbones.cli import invoke
+from good_backbones.data import download
+from good_backbones.data.download import Archive, fetch_file, fetch_member
+from good_backbones_plugins.datasets import planetoid, twitch
+from support.data_files import load, loopback_server, reply, twitch_files, with_parents, write_planetoid, zipped
+
+BODY = b"0,1\n" * 50_000
+HTML = b"\n <!DOCTYPE html><html><title>Quota exceeded</title></html>"
+FILES = {"top/a.csv": b"1,2\n", "top/b.csv": BODY}
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setattr(download, "RETRY_PAUSES", (0, 0))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with loopback_server() as running:
+        yield running
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "data" / "set"
+
+
+def archive_at(url):
+    return Archive(url, "set.zip", {f"raw/{name}": [name] for name in ("a.csv", "b.csv")})
+
+
+def files_in(folder):
+    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+
+
+def test_a_file_is_fetched_once_with_progress(server, folder, caplog, monkeypatch):
+    monkeypatch.setattr(download, "_SECONDS_BETWEEN_REPORTS", 0)
+    caplog.set_level(logging.INFO, "good_backbones")
+    server.replies["/e"] = [reply(BODY)]
+    with ThreadPoolExecutor(4) as pool:
+        paths = list(pool.map(lambda _: fetch_file(f"{server.url}/e", folder / "e.csv", False), range(4)))
+    assert [path.read_bytes() for path in paths] == [BODY] * 4
+    assert (server.requests, files_in(folder)) == (["/e"], ["e.csv"])
+    assert "e.csv: 0.1 of 0.2 MB" in caplog.text
+
+
+@pytest.mark.parametrize("as_archive", [False, True])
+@pytest.mark.parametrize(
+    ("answer", "reason", "attempts"),
+    [
+        pytest.param(reply(b"no", 403), "403", 1, id="403"),
+        pytest.param(reply(b"no", 404), "404", 1, id="404"),
+        pytest.param(reply(b"no", 503), "503", 3, id="503"),
+        pytest.param(reply(BODY[:999], length=len(BODY)), "cut", 3, id="cut"),
+        pytest.param(reply(b""), "empty", 3, id="empty"),
+        pytest.param(reply(HTML), "HTML", 1, id="html"),
+        pytest.param(reply(b"version https://git-lfs.github.com/spec/v1\n"), "LFS", 1, id="lfs"),
+        pytest.param(reply(zipped(FILES)[:999], length=None), "truncated", 3, id="truncated"),
+    ],
+)
+def test_a_failure_says_what_to_do_and_leaves_nothing(server, folder, answer, reason, attempts, as_archive):
+    server.replies["/e"], url = [answer], f"{server.url}/e"
+    with pytest.raises(UsageError, match=reason) as error:
+        if as_archive:
+            fetch_member(archive_at(url), folder, "raw/a.csv", False)
+        else:
+            fetch_file(url, folder / "set.zip", False)
+    assert f"Download {url} and put it in {folder} as set.zip." in str(error.value)
+    assert (len(server.requests), files_in(folder)) == (attempts, [])
+
+
+def test_a_passing_failure_is_retried(server, folder):
+    server.replies["/e"] = [reply(status=500), reply(BODY[:9], length=len(BODY)), reply(BODY)]
+    assert fetch_file(f"{server.url}/e", folder / "e.csv", False).read_bytes() == BODY
+
+
+def test_offline_makes_no_request(server, folder):
+    with pytest.raises(UsageError, match="--offline"):
+        fetch_file(f"{server.url}/e", folder / "e.csv", True)
+    with pytest.raises(UsageError, match="--offline"):
+        fetch_member(archive_at(f"{server.url}/e"), folder, "raw/a.csv", True)
+    assert not server.requests and not folder.exists()
+
+
+def test_an_archive_gives_only_its_listed_members_and_replaces_nothing(server, folder, tmp_path):
+    outside = {"../escaped.csv": b"1", str(tmp_path / "absolute.csv"): b"1", "top/other.csv": b"1"}
+    server.replies["/z"] = [reply(zipped({"../../a.csv": b"1,2\n", "top/b.csv": BODY, **outside}))]
+    with_parents(folder / "raw/b.csv").write_text("mine")
+    assert fetch_member(archive_at(f"{server.url}/z"), folder, "raw/a.csv", False).read_bytes() == b"1,2\n"
+    assert sorted(tmp_path.rglob("*.csv")) == [folder / "raw/a.csv", folder / "raw/b.csv"]
+    assert (folder / "raw/b.csv").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [
+        pytest.param(zipped(FILES).replace(b"0,1\n0,1", b"0,1\n0,2", 1), "damaged", id="checksum"),
+        pytest.param(zipped({"top/b.csv": BODY}), "holds no a.csv", id="lacking"),
+        pytest.param(zipped({**FILES, "top/b.csv": b""}), "b.csv is unusable", id="empty member"),
+    ],
+)
+def test_nothing_is_unpacked_from_a_bad_archive(server, folder, content, reason):
+    server.replies["/z"] = [reply(content)]
+    with pytest.raises(UsageError, match=reason):
+        fetch_member(archive_at(f"{server.url}/z"), folder, "raw/a.csv", False)
+    assert files_in(folder) == []
+
+
+def test_an_archive_placed_by_hand_is_unpacked_offline(server, folder):
+    with_parents(folder / "set.zip").write_bytes(zipped(FILES))
+    assert fetch_member(archive_at(server.url), folder, "raw/b.csv", True).read_bytes() == BODY
+    assert files_in(folder) == ["raw/a.csv", "raw/b.csv", "set.zip"]
+
+
+def test_a_page_saved_by_hand_is_recognised_and_kept(server, folder):
+    with_parents(folder / "e.csv").write_bytes(HTML)
+    with pytest.raises(UsageError, match=r"e\.csv: it is an HTML page"):
+        fetch_file(server.url, folder / "e.csv", False)
+    assert (folder / "e.csv").read_bytes() == HTML
+
+
+def test_a_folder_that_cannot_be_made_is_explained(server, folder):
+    with_parents(folder).write_text("a file in the way")
+    with pytest.raises(UsageError, match="writable --dataset_root"):
+        fetch_file(server.url, folder / "e.csv", False)
+
+
+def test_google_drive_is_asked_by_id(folder, monkeypatch):
+    stand_in = create_autospec(gdown.download)
+    monkeypatch.setattr(gdown, "download", stand_in)
+    archive = archive_at(f"{download.DRIVE}abc")
+    for outcome in (RuntimeError("Too many users"), None):
+        stand_in.side_effect = [outcome]
+        with pytest.raises(UsageError, match=r"Google Drive.*\n.*id=abc"):
+            fetch_member(archive, folder, "raw/a.csv", False)
+    stand_in.side_effect = lambda **given: Path(given["output"]).write_bytes(zipped(FILES))
+    assert fetch_member(archive, folder, "raw/a.csv", False).read_bytes() == b"1,2\n"
+    assert stand_in.call_args.kwargs["id"] == "abc"
+
+
+def test_download_command(server, folder, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(planetoid, "URL", server.url)
+    command = ["data", "download", "--dataset", "cora", "--dataset-root", str(folder)]
+    assert invoke(command) == 2
+    assert f"{server.url}/ind.cora.x" in capsys.readouterr().err
+    write_planetoid(tmp_path / "served")
+    server.replies = {f"/{path.name}": [reply(path.read_bytes())] for path in tmp_path.rglob("ind.*")}
+    assert invoke(command) == 0
+    assert files_in(folder) == files_in(tmp_path / "served")
+
+
+def test_twitch_is_downloaded_on_first_use(server, folder, monkeypatch):
+    server.replies["/z"] = [reply(zipped({f"twitch/{name}": text for name, text in twitch_files(".json").items()}))]
+    monkeypatch.setattr(twitch, "ARCHIVE", replace(twitch.ARCHIVE, url=f"{server.url}/z"))
+    assert len(load("TwitchE", folder, offline=False).graphs) == 7
+    assert (server.requests, files_in(folder / "twitch")) == (["/z"], sorted(twitch_files()))
