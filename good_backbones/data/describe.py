@@ -90,7 +90,7 @@ def _absent_classes(names: Sequence[str], overall: list[int], training: list[int
     listed = ", ".join(f"'{name}'" for name in list(absent)[:_NAMES_IN_A_WARNING])
     more = f" and {len(absent) - _NAMES_IN_A_WARNING} more" if len(absent) > _NAMES_IN_A_WARNING else ""
     subject = f"Classes {listed}{more} are" if len(absent) > 1 else f"Class {listed} is"
-    return [f"{subject} absent from training, so no model can get {sum(absent.values()):,} labelled nodes right."]
+    return [f"{subject} absent from training. That concerns {sum(absent.values()):,} of the labelled nodes."]
 
 
 def _duplicated_rows(graphs: Sequence[NodeData], members: Mapping[str, Members]) -> list[str]:

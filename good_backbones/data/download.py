@@ -6,7 +6,7 @@ import tempfile
 import time
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,8 +43,8 @@ class Archive:
     """For each file to unpack, by its path in the data set's folder, what its path in the archive may end with."""
 
 
-def fetch_file(url: str, path: Path, offline: bool) -> Path:
-    """`path`, downloaded from `url` if it is missing."""
+def fetch_file(url: str, path: Path, offline: bool, read: Callable[[Path], object] | None = None) -> Path:
+    """`path`, downloaded from `url` if it is missing. A download that `read` refuses is not kept."""
     if not path.exists():
         remedy = f"Download {url} and put it in {path.parent} as {path.name}."
         _refuse_offline(offline, path, remedy)
@@ -52,6 +52,8 @@ def fetch_file(url: str, path: Path, offline: bool) -> Path:
             if not path.exists():
                 with atomic_path(path) as temporary:
                     _download(url, temporary, path.name)
+                    if read is not None:
+                        _check_readable(temporary, read)
     return _checked(path)
 
 
@@ -112,11 +114,21 @@ def _check_content(path: Path) -> None:
         raise _Unusable("the archive is truncated or damaged", may_pass=True)
 
 
+def _check_readable(path: Path, read: Callable[[Path], object]) -> None:
+    try:
+        read(path)
+    except UsageError as error:
+        raise _Unusable("it is cut short or not in the expected format") from error
+
+
 def _download(url: str, path: Path, name: str) -> None:
     log.info("Downloading %s from %s", name, url)
     for attempt, pause in enumerate((*RETRY_PAUSES, None), start=1):
         try:
-            _from_drive(url, path) if url.startswith(DRIVE) else _from_web(url, path, name)
+            if url.startswith(DRIVE):
+                _from_drive(url, path)
+            else:
+                _from_web(url, path, name)
             return _check_content(path)
         except _Unusable as error:
             if pause is None or not error.may_pass:
@@ -127,19 +139,19 @@ def _download(url: str, path: Path, name: str) -> None:
 
 def _from_web(url: str, path: Path, name: str) -> None:
     import pooch
-    from requests import HTTPError, RequestException  # type: ignore[import-untyped,unused-ignore]
+    from requests import RequestException
 
     progress = _Progress(name)
     # Without compression the announced length is the file's own.
     download = pooch.HTTPDownloader(progress, 2**16, timeout=_TIMEOUT, headers={"Accept-Encoding": "identity"})
     try:
         download(url, str(path), None)
-    except HTTPError as error:
+    except RequestException as error:
+        if error.response is None:
+            raise _Unusable(f"the connection failed or was cut ({type(error).__name__})", may_pass=True) from error
         status = error.response.status_code
         may_pass = status >= 500 or status in _WORTH_RETRYING
         raise _Unusable(f"the server answered {status} {error.response.reason}", may_pass) from error
-    except RequestException as error:
-        raise _Unusable(f"the connection failed or was cut ({type(error).__name__})", may_pass=True) from error
     if (size := path.stat().st_size) < progress.total:
         raise _Unusable(f"the connection was cut after {size} of {progress.total} bytes", may_pass=True)
 

@@ -26,7 +26,7 @@ _NEEDED = {"x", "edge_index", "edge_weight", "y", "labels", "env_id", *SHIFT_MAS
 
 
 def read_npz(path: Path) -> Dataset:
-    """`x`, `edge_index` and `y` with GOOD's optional fields, or the CSR layout of CitationFull. Values stay as stored."""
+    """`x`, `edge_index` and `y` with GOOD's optional fields, or the CSR layout of CitationFull, as stored."""
     fields = _read_arrays(path)
     notes = _notes(fields.pop(NOTES), path) if NOTES in fields else {}
     if "x" not in fields:
@@ -64,7 +64,7 @@ def _read_arrays(path: Path) -> dict[str, Any]:
                     if name in _NEEDED:
                         raise UsageError(
                             f"{path}: '{name}' is a pickled object, and loading it could run code. Save it as an array "
-                            "of numbers or text, or sparse features as attr_data, attr_indices, attr_indptr, attr_shape."
+                            "of numbers or text, or sparse features as attr_{data,indices,indptr,shape}."
                         ) from error
     except UsageError:
         raise

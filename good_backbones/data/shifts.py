@@ -115,7 +115,7 @@ def _boundaries(ordered_domains: np.ndarray, targets: list[int]) -> list[int]:
     starts = np.append(np.flatnonzero(np.diff(ordered_domains)) + 1, len(ordered_domains))
     boundaries = [0]
     for target in targets:
-        index = np.searchsorted(starts, max(target, boundaries[-1] + 1))
+        index = int(np.searchsorted(starts, max(target, boundaries[-1] + 1)))
         boundaries.append(int(starts[min(index, len(starts) - 1)]))
     return boundaries[1:]
 

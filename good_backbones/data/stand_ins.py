@@ -99,7 +99,7 @@ def _from_buffer(content: bytes | str, described: _Dtype, shape: Any = (), order
 class _Csr(sp.csr_matrix):
     def __setstate__(self, state: dict[str, Any]) -> None:
         matrix = checked_csr(state["data"], state["indices"], state["indptr"], state.get("_shape") or state["shape"])
-        vars(self).update(vars(matrix))
+        self.__dict__.update(vars(matrix))
 
 
 class _Fields(dict):

@@ -1,9 +1,12 @@
 """Cora, CiteSeer and PubMed, from the files of Yang et al. (2016)."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -20,7 +23,7 @@ from .tables import read_table
 log = logging.getLogger("good_backbones.datasets")
 
 URL = "https://github.com/kimiyoung/planetoid/raw/master/data"
-_PARTS = ("x", "tx", "allx", "y", "ty", "ally", "graph", "test.index")
+_PICKLES = ("x", "tx", "allx", "y", "ty", "ally", "graph")
 _VALIDATION_NODES = 500
 
 
@@ -41,10 +44,14 @@ def planetoid(
 def read_planetoid(name: str, root: Path, offline: bool) -> NodeData:
     """Raw features and the public split."""
     folder = root / "Planetoid" / name / "raw"
-    files = {part: f"ind.{name.lower()}.{part}" for part in _PARTS}
-    paths = {part: fetch_file(f"{URL}/{file}", folder / file, offline) for part, file in files.items()}
-    test = read_table(paths["test.index"], header=None, dtype=np.int64)[0].to_numpy()
-    tx, allx, y, ty, ally, neighbours = (load_pickle(paths[p]) for p in ("tx", "allx", "y", "ty", "ally", "graph"))
+
+    def fetch(part: str, read: Callable[[Path], Any]) -> Any:
+        file = f"ind.{name.lower()}.{part}"
+        return read(fetch_file(f"{URL}/{file}", folder / file, offline, read))
+
+    # `x` repeats the first rows of `allx`. It is fetched so that PyG can use the folder too.
+    _, tx, allx, y, ty, ally, neighbours = (fetch(part, load_pickle) for part in _PICKLES)
+    test = fetch("test.index", partial(read_table, header=None, dtype=np.int64))[0].to_numpy()
     if not (len(test) == tx.shape[0] == len(ty) and allx.shape[0] == len(ally) == test.min()):
         raise UsageError(f"The files in {folder} do not fit together. Delete them to have them downloaded.")
 

@@ -152,6 +152,9 @@ def test_download_command(server, folder, tmp_path, monkeypatch, capsys):
     assert f"{server.url}/ind.cora.x" in capsys.readouterr().err
     write_planetoid(tmp_path / "served")
     server.replies = {f"/{path.name}": [reply(path.read_bytes())] for path in tmp_path.rglob("ind.*")}
+    server.replies["/ind.cora.x"].insert(0, reply(server.replies["/ind.cora.x"][0][1][:-9], length=None))
+    assert (invoke(command), files_in(folder)) == (2, [])
+    assert "cut short" in capsys.readouterr().err
     assert invoke(command) == 0
     assert files_in(folder) == files_in(tmp_path / "served")
 
