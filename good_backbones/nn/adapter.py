@@ -2,120 +2,184 @@
 
 import inspect
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
-from typing import Any
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from typing import Any, Literal, get_args
 
 import torch
 from torch import Tensor, nn
-from torch_geometric.nn import Linear, MessagePassing
+from torch_geometric.nn import MLP, Linear, MessagePassing
 
 from ..api.contracts import Backbone, NormFactory, Tap, no_tap
 from ..api.graph import Graph
 from ..errors import UsageError
 from .norms import NoNorm
 
+Place = Literal["layer", "hop", "linear"]
+"""The output of a `MessagePassing` layer, that of one `propagate` inside it, or the input of a linear layer."""
+Visit = Callable[[Place, nn.Module, Tensor], Tensor]
+
+
+@dataclass(frozen=True, eq=False)
+class _Site:
+    """A state that the hooks see during one pass."""
+
+    place: Place
+    layer: nn.Module
+    shape: torch.Size
+
 
 class PlainModule(Backbone):
     """Wraps a module whose `forward(x, edge_index)` gives logits, and taps it by forward hooks.
 
-    Its hidden states are the outputs of its `MessagePassing` layers, less a last one that is as wide as the logits.
-    If that leaves none, the input of its last linear layer stands in. `graph` is used once, to find them.
+    Its hidden states are the outputs of its `MessagePassing` layers, less a last one that gives the logits. If that
+    leaves none, the input of its last linear layer stands in. A layer that propagates several times, as APPNP does, is
+    also tapped between its hops, which get no norm. `graph` is used once, to find all these.
     """
 
     def __init__(self, module: nn.Module, graph: Graph, norm: NormFactory = NoNorm) -> None:
         super().__init__()
         self.module = module
+        self.takes_edges = _takes_edges(module)
         self.takes_weights = "edge_weight" in inspect.signature(module.forward).parameters
         self.caches_graph = any(getattr(layer, "cached", False) is True for layer in module.modules())
         self._first_edges = graph.edge_index if self.caches_graph else None
-        self._convolutions = list(_outermost(module, (MessagePassing,)))
-        self._linear: list[nn.Module] = []  # a list, so that the layer is not registered a second time
+        self._layers = _outermost(module, (MessagePassing, nn.Linear, Linear))
         self.hides_layers = False
         """It propagates in a way that hooks cannot see."""
-        widths = self._probe(graph)
-        if not widths and norm is not NoNorm:
-            raise UsageError(f"{type(module).__name__} has no hidden state that a norm could be applied to.")
-        self.norms = nn.ModuleList(norm(width) for width in widths)
+        self._sites = self._probe(graph)
+        self._hidden, self._hops = self._choose_sites(graph.num_nodes)
+        if not self._hidden and norm is not NoNorm:
+            raise UsageError(f"{self._name} has no hidden state that a norm could be applied to.")
+        self.norms = nn.ModuleList(norm(site.shape[1]) for site in self._hidden)
 
     def forward(self, graph: Graph, tap: Tap = no_tap) -> tuple[Tensor, Tensor]:
+        # Counted for each layer apart, so that a layer that is skipped at random does not shift the others.
+        expected: dict[tuple[Place, nn.Module], list[_Site]] = {}
+        for site in self._sites:
+            expected.setdefault((site.place, site.layer), []).append(site)
         states: list[Tensor] = []
 
-        def visit(state: Tensor) -> Tensor:
-            if len(states) == len(self.norms):
+        def visit(place: Place, layer: nn.Module, state: Tensor) -> Tensor:
+            site = expected[place, layer].pop(0) if expected.get((place, layer)) else None
+            if site in self._hidden:
+                state = tap(self.norms[self._hidden.index(site)](state))
+                states.append(state)
+            elif site in self._hops and tap is not no_tap:
+                state = tap(state)
+            else:
                 return state
-            states.append(tap(self.norms[len(states)](state)))
-            return states[-1].clone()  # the module may go on in place
+            return state.clone()  # the module may go on in place
 
-        with ExitStack() as hooks:
-            for layer in self._linear:
-                hooks.enter_context(layer.register_forward_pre_hook(lambda _, inputs: (visit(inputs[0]), *inputs[1:])))
-            for layer in [] if self._linear else self._convolutions:
-                hooks.enter_context(layer.register_forward_hook(_on_output(visit)))
+        with self._hooked(visit):
             logits = self._call(graph)
         return logits, states[-1] if states else logits
 
+    @property
+    def _name(self) -> str:
+        return type(self.module).__name__
+
     def _call(self, graph: Graph) -> Tensor:
-        name = type(self.module).__name__
         if self.caches_graph and graph.edge_index is not self._first_edges:
             raise UsageError(
-                f"{name} has a layer with cached=True, which keeps the first graph it sees. This run shows it several "
-                "(by sampling, edits or separate test graphs), so build it with cached=False."
+                f"{self._name} has a layer with cached=True, which keeps the first graph it sees. This run shows it "
+                "several (by sampling, edits, Mixup or separate test graphs), so build it with cached=False."
             )
+        inputs = [graph.x, graph.edge_index] if self.takes_edges else [graph.x]
         weights = {"edge_weight": graph.edge_weight} if self.takes_weights and graph.edge_weight is not None else {}
-        logits = self.module(graph.x, graph.edge_index, **weights)
+        versions = [(tensor, tensor._version) for tensor in (*inputs, *weights.values())]
+        logits = self.module(*inputs, **weights)
+        if any(tensor._version != version for tensor, version in versions):
+            raise UsageError(f"{self._name} changes its input in place, which would alter the data set at every step.")
         if not isinstance(logits, Tensor):
-            raise UsageError(f"{name}.forward(x, edge_index) must return logits, not a {type(logits).__name__}.")
+            raise UsageError(f"{self._name}.forward(x, edge_index) must return logits, not a {type(logits).__name__}.")
         return logits.unsqueeze(1) if logits.dim() == 1 else logits
 
-    @torch.no_grad()
-    def _probe(self, graph: Graph) -> list[int]:
-        """The widths of the hidden states."""
-        outputs: list[torch.Size] = []
-        linear_inputs: list[tuple[nn.Module, torch.Size]] = []
+    @contextmanager
+    def _hooked(self, visit: Visit) -> Iterator[None]:
+        def on_output(place: Place, layer: nn.Module, _inputs: Any, output: Any) -> Any:
+            return _visit_first(partial(visit, place, layer), output)
 
-        def note_output(state: Tensor) -> Tensor:
-            outputs.append(state.shape)
+        def on_input(layer: nn.Module, inputs: tuple[Any, ...]) -> Any:
+            return _visit_first(partial(visit, "linear", layer), inputs)
+
+        with ExitStack() as hooks:
+            for layer in self._layers:
+                if isinstance(layer, MessagePassing):
+                    hooks.enter_context(layer.register_propagate_forward_hook(partial(on_output, "hop")))
+                    hooks.enter_context(layer.register_forward_hook(partial(on_output, "layer")))
+                else:
+                    hooks.enter_context(layer.register_forward_pre_hook(on_input))
+            yield
+
+    @torch.no_grad()
+    def _probe(self, graph: Graph) -> list[_Site]:
+        """Every state that the hooks see in one pass, in order, less an output layer's."""
+        sites = []
+
+        def note(place: Place, layer: nn.Module, state: Tensor) -> Tensor:
+            sites.append(_Site(place, layer, state.shape))
             return state
 
-        def note_input(layer: nn.Module, inputs: tuple[Any, ...]) -> None:
-            linear_inputs.append((layer, inputs[0].shape))
-
         self.module.eval()
-        with ExitStack() as hooks:
-            for layer in _outermost(self.module, (MessagePassing, nn.Linear, Linear)):
-                if isinstance(layer, MessagePassing):
-                    hooks.enter_context(layer.register_forward_hook(_on_output(note_output)))
-                else:
-                    hooks.enter_context(layer.register_forward_pre_hook(note_input))
+        with self._hooked(note):
             logits = self._call(graph)
-        if not outputs:
+        if all(site.place == "linear" for site in sites) and not self.caches_graph:
             self.hides_layers = not logits.equal(self._call(graph.with_edges(graph.edge_index[:, :0])))
+        if logits.shape[1:] == (1,) and not logits.any():
+            self._refuse_constant_logit(graph)
         self.module.train()
+        last = sites[-1] if sites else None
+        gives_logits = last is not None and last.place == "layer" and last.shape == logits.shape
+        # A layer's last hop ends in that layer's output, which is tapped itself.
+        last_hops = [hop for hop, end in pairwise(sites) if (hop.place, end.place) == ("hop", "layer")]
+        return [site for site in sites[: -1 if gives_logits else None] if site not in last_hops]
 
-        hidden = outputs[:-1] if outputs and outputs[-1] == logits.shape else outputs
-        if not hidden and len(linear_inputs) > 1:
-            last, shape = linear_inputs[-1]
-            if sum(layer is last for layer, _ in linear_inputs) == 1:
-                self._linear, hidden = [last], [shape]
-        if any(len(shape) != 2 or shape[0] != graph.num_nodes for shape in hidden):
-            self.hides_layers, self._linear, hidden = True, [], []
-        return [shape[1] for shape in hidden]
+    def _choose_sites(self, num_nodes: int) -> tuple[list[_Site], list[_Site]]:
+        """The hidden states, and the hops between them."""
+        hidden, hops, linear = ([site for site in self._sites if site.place == place] for place in get_args(Place))
+        if not hidden and len(linear) > 1:
+            hidden = linear[-1:]
+        by_node = [site for site in hidden + hops if len(site.shape) == 2 and site.shape[0] == num_nodes]
+        if len(by_node) < len(hidden + hops):
+            self.hides_layers = True
+        return [site for site in hidden if site in by_node], [site for site in hops if site in by_node]
+
+    @torch.enable_grad()
+    def _refuse_constant_logit(self, graph: Graph) -> None:
+        """A last layer that starts at zero gives zeros too, but it has a gradient."""
+        trained = [parameter for parameter in self.module.parameters() if parameter.requires_grad]
+        total = self._call(graph).sum()
+        gradients = torch.autograd.grad(total, trained, allow_unused=True) if total.requires_grad else ()
+        if not any(gradient is not None and gradient.any() for gradient in gradients):
+            raise UsageError(f"{self._name}'s one logit is always 0. Remove its last log_softmax or activation.")
 
 
-def _outermost(module: nn.Module, types: tuple[type, ...]) -> Iterator[nn.Module]:
-    found: dict[nn.Module, None] = {}
+def _takes_edges(module: nn.Module) -> bool:
+    signature = inspect.signature(module.forward)
+    # The second argument of PyG's MLP is not the edges.
+    if isinstance(module, MLP) or list(signature.parameters) in (["x"], ["input"]):
+        return False
+    try:
+        signature.bind("x", "edge_index")
+    except TypeError:
+        raise UsageError(
+            f"{type(module).__name__} is called as forward(x, edge_index), and its forward takes "
+            f"({', '.join(signature.parameters)}). Wrap it in a module that takes those two."
+        ) from None
+    return True
+
+
+def _outermost(module: nn.Module, types: tuple[type, ...]) -> list[nn.Module]:
     if isinstance(module, types):
-        found[module] = None
-    else:
-        for child in module.children():
-            found.update(dict.fromkeys(_outermost(child, types)))
-    return iter(found)
+        return [module]
+    return list(dict.fromkeys(found for child in module.children() for found in _outermost(child, types)))
 
 
-def _on_output(visit: Callable[[Tensor], Tensor]) -> Callable[..., Any]:
-    """A forward hook for a layer that returns its state, or a tuple that starts with it."""
-
-    def hook(_layer: nn.Module, _inputs: Any, output: Any) -> Any:
-        return (visit(output[0]), *output[1:]) if isinstance(output, tuple) else visit(output)
-
-    return hook
+def _visit_first(visit: Callable[[Tensor], Tensor], value: Any) -> Any:
+    """For a state, or a tuple that starts with one."""
+    if isinstance(value, tuple) and value and isinstance(value[0], Tensor):
+        return visit(value[0]), *value[1:]
+    return visit(value) if isinstance(value, Tensor) else value
