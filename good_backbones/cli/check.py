@@ -27,7 +27,7 @@ def command(name: str, kind: Kind | None, as_json: bool, **flags: Any) -> int:
     with redirect_stdout(sys.stderr):
         checks = checks_for(name, kind=kind, **flags)
         outcomes = [check.outcome() for check in checks]
-    counts = Counter(outcome.status for outcome in outcomes)
+    counts: Counter[str] = Counter(outcome.status for outcome in outcomes)
     component, pairs = checks[0].component, list(zip(checks, outcomes, strict=True))
     if as_json:
         listed = [{"name": check.name, "status": one.status, "reason": one.reason} for check, one in pairs]

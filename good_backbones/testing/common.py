@@ -41,10 +41,16 @@ def close(got: Tensor, expected: Tensor) -> bool:
     return got.shape == expected.shape and bool(((got - expected).abs() <= tolerance).all())
 
 
+def reordering(count: int) -> Tensor:
+    """A random permutation that leaves nothing in its place."""
+    cycle = torch.randperm(count)
+    return cycle.roll(1)[cycle.argsort()]
+
+
 def permuted(graph: Graph) -> tuple[Graph, Tensor]:
     """The same graph with its nodes and edges in another order, and the old number of each node."""
-    order = torch.randperm(graph.num_nodes)
-    return graph.subgraph(order).keep_edges(torch.randperm(graph.num_edges)), order
+    order = reordering(graph.num_nodes)
+    return graph.subgraph(order).keep_edges(reordering(graph.num_edges)), order
 
 
 def weighted(graph: Graph) -> Graph:

@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..api.dataset import UNLABELLED, Dataset
-from ..config import Config
+from ..config import OWN_GRAPH, Config
 from ..data.checks import fingerprint
 from ..data.loading import dataset_root, load_dataset
 from ..errors import UsageError
@@ -34,20 +34,26 @@ def labels_not_in_features(config: Config) -> None:
         x = graph.x[labelled]
         # A column that equals y has y's sum, which finds the few to compare without making sparse features dense.
         for column in np.flatnonzero(np.asarray(x.sum(axis=0, dtype=np.float64)).ravel() == y.sum()):
-            values = x[:, [column]]
-            values = sp.csr_matrix(values).toarray()[:, 0]
+            values = sp.csr_matrix(x[:, [column]]).toarray()[:, 0]
             require(not np.array_equal(values, y), f"Feature {column} is the label.")
 
 
 def _load(config: Config) -> Dataset:
     try:
         return load_dataset(config)
-    except UsageError:
-        try:  # a refusal by the factory itself means missing files or flags, not a faulty data set
-            config.dataset.build(root=dataset_root(config), offline=True)
-        except UsageError as error:
+    except UsageError as error:
+        if config.dataset.name != OWN_GRAPH and _factory_refuses(config):
             raise CannotCheck(str(error)) from error
         raise
+
+
+def _factory_refuses(config: Config) -> bool:
+    """That means missing files or flags, not a faulty data set."""
+    try:
+        config.dataset.build(root=dataset_root(config), offline=True)
+    except UsageError:
+        return True
+    return False
 
 
 CHECKS = (valid, repeatable, labels_not_in_features)

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from ..config import Config
 from ..nn.norms import statistics_from
 from ..training.devices import seed_all
-from .common import close, jitter, require, require_gradients, trains, unchanged
+from .common import close, jitter, reordering, require, require_gradients, trains, unchanged
 
 _WIDTH = 7
 
@@ -31,7 +31,7 @@ def gradients(config: Config) -> None:
 
 def permutation_equivariance(config: Config) -> None:
     x = _state()
-    order = torch.randperm(len(x))
+    order = reordering(len(x))
     for training in (True, False):
         got, expected = (_norm(config).train(training)(rows) for rows in (x[order], x.clone()))
         require(close(got, expected[order]), "Its output depends on the order of the nodes.")

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import torch
 
-from ..config import IN_MEMORY, Config, layer_from_flags, resolve
+from ..config import IN_MEMORY, OWN_GRAPH, Config, layer_from_flags, resolve
 from ..config.yaml_files import Layer
 from ..errors import RunFailed, UsageError, suggestion
 from ..registry import KINDS, Catalogue, Component, Kind, catalogue
@@ -81,7 +81,10 @@ def checks_for(name: str, *, kind: Kind | None = None, **flags: Any) -> list[Che
     component = _find(name, kind, catalogue([files] if isinstance(files, str) else files))
     if component.kind != "dataset" and given.get("dataset"):
         raise UsageError(f"{component.name} is checked on a small generated graph, so it takes no data flags.")
-    config = resolve(_choosing(component), given)
+    config = resolve(_choosing(component, name), given)
+    chosen = [choice.component for choice in config.choices if choice.component.kind == component.kind]
+    if chosen != [component]:
+        raise UsageError(f"The flags choose another {component.kind} than {component.name}. Check one at a time.")
     return [Check(component, function, config) for function in _CHECKS[component.kind]]
 
 
@@ -103,16 +106,17 @@ def _find(name: str, kind: Kind | None, plugins: Catalogue) -> Component:
     found = [component for one in KINDS if (component := plugins.find(one, name))]
     if len(found) > 1:
         raise UsageError(f"'{name}' names a {' and a '.join(one.kind for one in found)}. Choose with --kind.")
+    if not found and Path(name).exists() and Path(name).suffix != ".py":
+        return plugins.get("dataset", OWN_GRAPH)
     if not found:
         names = [known for one in KINDS for known in plugins.names(one)]
-        hint = "To check a file, add --plugin FILE.py and name what it registers." if Path(name).suffix else None
+        hint = "To check a file, add --plugin FILE.py and name what it registers." if name.endswith(".py") else None
         broken = f" These plugins failed to load: {', '.join(plugins.failures)}." if plugins.failures else ""
         raise UsageError(f"Nothing is registered as '{name}'. {hint or suggestion(name, names)}{broken}")
     return found[0]
 
 
-def _choosing(component: Component) -> Layer:
-    name = component.name
+def _choosing(component: Component, name: str) -> Layer:
     layers: Mapping[Kind, Layer] = {
         "backbone": {"model": {"model_name": name}},
         "algorithm": {"ood": {"ood_alg": name}},
