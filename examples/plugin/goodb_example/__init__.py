@@ -1,0 +1,1 @@
+"""An example plugin. Each module also works alone, as `--plugin FILE.py`."""
