@@ -10,7 +10,9 @@ from typing import Any, get_origin
 
 from ..config import load_yaml
 from ..errors import UsageError, suggestion
+from ..registry import Catalogue
 from .installation import import_good, install
+from .settings import PREFIX, plugins_of
 
 _OUR_FLAGS = ("backbone", "regularizer", "norm", "set", "plugin")
 
@@ -18,10 +20,16 @@ _OUR_FLAGS = ("backbone", "regularizer", "norm", "set", "plugin")
 def run_goodtg(config_path: str, words: Sequence[str], **flags: Any) -> int:
     """`words` are GOOD's own flags, and `flags` are the keywords of `install`. Returns GOOD's exit status."""
     path = _find_config(config_path)
-    given = _checked(words, load_yaml(path))
+    config = load_yaml(path)
+    if missing := [key for key in ("task", "dataset", "model", "train", "ood") if not config.get(key)]:
+        raise UsageError(f"{path} lacks {', '.join(missing)}. List one of GOOD's own files under its 'includes'.")
+    given = _checked(words, config)
     if flags.get("backbone") and "model_name" in given:
         raise UsageError("--backbone and --model_name set the same thing. Give only one.")
     install(**flags)
+    if not flags.get("backbone"):
+        name = "".join(given.get("model_name", ())) or config["model"].get("model_name")
+        _refuse_unknown_model(str(name), plugins_of(config))
     arguments = [word for name, values in given.items() for word in (f"--{name}", *values)]
     with _as_process(["goodtg", "--config_path", str(path), *arguments]):
         try:
@@ -29,6 +37,12 @@ def run_goodtg(config_path: str, words: Sequence[str], **flags: Any) -> int:
         except SystemExit as stop:
             return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
     return 0
+
+
+def _refuse_unknown_model(name: str, plugins: Catalogue) -> None:
+    models = import_good().register.models
+    if name not in models and plugins.find("backbone", name.removeprefix(PREFIX)) is None:
+        raise UsageError(f"Unknown model '{name}'. {suggestion(name, models)}")
 
 
 def _find_config(given: str) -> Path:

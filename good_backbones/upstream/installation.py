@@ -10,9 +10,9 @@ from typing import Any
 
 from munch import Munch
 
-from ..config import dump_yaml, layer_from_flags
+from ..config import dump_yaml, layer_from_flags, read_yaml
 from ..config.yaml_files import Layer
-from ..errors import UsageError, suggestion
+from ..errors import UsageError
 from ..files import write_text
 from ..registry import Catalogue, catalogue
 from .adapter import GoodModel
@@ -49,19 +49,17 @@ def install(
     @wraps(name_folders)
     def process_configs(config: Munch) -> None:
         apply_flags(config, flags)
-        _register(plugins_of(config), flags)
-        models, name = import_good().register.models, config.model.model_name
-        if name not in models:
-            raise UsageError(f"GOOD has no model '{name}'. {suggestion(name, models)}")
-        if not isinstance(factory := models[name], _Factory):
-            refuse_our_options(config)
+        models = _register(plugins := plugins_of(config), flags)
+        if config.model.model_name not in models and (found := plugins.find("backbone", config.model.model_name)):
+            config.model.model_name = PREFIX + found.name
+        if not isinstance(factory := models.get(config.model.model_name), _Factory):
+            refuse_our_options(config, flags)
             name_folders(config)
             return
         settings = Settings.read(config, factory.args[0])
         config.save_tag = "_".join(filter(None, (config.get("save_tag"), settings.tag)))
         name_folders(config)
-        if config.task == "train":
-            write_text(Path(config.ckpt_dir) / OPTIONS_FILE, dump_yaml({"format": 1, **settings.to_dict()}))
+        _claim(Path(config.ckpt_dir), settings, write=config.task == "train")
 
     reader.process_configs = process_configs  # type: ignore[attr-defined]
 
@@ -80,12 +78,22 @@ class _Factory(partial):
     """One of our entries in GOOD's registry."""
 
 
-def _register(plugins: Catalogue, flags: Layer) -> None:
+def _register(plugins: Catalogue, flags: Layer) -> dict[str, Any]:
     models = import_good().register.models
     for name in plugins.names("backbone"):
         models[PREFIX + name] = factory = _Factory(_build, name, flags)
         if isinstance(models.get(name, factory), _Factory):
             models[name] = factory
+    return models
+
+
+def _claim(folder: Path, settings: Settings, write: bool) -> None:
+    """Record the options beside the checkpoints. Only a folder given as ckpt_dir can hold those of other options."""
+    record = folder / OPTIONS_FILE
+    if record.exists() and (read_yaml(record) or {}).get("tag") != settings.tag:
+        raise UsageError(f"{folder} belongs to a run with other options (see {OPTIONS_FILE}). Give another --ckpt_dir.")
+    if write:
+        write_text(record, dump_yaml({"format": 1, "tag": settings.tag, **settings.to_dict()}))
 
 
 def _build(backbone: str, flags: Layer, config: Munch) -> GoodModel:

@@ -37,7 +37,7 @@ class Settings:
     @classmethod
     def read(cls, good: Munch, backbone: str) -> "Settings":
         sizes = {key: good.model[key] for key in SIZE_KEYS.values() if good.model.get(key) is not None}
-        model = {**sizes, **_our_model_options(good), "model_name": backbone}
+        model = {**sizes, **_our_model_options(good.model), "model_name": backbone}
         # No named data set, so that no data set's preset applies.
         config = resolve({**_our_sections(good), "model": model, "dataset": {"dataset_name": IN_MEMORY}})
         algorithm = _family(good.ood.ood_alg)
@@ -85,17 +85,17 @@ def apply_flags(good: Munch, flags: Layer) -> None:
         good[key].update(munchify(spelt))
 
 
-def refuse_our_options(good: Munch) -> None:
+def refuse_our_options(good: Munch, flags: Layer) -> None:
     """For a model of GOOD's own, which would ignore them."""
     name = good.model.model_name
     given = [
         *(section for section in ("regularizer", "norm") if good.get(section)),
-        *(f"model.{key}" for key in _our_model_options(good)),
+        *(f"model.{key}" for key in _our_model_options(flags.get("model", {}))),
         *(f"ood.{key}" for key in _editor_options(good)),
     ]
     if given:
         raise UsageError(
-            f"{name} is GOOD's own model, which would ignore {', '.join(given)}. "
+            f"{name} is not one of our backbones: a model of GOOD's would ignore {', '.join(given)}. "
             f"Choose one of ours with --backbone, or with a model_name such as {PREFIX}GCN."
         )
 
@@ -109,10 +109,10 @@ def _plugin_files(layer: Mapping[str, Any]) -> list[str]:
     return [files] if isinstance(files, str) else list(files)
 
 
-def _our_model_options(good: Munch) -> Layer:
+def _our_model_options(model: Mapping[str, Any]) -> Layer:
     from GOOD.utils.args import ModelArgs
 
-    return {key: unmunchify(value) for key, value in good.model.items() if key not in ModelArgs.__annotations__}
+    return {key: unmunchify(value) for key, value in model.items() if key not in ModelArgs.__annotations__}
 
 
 def _editor_options(good: Munch) -> Layer:

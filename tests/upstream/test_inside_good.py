@@ -1,0 +1,254 @@
+"""Runs of GOOD's own pipeline."""
+
+import re
+import shutil
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+import torch
+
+from good_backbones.cli import invoke
+from good_backbones.config import read_yaml
+from good_backbones.registry import catalogue
+from good_backbones.upstream import install
+from good_backbones.upstream.settings import GOOD_ALGORITHMS
+from support import ROOT
+
+if find_spec("GOOD") is None:
+    pytest.skip("GOOD is not installed", allow_module_level=True)
+
+import GOOD.kernel.main
+from GOOD import register
+from GOOD.definitions import ROOT_DIR
+from GOOD.utils import config_reader
+
+CONFIGS = Path(ROOT_DIR) / "configs" / "GOOD_configs" / "GOODWebKB" / "university" / "concept"
+pytestmark = pytest.mark.skipif(not CONFIGS.is_dir(), reason="this GOOD is installed without its configs folder")
+
+
+@pytest.fixture(scope="module")
+def data_root(shared, tmp_path_factory):
+    """A copy, since GOOD writes beside its data."""
+    root = tmp_path_factory.mktemp("good-data")
+    source = shared / "data" / "GOODWebKB" / "university" / "processed"
+    (target := root / source.relative_to(shared / "data")).mkdir(parents=True)
+    for file in source.glob("*.pt"):
+        shutil.copyfile(file, target / file.name)
+    return root
+
+
+@pytest.fixture(autouse=True)
+def storage(tmp_path, monkeypatch):
+    """Keeps GOOD's output out of its own folder, and undoes `install`."""
+    monkeypatch.setattr(config_reader, "STORAGE_DIR", str(tmp_path / "storage"))
+    monkeypatch.setattr(config_reader, "process_configs", config_reader.process_configs)
+    for table in ("models", "datasets", "ood_algs"):
+        monkeypatch.setattr(register, table, dict(getattr(register, table)))
+    return tmp_path / "storage"
+
+
+@pytest.fixture
+def words(data_root):
+    def for_config(name):
+        path = name if isinstance(name, Path) else CONFIGS / f"{name}.yaml"
+        small = ["--max_epoch", "1", "--num_steps", "2", "--dim_hidden", "16"]
+        return ["--config_path", str(path), "--dataset_root", str(data_root), *small]
+
+    return for_config
+
+
+@pytest.fixture
+def train(words, storage):
+    """Runs `goodb upstream`, and gives its last checkpoint with the `folder` that it is in."""
+
+    def checkpoint(config, *flags):
+        before = set(storage.rglob("last.ckpt"))
+        assert invoke(["upstream", *words(config), *flags]) == 0
+        (path,) = set(storage.rglob("last.ckpt")) - before
+        return {**torch.load(path), "folder": path.parent}
+
+    return checkpoint
+
+
+def weights(checkpoint):
+    return [tensor.numpy().tobytes() for name, tensor in checkpoint["state_dict"].items() if "backbone." in name]
+
+
+def config_with(text, base="ERM"):
+    path = Path("mine.yaml").resolve()
+    path.write_text(f"includes: ['{CONFIGS / base}.yaml']\n{text}")
+    return path
+
+
+def summon(arguments):
+    return GOOD.config_summoner(GOOD.args_parser(arguments))
+
+
+@pytest.mark.parametrize("algorithm", GOOD_ALGORITHMS)
+def test_dgat_trains_and_regularizers_count(train, algorithm):
+    def run(*flags):
+        return train(algorithm, "--backbone", "DGAT", *flags)
+
+    plain = run()
+    assert plain["OOD"]["OOD alg"] == algorithm
+    assert plain["train_loss"].isfinite()
+    frozen = run("--lr", "0")["state_dict"]
+    assert [
+        name for name, tensor in plain["state_dict"].items() if "weight" in name and tensor.equal(frozen[name])
+    ] == []
+    assert weights(run("--set", "regularizer.Mahalanobis.weight=0")) == weights(plain)
+    assert weights(run("--set", "regularizer.Mahalanobis.weight=0.01")) != weights(plain)
+    assert weights(run("--regularizer", "DropEdge")) != weights(plain)
+
+
+def test_gamma_changes_the_result_and_both_folders(train):
+    low, high = (train("ERM", "--backbone", "DGAT", "--set", f"model.gamma={gamma}") for gamma in (0.2, 0.8))
+    assert low["train_loss"] != high["train_loss"]
+    assert low["folder"] != high["folder"]
+    assert low["log file"] != high["log file"]
+    assert [Path(run["log file"]).read_text().count("ChartInfo") for run in (low, high)] == [1, 1]
+    assert read_yaml(low["folder"] / "good_backbones.yaml")["model"]["gamma"] == 0.2
+
+
+def test_every_option_of_ours_has_its_own_folders(words):
+    variants = ["model.beta=0.3", "model.dim_hidden=8", "model.norm=DGN", "regularizer.DropEdge.rate=0.1"]
+    variants += ["regularizer.DropEdge.rate=0.3", "ood.editor=dense", "save_tag=mine", "model.beta=0.2"]
+    configs = []
+    for assignment in variants:
+        install(backbone="DGAT", set=[assignment])
+        configs.append(summon(words("EERM")))
+    assert len({config.ckpt_dir for config in configs}) == len({config.log_path for config in configs}) == len(variants)
+
+
+def test_task_test_finds_the_run_with_the_same_options(train, words):
+    train("EERM", "--backbone", "DGAT", "--extra_param", "3", "2", "1", "5e-3")
+    test = ["upstream", *words("EERM"), "--backbone", "DGAT", "--task", "test", "--extra_param", "3", "2", "1", "5e-3"]
+    assert invoke(test) == 0
+    assert invoke([*test, "--set", "model.gamma=0.1"]) == 1
+
+
+def test_given_folder_is_not_shared_by_other_options(words, capsys):
+    command = ["upstream", *words("ERM"), "--backbone", "DGAT", "--ckpt_dir", "mine"]
+    assert invoke(command) == 0
+    assert invoke([*command, "--set", "model.gamma=0.1"]) == 2
+    assert "other options" in capsys.readouterr().err
+
+
+def test_gcn_is_goods_and_backbone_gcn_is_ours(train):
+    theirs = register.models["GCN"]
+    assert weights(train("ERM")) == []
+    assert weights(train("ERM", "--backbone", "GCN")) != []
+    assert register.models["GCN"] is theirs
+
+
+def test_goods_own_model_runs_as_without_us(train, words, monkeypatch, storage):
+    through_us = train("VREx")
+    monkeypatch.setattr(config_reader, "process_configs", config_reader.process_configs.__wrapped__)
+    monkeypatch.setattr(GOOD.kernel.main, "load_logger", lambda config: None)
+    monkeypatch.setattr(sys, "argv", ["goodtg", *words("VREx")])
+    shutil.rmtree(storage)
+    GOOD.kernel.main.main()
+    torch.testing.assert_close(torch.load(through_us["folder"] / "last.ckpt")["state_dict"], through_us["state_dict"])
+
+
+def test_bare_install_builds_every_backbone_with_goods_sizes(words):
+    install()
+    for name in catalogue().names("backbone"):
+        config = summon([*words("Coral"), "--model_name", name if name != "GCN" else "goodb.GCN"])
+        model, loader = GOOD.kernel.main.initialize_model_dataset(config)
+        logits, features = model.eval()(data=loader["test"][0], edge_weight=None, ood_algorithm=None)
+        assert (logits.shape, features.shape) == ((617, 5), (617, 16)), name
+
+
+def test_preset_regularizer_reaches_the_loss_after_a_bare_install(words, monkeypatch, storage):
+    monkeypatch.setattr(GOOD.kernel.main, "load_logger", lambda config: None)
+    install()
+    for text in ("", "regularizer: {Mahalanobis: false}"):
+        monkeypatch.setattr(sys, "argv", ["goodtg", *words(config_with(f"model: {{model_name: MGAT}}\n{text}"))])
+        GOOD.kernel.main.main()
+    first, second = (weights(torch.load(path)) for path in storage.rglob("last.ckpt"))
+    assert first != second
+
+
+def test_options_from_goods_yaml_equal_those_from_flags(train):
+    by_file = train(config_with("model: {model_name: dgat, gamma: 0.2, norm: DGN}\nregularizer: [DropEdge]"))
+    flags = ["--norm", "DGN", "--regularizer", "dropedge", "--set", "model.gamma=0.2", "--save-tag", "again"]
+    assert weights(train("ERM", "--backbone", "DGAT", *flags)) == weights(by_file)
+
+
+def test_set_reaches_goods_own_keys(train):
+    run = train("ERM", "--backbone", "DGAT", "--set", "train.lr=0.05", "--set", "model.num_layers=2")
+    assert run["train"]["learning_rate"] == 0.05
+    assert "goodb.DGAT_2l" in str(run["folder"])
+
+
+def test_plugin_whose_name_good_has_too(train, tmp_path):
+    source = "from torch_geometric.nn import GIN\nfrom good_backbones import hookimpl\n"
+    (tmp_path / "mine.py").write_text(f"{source}@hookimpl\ndef register_backbones(register): register('GIN', GIN)")
+    theirs = register.models["GIN"]
+    assert weights(train("Mixup", "--plugin", "mine.py", "--backbone", "GIN")) != []
+    assert register.models["GIN"] is theirs
+
+
+def test_subclass_of_an_algorithm(train):
+    register.ood_alg_register(type("MyCoral", (register.ood_algs["Coral"],), {}))
+    runs = [train("Coral", "--backbone", "DGAT", "--ood_alg", name) for name in ("Coral", "MyCoral")]
+    assert weights(runs[0]) == weights(runs[1])
+
+
+@pytest.mark.parametrize("algorithm", GOOD_ALGORITHMS)
+def test_binary_data(train, algorithm):
+    class Binary:
+        """WebKB with two classes, laid out as GOOD's Twitch is."""
+
+        @staticmethod
+        def load(**arguments):
+            dataset, about = register.datasets["GOODWebKB"].load(**arguments)
+            dataset.data.y = (dataset.data.y > 2).float().unsqueeze(1)
+            dataset.task, dataset.metric, about.num_classes = "Binary classification", "ROC-AUC", 1
+            return dataset, about
+
+    register.dataset_register(Binary)
+    run = train(algorithm, "--backbone", "MGAT", "--dataset_name", "Binary")
+    assert run["train_loss"].isfinite()
+    assert [len(bias) for name, bias in run["state_dict"].items() if name.endswith("finishes.2.bias")] == [1]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--max_epochs", "3"], "Did you mean 'max_epoch'"),
+        (["--backbon", "DGAT"], "Did you mean 'backbone'"),
+        (["--log_path", "here"], "would ignore"),
+        (["--lr", "0.1", "0.2"], "Unexpected value '0.2'"),
+        (["--dim_hidden", "8"], "more than once"),
+        (["--backbone", "DGTA"], "Did you mean 'DGAT'"),
+        (["--model_name", "DGTA"], "Did you mean 'DGAT'"),
+        (["--backbone", "DGAT", "--model_name", "GCN"], "only one"),
+        (["--backbone", "DGAT", "--set", "model.gama=1"], "gamma"),
+        (["--backbone", "DGAT", "--set", "train.patience=1"], "for GOOD"),
+        (["--backbone", "DGAT", "--set", "ood.editor=dense"], "option of EERM"),
+        (["--backbone", "DGAT", "--ood_alg", "EERM"], "extra_param"),
+        (["--backbone", "DGAT", "--ood_alg", "GSAT"], "not known"),
+        (["--regularizer", "DropEdge"], "would ignore regularizer"),
+        (["--norm", "DGN"], "would ignore model.norm"),
+        (["--set", "model.gamma=0.2"], "would ignore model.gamma"),
+    ],
+)
+def test_refused(words, capsys, storage, flags, message):
+    assert invoke(["upstream", *words("ERM"), *flags]) == 2
+    assert message in capsys.readouterr().err
+    assert not storage.exists()
+
+
+def test_commands_and_yaml_of_the_page(train):
+    page = (ROOT / "docs" / "inside-good.md").read_text(encoding="utf-8")
+    commands, text = (re.search(rf"```{kind}\n(.*?)```", page, re.DOTALL)[1] for kind in ("sh", "yaml"))
+    runs = [
+        train(Path(path), *flags) for _, _, _, path, *flags in map(str.split, commands.replace("\\\n", "").splitlines())
+    ]
+    runs.append(train(config_with(text.partition("\n")[2])))
+    recorded = [read_yaml(run["folder"] / "good_backbones.yaml") for run in runs]
+    assert [list(options["regularizer"]) for options in recorded] == [[], ["DropEdge"], ["Mahalanobis"]]
