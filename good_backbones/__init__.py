@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .api.graph import Graph
     from .api.task import Task
     from .training.experiment import run
+    from .training.prediction import predict
     from .training.results import Result
 
 __version__ = "0.1.0"
@@ -31,6 +32,7 @@ _LAZY = {
     "Run": "api.contracts",
     "Tap": "api.contracts",
     "Task": "api.task",
+    "predict": "training.prediction",
     "run": "training.experiment",
 }
 
@@ -50,6 +52,7 @@ __all__ = [
     "Task",
     "UsageError",
     "hookimpl",
+    "predict",
     "run",
 ]
 
