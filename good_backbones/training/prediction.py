@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
@@ -13,15 +14,16 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from ..api.dataset import SPLITS, Dataset, NodeData
+from ..api.dataset import SPLITS, Dataset
 from ..api.task import Task
 from ..config import IN_MEMORY, Config, layer_from_flags, merge, resolve
 from ..data.checks import check_graph, fingerprint
 from ..data.loading import load_dataset
 from ..errors import RunFailed, UsageError, suggestion
-from .building import build_model
+from ..nn.model import Model
+from .building import build_backbone
 from .checkpoints import load_state
-from .devices import borrowing_random_state, choose_device, explaining_out_of_memory, using_threads
+from .devices import borrowing_random_state, choose_device, explaining_out_of_memory, seed_all, using_threads
 from .folders import RunFolder
 from .problem import to_graph
 
@@ -151,6 +153,10 @@ def _training_data(stored: Mapping[str, Any], given: Mapping[str, Any], record: 
 def _other_data(source: Any, stored: Mapping[str, Any], given: Mapping[str, Any], record: Mapping[str, Any]) -> Dataset:
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else IN_MEMORY
     trained, encoding = stored["dataset"], record["encoding"]
+    if name == trained["dataset_name"] == IN_MEMORY and not given["dataset"]:
+        with suppress(UsageError):  # the training graph itself gets its split back; another may not take that split
+            if fingerprint(data := load_dataset(resolve(stored, given), source)) == record["dataset"]["fingerprint"]:
+                return data
     places = {key: trained[key] for key in ("dataset_root", "offline")}
     same_name = not _is_own(stored) and name.lower() == trained["dataset_name"].lower()
     base = {"plugin": stored["plugin"], "dataset": {**(trained if same_name else places), "dataset_name": name}}
@@ -191,9 +197,11 @@ def _logits(config: Config, seed: _Seed, rule: str, data: Dataset, task: Task, d
     for nodes in data.graphs:
         graph = to_graph(nodes, device)
         if model is None:
-            model = build_model(config, graph, task.out_channels, seed.record["seed"]).model
+            seed_all(seed.record["seed"], "backbone")
+            model = Model(build_backbone(config, graph, task.out_channels))  # regularizers act in training only
+            model.evaluate(graph)  # gives lazy layers their shapes
             try:
-                model.load_state_dict(weights)
+                model.load_state_dict({name: one for name, one in weights.items() if name.startswith("backbone.")})
             except RuntimeError as error:
                 raise UsageError(
                     f"The weights in {seed.folder.path} do not fit {config.backbone.name} as it is now. Use the "
@@ -222,7 +230,7 @@ def _compare_scores(seed: _Seed, rule: str, data: Dataset, task: Task, logits: S
 
 
 def _frame(data: Dataset, index: int, probabilities: np.ndarray, classes: list[str]) -> pd.DataFrame:
-    graph: NodeData = data.graphs[index]
+    graph = data.graphs[index]
     columns: dict[str, Any] = {"graph": graph.name or f"graph {index}"} if len(data.graphs) > 1 else {}
     columns["id"] = np.arange(graph.num_nodes) if graph.node_ids is None else graph.node_ids
     columns["prediction"] = np.array(classes, object)[probabilities.argmax(axis=1)]

@@ -1,11 +1,15 @@
 """A graph that is arrays already: an .npz or .pt file, or an object in memory."""
 
+import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
+from numpy.lib.npyio import NpzFile
 
 from ...api.dataset import UNLABELLED, Dataset, NodeData
 from ...errors import UsageError
@@ -14,6 +18,7 @@ from ..npz import read_npz
 from ..pickles import load_torch_file
 from ..pyg import dataset_from_pyg
 from .edges import CONFLICT_REMEDY, distinct_edges
+from .labels import MAX_CLASSES
 from .options import RepeatedEdges, Shift
 from .splitting import check_shift, split_by_recipe
 
@@ -58,18 +63,30 @@ def _load(source: Any, where: str, needs_labels: bool) -> Dataset:
     if isinstance(source, Dataset):
         return source
     if isinstance(source, NodeData):
-        if (largest := source.y.max(initial=0)) >= max(source.num_nodes, 2) and largest > 10_000:
-            raise UsageError(f"{where}: y holds {largest}. Number the classes from 0.")
+        if (largest := source.y.max(initial=0)) >= max(source.num_nodes, MAX_CLASSES):
+            raise UsageError(
+                f"{where}: y holds {largest}, and there are {source.num_nodes} nodes. Number the classes from 0."
+            )
         return Dataset.of(source)
-    if isinstance(source, Path):
-        if source.suffix.lower() == ".npz":
+    if isinstance(source, Path) and source.suffix.lower() == ".npz":
+        if needs_labels or (fields := _unlabelled_npz(source)) is None:
             return read_npz(source)
+        source = fields
+    elif isinstance(source, Path):
         if source.suffix.lower() not in (".pt", ".pth"):
             raise UsageError(
                 f"{source} is not a graph. Give an .npz file, a .pt file, or the folder with nodes.csv and edges.csv."
             )
         source = load_torch_file(source)
     return dataset_from_pyg(source if needs_labels else _with_labels(source), where)
+
+
+def _unlabelled_npz(path: Path) -> dict[str, np.ndarray] | None:
+    """None for any other file, whose faults `read_npz` explains."""
+    with suppress(OSError, ValueError, EOFError, BadZipFile, zlib.error), NpzFile(path) as archive:
+        if "x" in archive and not {"y", "labels"} & set(archive):
+            return {name: archive[name] for name in ("x", "edge_index", "edge_weight", "node_ids") if name in archive}
+    return None
 
 
 def _with_labels(data: Any) -> Any:

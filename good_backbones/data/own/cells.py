@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,7 @@ MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "non
 BOOLEANS = frozenset({"true", "false"})
 PLAIN_NUMBER = re.compile(r"[-+]?\d{1,30}(\.\d+)?")
 
+_SAMPLE = 300
 _WHOLE_WITH_POINT = re.compile(r"([-+]?\d+)[.,]0{1,2}")
 
 
@@ -61,6 +63,13 @@ class Distinct:
 
     def mostly(self, these: np.ndarray, those: np.ndarray) -> bool:
         return self.count(these) >= self.count(those) or bool(these.sum() > those.sum())
+
+    def is_free_text(self, readings: Callable[[str], tuple[float, ...]]) -> bool:
+        """Whether there are very many texts and a sample of them has no reading, which spares trying them all."""
+        if len(self.texts) < 10 * _SAMPLE:
+            return False
+        codes = [*range(0, len(self.texts), len(self.texts) // _SAMPLE), *self.codes[:: len(self.codes) // _SAMPLE]]
+        return bool(np.isnan([readings(self.texts[code]) for code in codes]).all())
 
     def renamed(self, names: list[str]) -> "Distinct":
         """With each text replaced by its name, in order. Rows whose name is empty get the code -1."""

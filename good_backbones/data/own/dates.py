@@ -32,6 +32,8 @@ def read_dates(
 ) -> np.ndarray | None:
     """Days since 1970 with NaN where a value is missing, or None if the column is mostly other text."""
     distinct = Distinct.of(column)
+    if not required and distinct.is_free_text(_readings):
+        return None
     readings = np.array([_readings(text) for text in distinct.texts]).reshape(-1, len(ORDERS)).T
     valid = ~np.isnan(readings)
     readable = valid.any(axis=0)

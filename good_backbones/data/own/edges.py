@@ -2,12 +2,11 @@
 
 import logging
 from collections.abc import Callable
-from itertools import repeat
 
 import numpy as np
 
 from ...errors import UsageError
-from .cells import loose_key, without_point
+from .cells import loose_key
 from .nodes import Nodes
 from .numbers import NumberReader
 from .options import RepeatedEdges
@@ -26,7 +25,8 @@ def read_edges(table: Table, nodes: Nodes, directed: bool, repeated: RepeatedEdg
     weight_column = table.columns.get("weight") if weighted else None
     unused = [column.name for key, column in table.columns.items() if column not in ends and key != "weight"]
     if unused:
-        log.warning("%s: only source, target and weight are read, so not %s.", table.path, ", ".join(unused[:10]))
+        message = "%s: edges go from '%s' to '%s', and weights would be in 'weight'. Not used: %s."
+        log.warning(message, table.path, ends[0].name, ends[1].name, ", ".join(unused[:10]))
     source, target = (_indices(table, column, nodes) for column in ends)
     weight = None if weight_column is None else _weights(table, weight_column, nodes)
 
@@ -94,23 +94,17 @@ def _end_columns(table: Table) -> list[Column]:
         return [table.columns["source"], table.columns["target"]]
     keys = list(table.columns)[:2]
     misplaced = any(key in table.columns and key not in keys[at:][:1] for at, key in enumerate(("source", "target")))
-    if len(keys) < 2 or misplaced or {"weight", "id"} & set(keys):
+    may_be_edge_id = "id" in keys and len(table.columns.keys() - {"weight"}) > 2
+    if len(keys) < 2 or misplaced or may_be_edge_id or "weight" in keys:
         names = ", ".join(column.name for column in table.columns.values())
         raise UsageError(f"{table.path}: cannot tell the ends of an edge among {names}. Name them source and target.")
     return [table.columns[key] for key in keys]
 
 
 def _indices(table: Table, column: Column, nodes: Nodes) -> np.ndarray:
-    indices, start, find = np.empty(len(table), np.int32), 0, nodes.index.get
-    for cells in column.blocks():
-        found = np.fromiter(map(find, cells, repeat(-1)), np.int32, len(cells))
-        for offset in np.flatnonzero(found < 0):
-            text = cells[offset]
-            found[offset] = find(without_point(text), find(f"{text}.0", -1))
-            if found[offset] < 0:
-                raise table.error(start + offset, column, _unknown(text, nodes))
-        indices[start : start + len(cells)] = found
-        start += len(cells)
+    indices = nodes.find(column, len(table))
+    if (unknown := np.flatnonzero(indices < 0)).size:
+        raise table.error(unknown[0], column, _unknown(column.cell(unknown[0]), nodes))
     return indices
 
 

@@ -34,7 +34,7 @@ def read_labels(nodes: Nodes, column: Column) -> Values:
         texts = ["" if text in markers else text for text in texts]
     elif markers or ("-1" in others and "0" in others and len(set(others)) > 2):
         doubtful = markers[0] if markers else "-1"
-        remedy = f"If it means no label, give --set dataset.unlabelled={doubtful}."
+        remedy = f'If it means no label, give --set "dataset.unlabelled={[doubtful]}".'
         log.warning("%s: the label %s is read as a class. %s", path, quoted(doubtful), remedy)
     return nodes.categories(column, Distinct(distinct.codes, texts), MAX_CLASSES, _NOT_CLASSES)
 
@@ -47,6 +47,8 @@ def check_classes(nodes: Nodes, column: Column, labels: Values) -> None:
         raise UsageError(f"{where}: {found}, and training needs two classes or more.")
     if classes > max(labelled // 2, 50):
         raise UsageError(f"{where}: {labelled:,} nodes have {classes:,} different labels. {_NOT_CLASSES}")
+    if (alone := np.flatnonzero(np.bincount(labels.values[~labels.missing]) == 1)).size:
+        log.warning("%s: only one node has the label %s. Is it misspelt?", where, quoted(labels.categories[alone[0]]))
 
 
 def read_masks(nodes: Nodes, column: Column, y: np.ndarray) -> dict[str, np.ndarray]:

@@ -2,18 +2,20 @@
 
 import logging
 import re
+import sys
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from ...errors import UsageError
-from .cells import Distinct, as_categories
+from .cells import Distinct, as_categories, without_point
 from .dates import read_dates
 from .folder import ID_REMEDY
 from .numbers import NumberReader
 from .options import TableOptions
-from .table import Column, Table, quoted
+from .table import Column, Table, name_key, quoted
 
 log = logging.getLogger(__name__)
 
@@ -58,13 +60,38 @@ class Nodes:
     def __len__(self) -> int:
         return len(self.ids)
 
+    def __contains__(self, name: object) -> bool:
+        return name in self._by_id
+
+    def find(self, column: Column, count: int) -> np.ndarray:
+        """The node that each of `count` cells names. From the first that names none, there may be -1."""
+        indices = np.full(count, -1, np.int32)
+        # By 64-bit hashes, which is several times faster than a dictionary once the ids outgrow the CPU's cache.
+        if sys.hash_info.width >= 64 and self._by_hash.is_unique:
+            hashes = [np.fromiter(map(hash, cells), np.int64, len(cells)) for cells in column.blocks()]
+            indices[:] = self._by_hash.get_indexer(np.concatenate([np.zeros(0, np.int64), *hashes]))
+        if (indices < 0).any():
+            find, start = self._by_id.get, 0
+            for cells in column.blocks():
+                found, start = indices[start : start + len(cells)], start + len(cells)
+                for offset in np.flatnonzero(found < 0).tolist():
+                    text = cells[offset]
+                    found[offset] = find(text, find(without_point(text), find(f"{text}.0", -1)))
+                    if found[offset] < 0:
+                        return indices
+        return indices
+
     @cached_property
-    def index(self) -> dict[str, int]:
+    def _by_id(self) -> dict[str, int]:
         return {name: number for number, name in enumerate(self.ids)}
+
+    @cached_property
+    def _by_hash(self) -> pd.Index:
+        return pd.Index(np.fromiter(map(hash, self.ids), np.int64, len(self)))
 
     def read(self, column: Column, kind: str | None = None, limit: int | None = None, remedy: str = "") -> Values:
         """The column as `kind`, or as what most of its cells are. `limit` bounds the categories."""
-        correct = "Correct it." if kind else _AS_CATEGORIES.format(column.name)
+        correct = "Correct it." if kind else _AS_CATEGORIES.format(name_key(column.name))
         if kind in (None, "number") and (numbers := self._numbers.read(column, bool(kind), correct)) is not None:
             return Values("number", numbers[self.positions])
         order = self.options.date_order

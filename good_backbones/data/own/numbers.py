@@ -44,7 +44,7 @@ class NumberReader:
         else:
             return None
         if (huge := np.flatnonzero(np.abs(values) > np.finfo(np.float32).max)).size:
-            cause = f"{quoted(column.cells()[huge[0]])} is infinite or beyond 3.4e38. Correct it, or leave it empty."
+            cause = f"{quoted(column.cell(huge[0]))} is infinite or beyond 3.4e38. Correct it, or leave it empty."
             raise self._table.error(huge[0], column, cause)
         return values
 
@@ -55,7 +55,7 @@ class NumberReader:
             return None
         pointed = Column("", [piece.replace(",", ".") for piece in column.pieces]) if "," in marks else column
         try:
-            blocks = [np.fromiter(map(float, map(_AS_NAN.get, cells, cells)), float) for cells in pointed.blocks()]
+            blocks = list(map(_floats, pointed.blocks()))
         except ValueError:
             return None
         marked = (cell for cells in pointed.blocks() for cell in cells if "." in cell)
@@ -65,6 +65,8 @@ class NumberReader:
 
     def _read_spelt(self, column: Column, required: bool, remedy: str) -> np.ndarray | None:
         distinct = Distinct.of(column)
+        if not required and distinct.is_free_text(_readings):
+            return None
         missing = np.array([is_missing(text) for text in distinct.texts], bool)
         words = np.array([_BOOLEANS.get(text.casefold(), np.nan) for text in distinct.texts])
         if (missing | ~np.isnan(words)).all():
@@ -109,6 +111,13 @@ class NumberReader:
     def _marks_elsewhere(self) -> set[str]:
         found = (_DECIMAL.search(JOINER.join(column.pieces)) for column in self._table.columns.values())
         return {match[1] for match in found if match}
+
+
+def _floats(cells: list[str]) -> np.ndarray:
+    try:
+        return np.array(cells, np.float64)
+    except ValueError:
+        return np.array(list(map(_AS_NAN.get, cells, cells)), np.float64)
 
 
 def _readings(text: str) -> tuple[float, float]:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,6 @@ JOINER = "\0"
 """Stands between packed cells. No cell may hold it."""
 
 _INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f]|\x1b\\[[0-9;]*m")
-_SPACE = re.compile(r"\s")
 
 
 def name_key(name: str) -> str:
@@ -46,13 +45,16 @@ class Column:
             for block in np.array_split(self.numbers, len(self.numbers) // 4096 + 1):
                 yield list(map(str if block.dtype.kind in "iu" else _number_text, block.tolist()))
         for piece in self.pieces:
-            if not piece.isascii() or "\x1b" in piece:
-                piece = unicodedata.normalize("NFC", _INVISIBLE.sub("", piece))
-            cells = piece.split(JOINER)
-            yield list(map(str.strip, cells)) if _SPACE.search(piece) else cells
+            if piece.isascii() and not any(character in piece for character in " \t\r\n\x1b"):
+                yield piece.split(JOINER)
+            else:
+                yield list(map(str.strip, unicodedata.normalize("NFC", _INVISIBLE.sub("", piece)).split(JOINER)))
 
     def cells(self) -> list[str]:
         return list(chain.from_iterable(self.blocks()))
+
+    def cell(self, position: int) -> str:
+        return next(islice(chain.from_iterable(self.blocks()), int(position), None))
 
     def is_empty(self) -> bool:
         return not any(map(any, self.blocks()))

@@ -1,8 +1,9 @@
 """A folder of tables as a data set."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +12,13 @@ import numpy as np
 from ...api.dataset import UNLABELLED, Dataset, NodeData
 from ...errors import UsageError, suggestion
 from . import features
-from .edges import Edges, read_edges
+from .edges import read_edges
 from .folder import find_table, read_edge_table, read_node_table
 from .labels import check_classes, read_environments, read_labels, read_masks
 from .nodes import Nodes, Values
 from .options import RepeatedEdges, Shift, TableOptions, listed
 from .splitting import BUILT_IN_DOMAINS, check_shift, split_by_recipe
-from .table import Column, name_key, quoted
+from .table import Column, Table, name_key, quoted
 
 log = logging.getLogger(__name__)
 
@@ -30,11 +31,10 @@ _TOTALS = ("total", "totals", "grand_total", "sum")
 def read_tables(
     folder: Path, options: TableOptions, shift: Shift, directed: bool, repeated: RepeatedEdges | None
 ) -> Dataset:
-    node_path, edge_path = find_table(folder, "nodes"), find_table(folder, "edges")
-    nodes = Nodes(read_node_table(node_path, options), options)
+    nodes, edge_table = _open(folder, options)
     label = nodes.table.column(options.label_column or "label", "Name the column of labels with --label_column.")
     if label is nodes.id_column:
-        raise UsageError(f"{node_path}: the column '{label.name}' cannot hold both the ids and the labels.")
+        raise UsageError(f"{nodes.table.path}: the column '{label.name}' cannot hold both the ids and the labels.")
     free = _free_columns(nodes, label)
     domain = _domain_column(nodes, shift, label)
     split, env = free.pop("split", None), free.pop("env", None)
@@ -44,9 +44,9 @@ def read_tables(
     labels = read_labels(nodes, label)
     check_classes(nodes, label, labels)
     columns = _feature_columns(nodes, {key: column for key, column in free.items() if column is not domain}, domain)
-    edge_index, weight = _edges(edge_path, nodes, labels, directed, repeated, weighted=True)
+    edge_index, weight = read_edges(edge_table(), nodes, directed, repeated, weighted=True)
     if not edge_index.size:
-        raise UsageError(f"{edge_path} has a header and no edges.")
+        raise UsageError(f"{find_table(folder, 'edges')} has a header and no edges.")
 
     # The features are scaled by the training nodes, so the split comes first.
     graph = NodeData(np.zeros((len(nodes), 0), np.float32), edge_index, labels.values, weight, node_ids=nodes.ids)
@@ -75,8 +75,7 @@ def read_tables_like(
     """Other tables with the features of an earlier data set. They get no split and need no labels."""
     if encoding["format"] > FORMAT:
         raise UsageError(f"The run describes its features in format {encoding['format']}. Upgrade good-backbones.")
-    node_path, edge_path = find_table(folder, "nodes"), find_table(folder, "edges")
-    nodes = Nodes(read_node_table(node_path, options), options)
+    nodes, edge_table = _open(folder, options)
     label = nodes.table.columns.get(name_key(options.label_column or "label"))
     labels = Values("category", np.full(len(nodes), UNLABELLED)) if label is None else read_labels(nodes, label)
     columns = {}
@@ -84,9 +83,11 @@ def read_tables_like(
         name = feature["column"]
         columns[name] = nodes.read(nodes.table.column(name, "The run was trained with it."), feature["kind"])
         features.refuse_missing(nodes, name, columns[name], can_ignore=False)
-    edge_index, weight = _edges(edge_path, nodes, labels, encoding["directed"], repeated, encoding["weighted"])
+    edge_index, weight = read_edges(edge_table(), nodes, encoding["directed"], repeated, encoding["weighted"])
     if encoding["weighted"] and weight is None:
-        raise UsageError(f"{edge_path} has no column 'weight', and the run was trained with edge weights.")
+        raise UsageError(
+            f"{find_table(folder, 'edges')} has no column 'weight', and the run was trained with edge weights."
+        )
     x = features.encode(nodes, encoding["features"], columns)
     graph = NodeData(x, edge_index, labels.values, weight, node_ids=nodes.ids)
     return Dataset((graph,), labels.categories, encoding=encoding)
@@ -148,15 +149,18 @@ def _categorical(nodes: Nodes) -> list[Column]:
     ]
 
 
-def _edges(
-    path: Path, nodes: Nodes, labels: Values, directed: bool, repeated: RepeatedEdges | None, weighted: bool
-) -> Edges:
-    edges = read_edges(read_edge_table(path, nodes.index, nodes.options), nodes, directed, repeated, weighted)
-    last = nodes.positions == nodes.positions.max()
-    node = int(last.argmax())
-    if name_key(nodes.ids[node]).rstrip(":") in _TOTALS and labels.missing[node] and not (edges[0] == node).any():
-        raise nodes.error(last, None, f"{quoted(nodes.ids[node])} looks like a row of totals, not a node. Remove it.")
-    return edges
+def _open(folder: Path, options: TableOptions) -> tuple[Nodes, Callable[[], Table]]:
+    """The edges are read later, so that a fault among the nodes is reported without waiting for them."""
+    node_path, edge_path = find_table(folder, "nodes"), find_table(folder, "edges")
+    nodes = Nodes(read_node_table(node_path, options), options)
+    edge_table = partial(read_edge_table, edge_path, nodes, options)
+    last = nodes.positions == len(nodes.table) - 1
+    for name in nodes.ids[last]:
+        if name_key(name).rstrip(":") in _TOTALS:
+            blocks = (cells for column in edge_table().columns.values() for cells in column.blocks())
+            if not any(name in cells for cells in blocks):
+                raise nodes.error(last, None, f"{quoted(name)} has no edges and looks like a row of totals. Remove it.")
+    return nodes, edge_table
 
 
 def _split_by_recipe(
