@@ -1,3 +1,4 @@
+import contextlib
 import os
 
 # Tests run side by side, and more threads than cores makes small operations very slow.
@@ -29,3 +30,12 @@ def _private_folders(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("GOODB_DATA", str(tmp_path / "default-data"))
     monkeypatch.setenv("GOODB_CACHE", str(tmp_path / "default-cache"))
+
+
+@pytest.fixture(params=["kernels", "portable"])
+def both_paths(request):
+    """Runs a test with the compiled kernels, and again on the path that a GPU takes."""
+    from good_backbones import ops
+
+    with ops.portable() if request.param == "portable" else contextlib.nullcontext():
+        yield

@@ -7,3 +7,6 @@
 - when: {dataset: [Cora, CiteSeer, PubMed], shift_type: null, backbone: GAT}
   model: {heads: 8, activation: elu, attention_dropout: 0.6}
   train: {lr: 0.005}
+
+- when: {dataset: PubMed, backbone: MGAT}
+  model: {dim_hidden: 128}

@@ -32,7 +32,8 @@ def standardise(layer: Mapping[str, Any], plugins: Catalogue) -> Layer:
     for section in SECTIONS:
         content = top.get(section) or {}
         if not isinstance(content, Mapping):
-            raise UsageError(f"'{section}' must hold keys and values, and is {content!r}.")
+            hint = f" Did you mean '{FLAG_KEYS[section]}'?" if section in FLAG_KEYS else ""
+            raise UsageError(f"'{section}' must hold keys and values, and is {content!r}.{hint}")
         top[section] = content if section in ("norm", "regularizer") else _clean(content, section)
     top["model"] = {SIZE_KEYS.get(key, key): value for key, value in top["model"].items()}
     top["norm"] = _by_component(top["norm"], "norm", plugins)

@@ -17,10 +17,13 @@ S = TypeVar("S", bound=BaseModel)
 def checked_section(section: type[S], values: Mapping[str, Any], prefix: str) -> S:
     refuse_unknown(values, section.model_fields, prefix)
     try:
-        return section(**values)
+        checked = section(**values)
     except ValidationError as error:
         key = str(error.errors()[0]["loc"][0])
         raise _invalid(f"{prefix}{key}", values[key], error) from error
+    for key, value in values.items():
+        _refuse_switch_as_number(f"{prefix}{key}", value, getattr(checked, key))
+    return checked
 
 
 def checked_choice(component: Component, values: Mapping[str, Any], prefix: str, others: Iterable[str] = ()) -> Choice:
@@ -36,6 +39,7 @@ def checked_choice(component: Component, values: Mapping[str, Any], prefix: str,
                 )
             except ValidationError as error:
                 raise _invalid(f"{prefix}{key}", values[key], error) from error
+            _refuse_switch_as_number(f"{prefix}{key}", values[key], options[option.name])
         elif option.default is REQUIRED:
             raise UsageError(f"{component.name} needs a value for '{key}'. Give it with --set {prefix}{key}=VALUE.")
         elif option.has_plain_default:
@@ -67,6 +71,11 @@ def _adapter(component: Component, name: str) -> TypeAdapter:
 def _plain(checked: Any, given: Any) -> Any:
     """Options are saved with the run, so one that the check turned into an object stays as it was written."""
     return checked if isinstance(checked, bool | int | float | str | list | tuple | dict | None) else given
+
+
+def _refuse_switch_as_number(key: str, given: Any, checked: Any) -> None:
+    if isinstance(given, bool) and not isinstance(checked, bool):
+        raise UsageError(f"Bad value {given!r} for '{key}': should be a number.")
 
 
 def _invalid(key: str, value: Any, error: ValidationError) -> UsageError:

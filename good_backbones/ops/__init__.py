@@ -1,6 +1,6 @@
 """Sparse products and fused operations. Each has compiled CPU kernels and a portable torch path for any device."""
 
-from .activation import activate, batch_norm, dropout
+from .activation import activate, batch_norm, dropout, product_of_activated
 from .attention import edge_softmax
 from .backend import portable
 from .dense import dense_product
@@ -18,4 +18,5 @@ __all__ = [
     "dropout",
     "edge_softmax",
     "portable",
+    "product_of_activated",
 ]

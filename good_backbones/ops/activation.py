@@ -1,6 +1,7 @@
 """Batch norm or a bias, then ReLU, then dropout, in one pass over the nodes."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
+from . import dense
 from .backend import array, empty, kernels_for
 
 
@@ -43,6 +45,15 @@ def batch_norm(
     if norm.training and norm.running_mean is not None:
         _update_running(norm, mean.detach(), variance.detach() * (rows / (rows - 1)))
     return _normalise(x, mean, (variance + norm.eps).rsqrt(), norm.weight, norm.bias, rows, relu, rate)
+
+
+def product_of_activated(x: Tensor, weight: Tensor) -> Tensor:
+    """`x @ weight`. If `x` came straight from `activate` or `batch_norm`, the backward pass needs one wide buffer
+    instead of two: it makes `x` again and overwrites it with the gradients. Those then bypass the tensor `x`.
+    """
+    if not (hasattr(x, "made_from") and x._version == 0 and torch.is_grad_enabled()):
+        return dense.dense_product(x, weight)
+    return _ActivatedProduct.apply(weight, x.detach(), *x.made_from)
 
 
 def _update_running(norm: Any, mean: Tensor, variance: Tensor) -> None:
@@ -85,28 +96,40 @@ def _normalise(
     if mean is None and bias is None and not relu and not rate:
         return x
     if kernels := kernels_for(x):
-        return _Activate.apply(x, weight, bias, mean, inverse_std, statistics_rows, relu, rate, kernels)
+        x = x.contiguous()
+        plan = _Plan.of(kernels, x, mean, inverse_std, weight, bias, statistics_rows, relu, rate)
+        out = _Activate.apply(x, weight, bias, plan)
+        if out.requires_grad:
+            out.made_from = (x, weight, bias, plan)
+        return out
     if mean is not None and inverse_std is not None:
         x = (x - mean) * (inverse_std if weight is None else inverse_std * weight)
     x = x if bias is None else x + bias
     return F.dropout(x.relu() if relu else x, rate)
 
 
-class _Activate(torch.autograd.Function):
-    @staticmethod
-    def forward(
-        ctx: Any,
+@dataclass(frozen=True)
+class _Plan:
+    """One call of the kernels, with all that is needed to repeat it and to differentiate it."""
+
+    kernels: Any
+    arguments: tuple[Any, ...]
+    inverse_std: Tensor | None
+    statistics_rows: int
+
+    @classmethod
+    def of(
+        cls,
+        kernels: Any,
         x: Tensor,
-        weight: Tensor | None,
-        bias: Tensor | None,
         mean: Tensor | None,
         inverse_std: Tensor | None,
+        weight: Tensor | None,
+        bias: Tensor | None,
         statistics_rows: int,
         relu: bool,
         rate: float,
-        kernels: Any,
-    ) -> Tensor:
-        x = x.contiguous()
+    ) -> "_Plan":
         real = array(x).dtype.type
         affine = np.zeros((3, x.shape[1]), real)
         affine[1] = 1
@@ -115,24 +138,61 @@ class _Activate(torch.autograd.Function):
         if bias is not None:
             affine[2] = array(bias)
         seed = int(torch.randint(2**62, ())) if rate else 0
-        ctx.arguments = (affine, real(0 if relu else -np.inf), seed, np.uint32(rate * 2**32), real(1 / (1 - rate)))
-        ctx.inverse_std, ctx.statistics_rows, ctx.kernels = inverse_std, statistics_rows, kernels
-        ctx.save_for_backward(x)
+        arguments = (affine, real(0 if relu else -np.inf), seed, np.uint32(rate * 2**32), real(1 / (1 - rate)))
+        return cls(kernels, arguments, inverse_std, statistics_rows)
+
+    def forward(self, x: Tensor) -> Tensor:
         out = empty(x.shape, x)
-        kernels.activate(array(x), *ctx.arguments, out.numpy())
+        self.kernels.activate(array(x), *self.arguments, out.numpy())
         return out
+
+    def backward(self, x: Tensor, grad: Tensor, out: Tensor, needed: tuple[bool, ...]) -> list[Tensor | None]:
+        """The gradients of `x`, written to `out`, and of the norm's weight and the bias."""
+        sums = _block_sums(x, self.kernels)
+        self.kernels.activate_backward(array(x), *self.arguments, array(grad), out.numpy(), sums.numpy())
+        grad_bias, grad_weight = sums.sum(dim=0)
+        if self.inverse_std is not None:
+            grad_weight = grad_weight * self.inverse_std
+            correction = torch.stack([grad_bias, grad_weight * self.inverse_std]) / max(self.statistics_rows, 1)
+            affine = self.arguments[0]
+            self.kernels.batch_norm_backward(array(x), affine, array(correction), self.statistics_rows, out.numpy())
+        return [grad if need else None for grad, need in zip((out, grad_weight, grad_bias), needed, strict=False)]
+
+
+class _Activate(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, _weight: Tensor | None, _bias: Tensor | None, plan: _Plan) -> Tensor:
+        ctx.plan = plan
+        ctx.save_for_backward(x)
+        return plan.forward(x)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         (x,) = ctx.saved_tensors
-        grad_x, sums = empty(x.shape, x), _block_sums(x, ctx.kernels)
-        ctx.kernels.activate_backward(array(x), *ctx.arguments, array(grad), grad_x.numpy(), sums.numpy())
-        grad_bias, grad_weight = sums.sum(dim=0)
-        if ctx.inverse_std is not None:
-            grad_weight = grad_weight * ctx.inverse_std
-            correction = torch.stack([grad_bias, grad_weight * ctx.inverse_std]) / max(ctx.statistics_rows, 1)
-            affine = ctx.arguments[0]
-            ctx.kernels.batch_norm_backward(array(x), affine, array(correction), ctx.statistics_rows, grad_x.numpy())
-        needs = ctx.needs_input_grad
-        return grad_x, grad_weight if needs[1] else None, grad_bias if needs[2] else None, *[None] * 6
+        return *ctx.plan.backward(x, grad, empty(x.shape, x), ctx.needs_input_grad), None
+
+
+class _ActivatedProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        matrix: Tensor,
+        activated: Tensor,
+        x: Tensor,
+        _weight: Tensor | None,
+        _bias: Tensor | None,
+        plan: _Plan,
+    ) -> Tensor:
+        ctx.plan = plan
+        ctx.save_for_backward(matrix, x)
+        return dense.multiply(activated, matrix)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        matrix, x = ctx.saved_tensors
+        wide = ctx.plan.forward(x)
+        grad_matrix = dense.multiply_transposed(wide, grad)
+        dense.multiply(grad, matrix.T, out=wide)
+        return grad_matrix, None, *ctx.plan.backward(x, wide, wide, ctx.needs_input_grad[2:]), None

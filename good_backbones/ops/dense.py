@@ -17,10 +17,10 @@ def dense_product(x: Tensor, weight: Tensor) -> Tensor:
     return _Product.apply(x, weight)
 
 
-def multiply(x: Tensor, weight: Tensor) -> Tensor:
+def multiply(x: Tensor, weight: Tensor, out: Tensor | None = None) -> Tensor:
     """`x @ weight`, outside autograd."""
     x, weight = x.detach(), weight.detach()
-    out = empty((len(x), weight.shape[1]), x)
+    out = empty((len(x), weight.shape[1]), x) if out is None else out
     if not (x.is_cpu and x.shape[1] <= out.shape[1] and out.numel() > _CACHED_ELEMENTS):
         return torch.mm(x, weight, out=out)
     # BLAS passes over its output more than once. In small blocks it does that in the cache: up to twice as fast.

@@ -19,7 +19,7 @@ class Mixup(Algorithm):
         check_two_branch(run, batch.graph, batch.nodes[:_CHECKED_NODES])
 
     def losses(self, run: Run, batch: Batch, progress: float) -> dict[str, Tensor]:
-        concentration = torch.tensor(self.concentration, dtype=torch.float64)
+        concentration = torch.tensor(self.concentration, dtype=torch.float64, device="cpu")
         share = float(torch.distributions.Beta(concentration, concentration).sample())
         partner = torch.randperm(len(batch.nodes), device=batch.nodes.device)
         branches = TwoBranch(batch.nodes, batch.nodes[partner], share)

@@ -51,9 +51,8 @@ class DGAT(APPNP):
             return super().propagate(initial, graph, tap)
         # One product gives H and the attention scores, so the wide Z_init is read once.
         weights = [self.second.weight, self.attention.folded()]
-        start, scores = ops.dense_product(initial, torch.cat(weights, dim=1)).split(
-            [w.shape[1] for w in weights], dim=1
-        )
+        both = ops.product_of_activated(initial, torch.cat(weights, dim=1))
+        start, scores = both.split([weight.shape[1] for weight in weights], dim=1)
         operator = adaptive_operator(self.attention(scores, graph), graph, self.gamma)
         return page_rank(operator, start + self.second.bias, self.beta, self.hops, tap)
 

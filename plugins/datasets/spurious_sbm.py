@@ -23,7 +23,7 @@ def spurious_sbm(
     homophily: Share = 0.6,
     stable_signal: NonNegative = 1.2,
     spurious_signal: NonNegative = 4.0,
-    agreement: tuple[Share, ...] = (0.95, 0.85, 0.7),
+    agreement: tuple[Share, ...] = (1.0, 0.8, 0.5),
     ood_agreement: tuple[Share, Share] = (0.2, 0.1),
     one_logit: bool = False,
 ) -> Dataset:

@@ -1,0 +1,129 @@
+"""The CUDA path. Meta tensors stand in for a GPU: they refuse to mix with CPU tensors, or to be read by the host."""
+
+import pytest
+import torch
+from torch import Tensor
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_flatten
+
+import good_backbones
+from good_backbones import Batch, Graph, RunFailed, ops
+from good_backbones.ops import Features, SparseMatrix, Structure
+from good_backbones.registry import catalogue
+from good_backbones.training.trainer import Trainer
+from support.graphs import SMALL, trainer_for
+
+BACKBONES, ALGORITHMS = catalogue().names("backbone"), catalogue().names("algorithm")
+WORDS = {"dataset.features": 200, "dataset.active_features": 8}
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+
+
+def to_meta(value, moved):
+    """A copy on the meta device, with all that has been cached on it."""
+    if id(value) in moved:
+        return moved[id(value)]
+    if isinstance(value, Tensor):
+        return value.to("meta")
+    if isinstance(value, list | tuple):
+        return type(value)(to_meta(item, moved) for item in value)
+    if isinstance(value, dict):
+        return {to_meta(key, moved): to_meta(item, moved) for key, item in value.items()}
+    if not isinstance(value, Batch | Graph | Features | SparseMatrix | Structure):
+        return value
+    copy = moved[id(value)] = object.__new__(type(value))
+    copy.__dict__.update(to_meta(vars(value), moved))
+    return copy
+
+
+class OneDevice(TorchDispatchMode):
+    """Not every meta operation checks the devices of its arguments."""
+
+    def __torch_dispatch__(self, function, types, arguments=(), keywords=None):
+        tensors = [leaf for leaf in tree_flatten((arguments, keywords))[0] if isinstance(leaf, Tensor) and leaf.dim()]
+        assert all(tensor.is_meta for tensor in tensors), f"{function} got a CPU tensor"
+        return function(*arguments, **(keywords or {}))
+
+
+def step_on_meta(**flags):
+    with ops.portable():
+        trainer = trainer_for(**flags)
+        trainer.step(trainer.batch, 0.9)  # the first step derives the graph's sparse forms
+    batch = to_meta(trainer.batch, {})
+    modules = torch.nn.ModuleList([trainer.model, trainer.algorithm]).to("meta")
+    trainer.optimizer = torch.optim.Adam(modules.parameters())
+    with OneDevice():
+        return trainer.step(batch, 0.9)
+
+
+@pytest.mark.parametrize("options", [{}, WORDS], ids=["dense", "sparse"])
+@pytest.mark.parametrize("backbone", BACKBONES)
+def test_a_backbones_step_stays_on_the_device(backbone, options):
+    assert step_on_meta(backbone=backbone, options=options)["total"].is_meta
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        *({"ood_alg": name} for name in ("IRM", "VREx", "GroupDRO", "Coral", "DANN")),
+        *({"norm": name} for name in catalogue().names("norm")),
+        *({"options": {"regularizer.Mahalanobis.metric": name}} for name in ("learned", "free", "covariance")),
+    ],
+    ids=str,
+)
+def test_a_step_on_a_fixed_graph_never_waits_for_the_device(flags):
+    assert step_on_meta(**flags)["total"].is_meta
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [{"ood_alg": "Mixup"}, {"ood_alg": "EERM"}, {"ood_alg": "SRGNN", "train_bs": 40}, {"regularizer": "DropEdge"}],
+    ids=str,
+)
+def test_steps_that_build_a_graph_make_every_tensor_on_its_device(flags):
+    """With meta as the default device, a tensor that is made without naming one cannot meet the CPU data."""
+    with ops.portable():
+        trainer = trainer_for(options=WORDS, **flags)
+        with torch.device("meta"):
+            losses = [trainer.algorithm.losses(trainer.model, batch, 0.5) for batch in trainer._batches(1)]
+    assert all(term.isfinite() for terms in losses for term in terms.values())
+
+
+def test_running_out_of_memory_suggests_the_sampler(monkeypatch):
+    monkeypatch.setattr(Trainer, "step", lambda *_: torch.empty(10**15))
+    with pytest.raises(RunFailed, match="--sampler saint"):
+        good_backbones.run(set=SMALL, device="cpu")
+
+
+@needs_gpu
+@pytest.mark.gpu
+@pytest.mark.parametrize("options", [{}, WORDS], ids=["dense", "sparse"])
+@pytest.mark.parametrize("backbone", BACKBONES)
+def test_cuda_gives_the_cpus_logits_and_gradients(backbone, options):
+    results = []
+    for device in ("cpu", "cuda:0"):
+        trainer = trainer_for(backbone=backbone, device=device, options=options)
+        logits = trainer.model.eval()(trainer.batch.graph).logits
+        gradients = torch.autograd.grad(trainer.batch.losses(logits).mean(), list(trainer.model.backbone.parameters()))
+        results.append([tensor.cpu() for tensor in (logits, *gradients)])
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-3)
+
+
+@needs_gpu
+@pytest.mark.gpu
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_cuda_trains_as_well_as_the_cpu(algorithm):
+    cpu, cuda = (good_backbones.run(ood_alg=algorithm, max_epoch=40, device=device) for device in ("cpu", "cuda:0"))
+    assert cuda.mean["id_test"] == pytest.approx(cpu.mean["id_test"], abs=0.06)
+
+
+@needs_gpu
+@pytest.mark.gpu
+def test_a_cuda_step_has_no_host_synchronisation():
+    trainer = trainer_for(ood_alg="VREx", device="cuda:0")
+    trainer.run_epoch()
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        terms = trainer.step(trainer.batch, 0.9)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert terms["vrex"].is_cuda
