@@ -88,15 +88,18 @@ class _Driver:
 
     def run(self) -> Manifest:
         searches = [start_search(c.space, self.plan.study.tuning) if c.space else None for c in self.plan.cells]
-        work = []
+        work, errors = [], []
         for cell, entry, search in zip(self.plan.cells, self.manifest.cells, searches, strict=True):
             try:
                 work.append(self._steps(cell, entry, self.stage.get(cell.config()), search))
                 self.total += self.plan.count_runs(cell)
             except Exception as error:
-                if len(self.plan.cells) == 1 + sum(bool(other.error) for other in self.manifest.cells):
-                    raise  # nothing at all can run
+                errors.append(error)
                 entry.error, entry.data_absent = cause_of(error), isinstance(error, DataAbsent)
+        if not work:
+            causes = {entry.labels.table: entry.error for entry in self.manifest.cells}
+            listed = "".join(f"\n{table}: {cause}" for table, cause in causes.items())
+            raise errors[0] if len(causes) == 1 else UsageError(f"No data set of this study can be used.{listed}")
         try:
             self.scheduler.run(work)
         finally:

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from ..api.options import Count
 from ..config import load_yaml
 from ..config.presets import shipped
-from ..config.schema import Round, Section, Seed
+from ..config.schema import Round, Seed
 from ..config.validation import checked_section
 from ..errors import UsageError, suggestion
 from ..training.results import check_format
@@ -19,7 +19,7 @@ Entries = list[str | dict[str, Any] | None]
 DEFAULT_RUNS = 5
 
 
-class Tuning(Section):
+class Tuning(BaseModel, extra="forbid", frozen=True):
     method: Literal["grid", "optuna"] = "grid"
     trials: Count | None = None
     """The most settings that any cell tries."""
@@ -29,7 +29,7 @@ class Tuning(Section):
     search: dict[str, Any] = {}
 
 
-class Study(Section):
+class Study(BaseModel, extra="forbid", frozen=True):
     format: int = 1
     title: str = ""
     description: str = ""

@@ -103,14 +103,14 @@ def _ranking(analysis: Analysis, table: Table) -> Sheet:
         return Column(f"Published {SCORE_NAMES[score]} [{sources.index(source) + 1}]", text)
 
     sources = _sources(table)
-    baselines = {row.baseline for row in table.rows if row.baseline}
+    baselines = list({row.baseline for row in table.rows if row.baseline})
     columns = [
         Column("Rank", lambda row: str(row.rank or "")),
         Column("Method", analysis.name, numeric=False),
         Column("n", lambda row: str(len(row.cell.finished))),
         *map(ours, (table.rule, "ood_test", "id_test", "gap")),
         *(published(source, score) for source in sources for score in SCORE_NAMES),
-        Column(f"vs {analysis.name(*baselines)}" if len(baselines) == 1 else "vs baseline", _verdict, numeric=False),
+        Column(f"vs {analysis.name(baselines[0])}" if len(baselines) == 1 else "vs baseline", _verdict, numeric=False),
         Column("Status", lambda row: row.status, numeric=False),
     ]
     if not table.sample:
