@@ -203,9 +203,10 @@ def _logits(config: Config, seed: _Seed, rule: str, data: Dataset, task: Task, d
             try:
                 model.load_state_dict({name: one for name, one in weights.items() if name.startswith("backbone.")})
             except RuntimeError as error:
+                detail = " ".join(str(error).split())[:300]
                 raise UsageError(
                     f"The weights in {seed.folder.path} do not fit {config.backbone.name} as it is now. Use the "
-                    f"version that {seed.folder.versions.name} names, or train again. {' '.join(str(error).split())[:300]}"
+                    f"version that {seed.folder.versions.name} names, or train again. {detail}"
                 ) from error
         logits = model.evaluate(graph).logits
         if not logits.isfinite().all():

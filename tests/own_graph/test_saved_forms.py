@@ -87,8 +87,11 @@ def test_numbers(form, separator):
 
 @pytest.mark.parametrize(
     "form",
-    ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%Y/%m/%d", "%d %b %Y", "%B %d, %Y", "%d-%b-%y", "%m/%d/%y", "%a, %d %B %Y"]
-    + ["%Y-%m-%dT00:00:00Z", "%Y-%m-%d 02:30:00+02:30", "%m/%d/%Y 12:00 AM"],
+    [
+        *("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%Y/%m/%d", "%m/%d/%y"),
+        *("%d %b %Y", "%B %d, %Y", "%d-%b-%y", "%a, %d %B %Y"),
+        *("%Y-%m-%dT00:00:00Z", "%Y-%m-%d 02:30:00+02:30", "%m/%d/%Y 12:00 AM"),
+    ],
 )
 def test_dates(form):
     options = {"date_order": "mdy"} if form == "%m/%d/%y" else {}

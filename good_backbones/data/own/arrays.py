@@ -83,7 +83,11 @@ def _load(source: Any, where: str, needs_labels: bool) -> Dataset:
 
 def _unlabelled_npz(path: Path) -> dict[str, np.ndarray] | None:
     """None for any other file, whose faults `read_npz` explains."""
-    with suppress(OSError, ValueError, EOFError, BadZipFile, zlib.error), NpzFile(path) as archive:
+    with (
+        suppress(OSError, ValueError, EOFError, BadZipFile, zlib.error),
+        path.open("rb") as file,
+        NpzFile(file) as archive,
+    ):
         if "x" in archive and not {"y", "labels"} & set(archive):
             return {name: archive[name] for name in ("x", "edge_index", "edge_weight", "node_ids") if name in archive}
     return None
