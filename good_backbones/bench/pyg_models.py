@@ -17,7 +17,7 @@ class _Hop(MessagePassing):
     def forward(self, x: Tensor, edge_index: Tensor, weight: Tensor) -> Tensor:
         return self.propagate(edge_index, x=x, weight=weight)
 
-    def message(self, x_j: Tensor, weight: Tensor) -> Tensor:  # type: ignore[override]
+    def message(self, x_j: Tensor, weight: Tensor) -> Tensor:
         return weight.unsqueeze(1) * x_j
 
 
@@ -48,10 +48,7 @@ class DGAT(nn.Module):
         weight = (1 - gamma) * attention + gamma * fixed
         state = start = self.second(initial)
         for _ in range(self.options["num_layers"]):
-            if self.sparse:
-                moved = _SparseHop.apply(weight, state, edges)
-            else:
-                moved = self.hop(state, edges, weight)
+            moved = _SparseHop.apply(weight, state, edges) if self.sparse else self.hop(state, edges, weight)
             state = (1 - beta) * moved + beta * start
         return state
 
@@ -117,7 +114,7 @@ class GAT(nn.Module):
             conv.att_src.data[0], conv.att_dst.data[0] = ours[f"layers.{index}.attention.vectors"]
 
 
-MODELS = {"DGAT": DGAT, "GCN": GCN, "GAT": GAT}
+MODELS: dict[str, type[DGAT | GCN | GAT]] = {"DGAT": DGAT, "GCN": GCN, "GAT": GAT}
 
 
 def sparse_input(edge_index: Tensor, num_nodes: int) -> Tensor:

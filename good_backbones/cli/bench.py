@@ -82,9 +82,9 @@ def _show_table(rows: list[tuple[str, str, "Measurement"]], machine: dict[str, A
         ms.update(dict.fromkeys(measured.failures, "failed"))
         table.add_row(
             *(name, backbone, ms[OURS], f"{1000 * measured.floor_seconds:,.0f}", ms.get(PYG)),
-            plain and f"{plain.seconds / ours.seconds:.1f}×",
+            f"{plain.seconds / ours.seconds:.1f}×" if plain else None,
             *(ms.get(PYG_SPARSE), ms.get(PYG_COMPILED), f"{ours.peak_bytes / 1e6:,.0f}"),
-            plain and f"{plain.peak_bytes / 1e6:,.0f}",
+            f"{plain.peak_bytes / 1e6:,.0f}" if plain else None,
             f"{ours.peak_bytes / plain.peak_bytes:.2f}" if plain and plain.peak_bytes else None,
         )
     setting = ", ".join(f"{key} {value}" for key, value in machine.items())

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from ..api.graph import Graph
+from ..ops import dense_product
 
 DEFAULT_RIDGE = 1e-3
 
@@ -19,13 +20,15 @@ class HasMetric(Protocol):
 
 def energy(state: Tensor, graph: Graph, metric: Tensor | None = None) -> Tensor:
     """√tr(XᵀLXM) with L = D - A on the undirected graph. Without `metric`, M = I."""
-    return _root(_squared_energy(state, graph, metric))
+    return _root(_squared_energy(state, graph, metric)[0])
 
 
 def scale_free_energy(state: Tensor, graph: Graph, metric: Tensor | None = None) -> Tensor:
     """The energy over √tr(XᵀDXM): between 0 and √2, and unchanged when X or M is scaled."""
-    size = _trace(state, _degrees(graph) * state, metric)
-    return _root(_squared_energy(state, graph, metric) / torch.where(size <= 0, 1, size))
+    square, weighted = _squared_energy(state, graph, metric)
+    weighted = state if metric is None else weighted + state[:1].detach() @ metric
+    size = _inner(weighted, _degrees(graph) * state)
+    return _root(square / torch.where(size <= 0, 1, size))
 
 
 def inverse_covariance(state: Tensor, ridge: float = DEFAULT_RIDGE) -> Tensor:
@@ -36,14 +39,18 @@ def inverse_covariance(state: Tensor, ridge: float = DEFAULT_RIDGE) -> Tensor:
     return torch.linalg.inv_ex(covariance + ridge * identity).inverse.to(state.dtype)
 
 
-def _squared_energy(state: Tensor, graph: Graph, metric: Tensor | None) -> Tensor:
-    # L ignores what all rows share. Taking it away first keeps precision as the rows converge.
+def _squared_energy(state: Tensor, graph: Graph, metric: Tensor | None) -> tuple[Tensor, Tensor]:
+    """tr(XᵀLXM), and XM for the X that is left when the first row is taken from every row.
+
+    L ignores what all rows share. Taking that away first keeps precision as the rows converge.
+    """
     state = state - state[:1].detach()
-    return _trace(state, _degrees(graph) * state - graph.undirected_adjacency @ state, metric)
+    weighted = state if metric is None else dense_product(state, metric)
+    return _inner(weighted, _degrees(graph) * state - graph.undirected_adjacency @ state), weighted
 
 
-def _trace(left: Tensor, right: Tensor, metric: Tensor | None) -> Tensor:
-    return (left * right).sum() if metric is None else ((left.T @ right) * metric).sum()
+def _inner(left: Tensor, right: Tensor) -> Tensor:
+    return (left * right).sum()
 
 
 def _degrees(graph: Graph) -> Tensor:

@@ -122,7 +122,8 @@ class Attention(nn.Module):
 
     def forward(self, scores: Tensor, graph: Graph) -> Tensor:
         """`[entries, heads]` on `graph.neighbourhoods`, from `scores = x @ self.folded()`."""
-        attention = ops.edge_softmax(graph.neighbourhoods, *scores.chunk(2, dim=1))
+        source, target = scores.chunk(2, dim=1)
+        attention = ops.edge_softmax(graph.neighbourhoods, source, target)
         return ops.dropout(attention, self.dropout, self.training)
 
 

@@ -45,8 +45,8 @@ class Problem:
         names, env = np.unique(env_id, return_inverse=True)
         self.env_names = [str(name) for name in names]
         sizes = tuple(data.num_nodes for data in training) if len(dataset.graphs) > 1 else None
-        on_device = (self._tensor(values) for values in (nodes, data.y[nodes], env))
-        self.batch = Batch(graph, self.task, *on_device, graph_sizes=sizes)  # type: ignore[misc]
+        y = self._tensor(data.y[nodes])
+        self.batch = Batch(graph, self.task, self._tensor(nodes), y, self._tensor(env), graph_sizes=sizes)
 
     @classmethod
     def load(cls, config: Config, in_memory: Any = None) -> "Problem":

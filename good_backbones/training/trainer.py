@@ -40,8 +40,10 @@ class Trainer:
         self.algorithm = self._build_algorithm(built.feature_channels)
         self.optimizer = self._build_optimizer()
         self.history: list[Record] = []
-        first_epoch = self._first_epoch_after_warmup()
-        self.selections = {rule: Selection(config.train.patience, first_epoch) for rule in problem.rules}
+        # Rounded down to whole epochs, so that however short the run, its last epoch is past the warm-up.
+        warmup_epochs = math.floor(round(self.algorithm.warmup * config.train.max_epoch, 9))
+        self.algorithm.warmup = warmup_epochs / config.train.max_epoch
+        self.selections = {rule: Selection(config.train.patience, warmup_epochs + 1) for rule in problem.rules}
         self.best_weights: dict[str, dict[str, Any]] = {}
         seed_all(seed, "training")
 
@@ -141,16 +143,6 @@ class Trainer:
             self.notes.append(f"{choice.name} saw the {problem.rules[-1]} nodes in training, without their labels.")
         algorithm.to(problem.device).prepare(self.model, self.batch)
         return algorithm
-
-    def _first_epoch_after_warmup(self) -> int:
-        epochs = self.config.train.max_epoch
-        first = next((done + 1 for done in range(epochs) if done / epochs >= self.algorithm.warmup), None)
-        if first is None:
-            raise UsageError(
-                f"The warm-up of {self.config.algorithm.name} takes all {epochs} epochs, so this run would be ERM. "
-                "Raise --max_epoch, or use --set ood.warmup=0."
-            )
-        return first
 
     def _build_optimizer(self) -> torch.optim.Optimizer:
         train = self.config.train

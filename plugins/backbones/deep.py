@@ -46,7 +46,7 @@ class GCNII(Backbone):
         operator = self.operator(state, graph)
         identity = torch.eye(initial.shape[1], dtype=initial.dtype, device=initial.device)
         for depth, (layer, finish) in enumerate(zip(self.layers, self.finishes, strict=True), start=1):
-            weight = torch.lerp(identity, layer.weight, math.log(self.theta / depth + 1))  # type: ignore[call-overload]
+            weight = torch.lerp(identity, layer.get_parameter("weight"), math.log(self.theta / depth + 1))
             state = finish(ops.dense_product(torch.lerp(operator @ state, initial, self.alpha), weight), tap)
         return self.head(state), state
 

@@ -52,8 +52,8 @@ class Mahalanobis(Dirichlet):
         super().__init__(weight, objective, bound)
         self.metric = metric
         self.ridge = ridge
-        start = {"learned": torch.zeros, "free": torch.eye}.get(metric)  # either way M starts as I
-        self.factors = nn.ParameterList([start(width, width) for width in widths] if start else [])
+        diagonal = 1.0 if metric == "free" else 0.0  # `learned` stores its logarithm, so either way M starts as I
+        self.factors = nn.ParameterList(diagonal * torch.eye(width) for width in widths if metric != "covariance")
 
     def metric_of(self, layer: int, state: Tensor) -> Tensor:
         if self.metric == "covariance":

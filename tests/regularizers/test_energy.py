@@ -87,6 +87,14 @@ def test_decay_needs_the_corrected_condition_of_theorem_4_4(seed):
     assert alpha < 1 and energy(grown, graph, metric) > energy(x, graph, metric)
 
 
+def test_the_scale_free_energy_is_a_rayleigh_quotient():
+    graph, x, metric = connected_case(1)
+    lap, inputs = laplacian(graph), [x.requires_grad_(), metric.requires_grad_()]
+    expected = ((x.T @ lap @ x @ metric).trace() / (x.T @ lap.diagonal().diag() @ x @ metric).trace()).sqrt()
+    got = scale_free_energy(7 * x, graph, 3 * metric)
+    assert_close([got, *torch.autograd.grad(got, inputs)], [expected, *torch.autograd.grad(expected, inputs)])
+
+
 def test_the_floor_acts_only_below_its_bound():
     graph, x, _ = connected_case(0)
     module = regularizer("Dirichlet", objective="floor", bound=0.3, weight=2.0)

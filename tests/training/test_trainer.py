@@ -6,7 +6,7 @@ import torch
 from sklearn import metrics
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from good_backbones import RunFailed, Task, UsageError
+from good_backbones import RunFailed, Task
 from good_backbones.nn.energy import energy
 from good_backbones.registry import catalogue
 from good_backbones.training.selection import Selection
@@ -73,8 +73,7 @@ def test_a_warmup_epoch_is_never_selected_and_uses_no_patience():
     trainer = trained(ood_alg="VREx", max_epoch=40, patience=1, options={"ood.warmup": 0.5})
     assert [("vrex" in record["losses"]) for record in trainer.history[19:21]] == [False, True]
     assert min(selection.epoch for selection in trainer.selections.values()) >= 21
-    with pytest.raises(UsageError, match="would be ERM"):
-        trainer_for(ood_alg="VREx", max_epoch=2, options={"ood.warmup": 0.6})
+    assert "vrex" in trained(ood_alg="VREx", max_epoch=1, options={"ood.warmup": 0.9}).history[0]["losses"]
 
 
 def test_mile_stones_follow_torchs_scheduler():
