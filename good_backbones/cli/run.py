@@ -85,8 +85,10 @@ def _show_energies(seed: int, layers: list[dict[str, Any]]) -> None:
 
 
 def _title(result: "Result") -> str:
+    from ..training.results import regularizers_in
+
     config, info = result.config, result.dataset
-    parts = [config["model"]["model_name"], *config["regularizer"], config["ood"]["ood_alg"]]
+    parts = [config["model"]["model_name"], *regularizers_in(config), config["ood"]["ood_alg"]]
     shift = " ".join(filter(None, (config["dataset"]["domain"], config["dataset"]["shift_type"])))
     facts = [
         "synthetic" if info["synthetic"] else None,

@@ -67,6 +67,7 @@ def resolve(*user_layers: Mapping[str, Any]) -> Config:
 
     general = {key: value for key, value in merged.items() if key not in SECTIONS and value is not None}
     merged["dataset"].update(data.model_dump())
+    brought = {name for preset in shipped for name in preset["regularizer"]}
     return Config(
         dataset_name=dataset_name,
         data=data,
@@ -81,6 +82,7 @@ def resolve(*user_layers: Mapping[str, Any]) -> Config:
         algorithm=_choice(merged, "ood", algorithm),
         train=_training(merged, layers[-1]["train"] if layers else {}, algorithm),
         general=checked_section(General, {**general, "plugin": plugin_files}, ""),
+        switched_off=tuple(sorted(name for name in brought if merged["regularizer"][name] is False)),
     )
 
 

@@ -96,6 +96,8 @@ class Config:
     algorithm: Choice
     train: Training
     general: General
+    switched_off: tuple[str, ...] = ()
+    """The regularizers that a preset brought and the user refused."""
 
     @property
     def choices(self) -> list[Choice]:
@@ -116,12 +118,13 @@ class Config:
     def to_dict(self) -> dict[str, Any]:
         """Everything, laid out as in a YAML file. Resolving it gives this configuration again."""
         model = {SIZE_KEYS.get(name, name): value for name, value in self.backbone.options.items()}
+        regularizers = {choice.name: dict(choice.options) for choice in self.regularizers}
         return {
             **self.general.model_dump(),
             "dataset": {"dataset_name": self.dataset_name, **self.data.model_dump(), **self.dataset.options},
             "model": {"model_name": self.backbone.name, **model, "norm": self.norm.name if self.norm else None},
             "norm": {self.norm.name: dict(self.norm.options)} if self.norm else {},
-            "regularizer": {choice.name: dict(choice.options) for choice in self.regularizers},
+            "regularizer": {**dict.fromkeys(self.switched_off, False), **regularizers},
             "train": self.train.model_dump(),
             "ood": {"ood_alg": self.algorithm.name, **self.algorithm.options},
         }

@@ -10,7 +10,6 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -151,7 +150,7 @@ class _Driver:
         # Threads change rounding, so their number comes from the study alone and keeps its runs apart.
         threads = config.general.threads or 1
         runs = self.out / "runs" / ("" if threads == 1 else f"{threads}-threads")
-        document = {**_whole(config), "threads": threads, "out": str(runs)}
+        document = {**config.to_dict(), "threads": threads, "out": str(runs)}
         placed = resolve(document)
         plugins = {path: Path(path).read_bytes() for path in config.general.plugin}
         identity = (_rule(config, data), data.fingerprint, self.executor.device_type)
@@ -193,10 +192,3 @@ class _Driver:
 
 def _rule(config: Config, data: Staged) -> str:
     return config.general.select or data.rules[0]
-
-
-def _whole(config: Config) -> dict[str, Any]:
-    """`to_dict`, in which a preset's regularizer that the study switched off stays off."""
-    document = config.to_dict()
-    brought_back = {choice.name: False for choice in resolve(document).regularizers}
-    return {**document, "regularizer": {**brought_back, **document["regularizer"]}}

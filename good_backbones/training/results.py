@@ -71,6 +71,11 @@ class Result:
         return {"format": self.format, **asdict(self)}
 
 
+def regularizers_in(config: Mapping[str, Any]) -> list[str]:
+    """Those of a stored configuration that are switched on."""
+    return [name for name, options in config["regularizer"].items() if options is not False]
+
+
 def read_record(path: Path) -> dict[str, Any]:
     """A JSON file that this package wrote with a format version."""
     try:

@@ -73,7 +73,12 @@ def test_a_presets_regularizer_can_be_tuned_joined_or_switched_off():
 
     assert regularizers(set=["regularizer.mahalanobis.weight=0.5"])["Mahalanobis"]["weight"] == 0.5
     assert list(regularizers(regularizer="dropedge")) == ["DropEdge", "Mahalanobis"]
-    assert regularizers(set=["regularizer.Mahalanobis=false"]) == {}
+    assert regularizers(set=["regularizer.DropEdge=false"]) == regularizers()
+
+
+def test_a_presets_regularizer_stays_off_in_the_stored_configuration():
+    config = resolve_flags({"backbone": "MGAT", "set": ["regularizer.Mahalanobis=false"]})
+    assert config.regularizers == resolve(config.to_dict()).regularizers == ()
 
 
 @pytest.mark.parametrize("dataset", ["Cora", "CiteSeer", "PubMed"])

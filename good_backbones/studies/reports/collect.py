@@ -11,6 +11,7 @@ from typing import Any
 from ...config import read_yaml
 from ...errors import UsageError
 from ...training.folders import RunFolder
+from ...training.results import regularizers_in
 from ..labels import NO_REGULARIZER, Labels
 from ..manifest import MANIFEST, CellEntry, Manifest
 from ..settings import Settings, as_text, leaves
@@ -92,7 +93,7 @@ class _Group:
     def names(self) -> tuple[str, str, str, str]:
         data, model = self.config["dataset"], self.config["model"]
         dataset = " ".join(filter(None, (Path(data["dataset_name"]).name, data["domain"], data["shift_type"])))
-        regularizer = "+".join(self.config["regularizer"]) or NO_REGULARIZER
+        regularizer = "+".join(regularizers_in(self.config)) or NO_REGULARIZER
         return dataset, model["model_name"], self.config["ood"]["ood_alg"], regularizer
 
 
