@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -35,10 +36,17 @@ class Task:
     def score(self, logits: Tensor, y: Tensor) -> float:
         if self.metric == "accuracy":
             return int((self.predictions(logits) == y).sum()) / len(y)
-        from sklearn import metrics  # slow to import
-
         if self.metric == "macro_f1":
-            return float(metrics.f1_score(y.cpu().numpy(), self.predictions(logits).cpu().numpy(), average="macro"))
+            from sklearn.metrics import f1_score  # slow to import
+
+            return float(f1_score(y.cpu().numpy(), self.predictions(logits).cpu().numpy(), average="macro"))
         # Ranked by margin: probabilities round to 1 and would tie.
         margin = logits[:, 0] if self.one_logit else logits[:, 1] - logits[:, 0]
-        return float(metrics.roc_auc_score(y.cpu().numpy(), margin.cpu().numpy()))
+        return _roc_auc(margin.cpu().numpy(), y.cpu().numpy() == 1)
+
+
+def _roc_auc(margin: np.ndarray, positive: np.ndarray) -> float:
+    """The share of pairs that are in order, with ties as halves. scikit-learn's would take half of a small epoch."""
+    high, low = np.sort(margin[positive]), np.sort(margin[~positive])
+    halves = np.searchsorted(low, high, "left").sum() + np.searchsorted(low, high, "right").sum()
+    return float(halves / (2 * len(high) * len(low)))

@@ -72,7 +72,7 @@ class Contender:
 
 def _serve(name: str, case: Case, pipe: Connection) -> None:
     warnings.simplefilter("ignore")
-    for module in ("numba", "sklearn.metrics", "torch._dynamo"):  # loaded lazily by one side or both
+    for module in ("numba", "torch._dynamo"):  # loaded lazily by one side or both
         import_module(module)
     torch.set_num_threads(case.threads)
     after_imports = _peak_bytes()

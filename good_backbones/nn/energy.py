@@ -1,12 +1,12 @@
 """How much a state differs along the edges: the Dirichlet and Mahalanobis energies."""
 
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import torch
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
 from ..api.graph import Graph
-from ..ops import dense_product
 
 DEFAULT_RIDGE = 1e-3
 
@@ -20,15 +20,13 @@ class HasMetric(Protocol):
 
 def energy(state: Tensor, graph: Graph, metric: Tensor | None = None) -> Tensor:
     """√tr(XᵀLXM) with L = D - A on the undirected graph. Without `metric`, M = I."""
-    return _root(_squared_energy(state, graph, metric)[0])
+    return _root(_squared_energy(state, graph, metric))
 
 
 def scale_free_energy(state: Tensor, graph: Graph, metric: Tensor | None = None) -> Tensor:
     """The energy over √tr(XᵀDXM): between 0 and √2, and unchanged when X or M is scaled."""
-    square, weighted = _squared_energy(state, graph, metric)
-    weighted = state if metric is None else weighted + state[:1].detach() @ metric
-    size = _inner(weighted, _degrees(graph) * state)
-    return _root(square / torch.where(size <= 0, 1, size))
+    size = _QuadraticForm.apply(state, metric, _degrees(graph) * state.detach())
+    return _root(_squared_energy(state, graph, metric) / torch.where(size <= 0, 1, size))
 
 
 def inverse_covariance(state: Tensor, ridge: float = DEFAULT_RIDGE) -> Tensor:
@@ -39,18 +37,31 @@ def inverse_covariance(state: Tensor, ridge: float = DEFAULT_RIDGE) -> Tensor:
     return torch.linalg.inv_ex(covariance + ridge * identity).inverse.to(state.dtype)
 
 
-def _squared_energy(state: Tensor, graph: Graph, metric: Tensor | None) -> tuple[Tensor, Tensor]:
-    """tr(XᵀLXM), and XM for the X that is left when the first row is taken from every row.
-
-    L ignores what all rows share. Taking that away first keeps precision as the rows converge.
-    """
+def _squared_energy(state: Tensor, graph: Graph, metric: Tensor | None) -> Tensor:
+    """L ignores what all rows share. Taking the first row away keeps precision as the rows converge."""
     state = state - state[:1].detach()
-    weighted = state if metric is None else dense_product(state, metric)
-    return _inner(weighted, _degrees(graph) * state - graph.undirected_adjacency @ state), weighted
+    with torch.no_grad():
+        applied = (graph.undirected_adjacency @ state).addcmul_(_degrees(graph), state, value=-1).neg_()
+    return _QuadraticForm.apply(state, metric, applied)
 
 
-def _inner(left: Tensor, right: Tensor) -> Tensor:
-    return (left * right).sum()
+class _QuadraticForm(torch.autograd.Function):
+    """tr(XᵀSXM), given SX for a symmetric S. That product then serves the backward pass too."""
+
+    @staticmethod
+    def forward(ctx: Any, state: Tensor, metric: Tensor | None, applied: Tensor) -> Tensor:
+        gram = None if metric is None else state.T @ applied
+        ctx.save_for_backward(metric, applied, gram)
+        return (state * applied).sum() if metric is None else (gram * metric).sum()
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
+        metric, applied, gram = ctx.saved_tensors
+        grad_metric = None if metric is None else grad * gram
+        if grad.is_cpu and grad == 0:  # as under a floor that is not reached; asking would make a GPU wait
+            return grad.new_zeros(()).expand_as(applied), grad_metric, None
+        return 2 * grad * applied if metric is None else applied @ (grad * (metric + metric.T)), grad_metric, None
 
 
 def _degrees(graph: Graph) -> Tensor:

@@ -35,7 +35,10 @@ class _EdgeSoftmax(torch.autograd.Function):
     def forward(ctx: Any, source: Tensor, target: Tensor, structure: Structure, slope: float, kernels: Any) -> Tensor:
         attention = empty((structure.num_entries, source.shape[1]), source)
         ctx.structure, ctx.slope, ctx.kernels = structure, array(source).dtype.type(slope), kernels
-        kernels.edge_softmax(*structure.kernel_arguments, array(source), array(target), ctx.slope, attention.numpy())
+        bounds, rowptr, col = structure.kernel_arguments
+        kernels.edge_scores(bounds, rowptr, col, array(source), array(target), ctx.slope, attention.numpy())
+        attention.exp_()  # torch's is vectorised, and numba's is not
+        kernels.normalise_rows(bounds, rowptr, attention.numpy())
         ctx.save_for_backward(source, target, attention)
         return attention
 

@@ -3,8 +3,6 @@
 No sum depends on how the work is shared out, so results are the same for any number of threads.
 """
 
-import math
-
 import numba
 import numpy as np
 from numba import prange
@@ -93,23 +91,36 @@ def sampled_product(bounds: Array, rowptr: Array, col: Array, left: Array, right
 
 
 @parallel
-def edge_softmax(
+def edge_scores(
     bounds: Array, rowptr: Array, col: Array, source: Array, target: Array, slope: float, out: Array
 ) -> None:
+    """Less the largest of each row, ready for `exp`."""
     for part in prange(len(bounds) - 1):
         for row in range(bounds[part], bounds[part + 1]):
+            first, last = np.uint64(rowptr[row]), np.uint64(rowptr[row + 1])  # unsigned: no check for wrapping around
             for h in range(out.shape[1]):
-                largest = out.dtype.type(-np.inf)
-                for entry in range(rowptr[row], rowptr[row + 1]):
-                    score = source[col[entry], h] + target[row, h]
-                    out[entry, h] = max(score, score * slope)
-                    largest = max(largest, out[entry, h])
+                own, largest = target[row, h], out.dtype.type(-np.inf)
+                for entry in range(first, last):
+                    score = source[np.uint32(col[entry]), h] + own
+                    score = max(score, score * slope)
+                    out[entry, h] = score
+                    largest = max(largest, score)
+                for entry in range(first, last):
+                    out[entry, h] -= largest
+
+
+@parallel
+def normalise_rows(bounds: Array, rowptr: Array, out: Array) -> None:
+    for part in prange(len(bounds) - 1):
+        for row in range(bounds[part], bounds[part + 1]):
+            first, last = np.uint64(rowptr[row]), np.uint64(rowptr[row + 1])
+            for h in range(out.shape[1]):
                 total = out.dtype.type(0)
-                for entry in range(rowptr[row], rowptr[row + 1]):
-                    out[entry, h] = math.exp(out[entry, h] - largest)
+                for entry in range(first, last):
                     total += out[entry, h]
-                for entry in range(rowptr[row], rowptr[row + 1]):
-                    out[entry, h] /= total
+                share = out.dtype.type(1) / total
+                for entry in range(first, last):
+                    out[entry, h] *= share
 
 
 @parallel

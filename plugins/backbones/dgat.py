@@ -18,8 +18,10 @@ from .decoupled import APPNP, page_rank
 def adaptive_operator(attention: Tensor, graph: Graph, gamma: float) -> ops.SparseMatrix:
     """(1 - γ) P + γ Â, where P is the attention averaged over its heads."""
     fixed = graph.normalized_adjacency
-    head_weights = attention.new_full(attention.shape[1:], (1 - gamma) / attention.shape[1])
-    return fixed.with_values(torch.addmv(fixed.values, attention, head_weights, beta=gamma))
+    values = gamma * fixed.values
+    for head in attention.unbind(dim=1):  # a sum or a product along so short an axis is several times slower
+        values.add_(head, alpha=(1 - gamma) / attention.shape[1])
+    return fixed.with_values(values)
 
 
 class DGAT(APPNP):

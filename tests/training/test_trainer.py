@@ -50,6 +50,13 @@ def test_metrics_with_one_logit_and_two():
         assert Task(2, "accuracy", one_logit).score(logits, y) == pytest.approx(3 / 5)
 
 
+def test_roc_auc_with_ties_matches_scikit_learn():
+    generator = torch.Generator().manual_seed(0)
+    y = torch.randint(2, (500,), generator=generator)
+    margin = (y + 2 * torch.randn(500, generator=generator)).round()
+    assert Task(2, "roc_auc", True).score(margin[:, None], y) == pytest.approx(metrics.roc_auc_score(y, margin))
+
+
 def test_one_evaluation_pass_serves_all_splits():
     trainer, passes = trainer_for(), []
     trainer.model.backbone.register_forward_hook(lambda module, *_: passes.append(module.training))
