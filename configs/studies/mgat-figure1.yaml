@@ -1,0 +1,13 @@
+title: "MGAT, Figure 1: accuracy against depth"
+description: GCNII and MGAT-Deep are added. The published figures are those in the paper's text.
+runs: 10
+baseline: GAT
+datasets: [Cora, CiteSeer, PubMed]
+backbones: [GAT, MGAT, GCNII, MGAT-Deep]
+options:
+  model_layer: [2, 4, 6, 8]
+overrides:
+  - {when: {dataset: PubMed, backbone: GAT}, dim_hidden: 128}
+published:
+  - {source: &source "MGAT, section 5.2", dataset: Cora, model_layer: 2, id_test: {GAT: 83, MGAT: 84}}
+  - {source: *source, dataset: Cora, model_layer: 8, id_test: {GAT: 60, MGAT: 82}}
