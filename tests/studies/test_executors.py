@@ -130,6 +130,8 @@ def ray_cluster(ray_folder, monkeypatch):
     """The address, and the process id of the worker node."""
     monkeypatch.setenv("RAY_AUTH_MODE", "token")
     monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex())
+    # Unlike one from ray.init, this head would tell Ray's server that its usage statistics are off.
+    monkeypatch.setenv("RAY_USAGE_STATS_REPORT_URL", "not a URL")
     command = [sys.executable, str(ROOT / "tests" / "support" / "ray_cluster.py")]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     environment = {**os.environ, **private_environment(ray_folder)}
