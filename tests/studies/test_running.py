@@ -122,7 +122,7 @@ def test_notes_of_runs_reach_the_report_and_a_preset_can_be_switched_off(capsys)
     bare = {"label": "bare", "backbone": "MGAT", "regularizer.Mahalanobis": False}
     report = as_json(capsys, "sweep", write_study(backbones=[bare], algorithms=["SRGNN"], runs=1))
     [run] = rows(report)["bare + SRGNN"]["runs"]
-    assert json.loads(Path(run["dir"], "result.json").read_text())["config"]["regularizer"] == {}
+    assert json.loads(Path(run["dir"], "result.json").read_text())["config"]["regularizer"] == {"Mahalanobis": False}
     invoke(["report", "runs/study"])
     assert "SRGNN saw the ood_val nodes" in capsys.readouterr().out
 
