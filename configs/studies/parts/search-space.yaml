@@ -1,6 +1,7 @@
 # Appendix A.4 of the DGAT paper. For DGAT it has 1,728 settings; --trials sets how many each cell tries.
 tuning:
   trials: 24
+  runs: 1
   search:
     model_layer: [2, 3]
     dropout_rate: [0, 0.1, 0.2, 0.5]
