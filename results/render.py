@@ -1,7 +1,7 @@
 """Write the tables of docs/results.md and the README's figure from the summaries in this folder.
 
-A summary is made by `goodb report runs/STUDY --to results/STUDY.csv`. In the page, a table stands between
-`<!-- STUDY: SCORE SCORE -->` and `<!-- end -->`.
+A summary is made by `goodb report runs/STUDY --to results/NAME.csv`. In the page, a table stands between
+`<!-- NAME NAME; SCORE; ROWS; COLUMNS -->` and `<!-- end -->`. ROWS and COLUMNS are templates over its columns.
 """
 
 import re
@@ -16,42 +16,45 @@ from good_backbones.training.results import SCORE_NAMES
 HERE = Path(__file__).resolve().parent
 PAGE = HERE.parent / "docs" / "results.md"
 FIGURE = HERE.parent / "docs" / "depth.svg"
-_SLOT = re.compile(r"(<!-- ([\w-]+): ([\w ]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+_SLOT = re.compile(r"(<!-- ([^;\n]+); (\w+); ([^;\n]+); ([^;\n]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+_MARKS = {"better": " ▲", "worse": " ▼"}
+_ROWS_WORTH_COUNTING = 10
 
 
 def with_tables(page: str) -> str:
-    return _SLOT.sub(lambda slot: f"{slot[1]}{table(slot[2], slot[3].split())}{slot[4]}", page)
+    return _SLOT.sub(lambda slot: f"{slot[1]}{table(slot[2].split(), *slot.group(3, 4, 5))}{slot[6]}", page)
 
 
-def table(study: str, scores: list[str]) -> str:
-    rows = summary(study)
-    columns = {"Data set": rows["dataset"]} if rows["dataset"].nunique() > 1 else {}
-    methods = rows["method"].str.replace(" + ERM", "") if (rows["algorithm"] == "ERM").all() else rows["method"]
-    columns |= {"Method": methods, "n": rows["n"].astype(str)}
-    for score in scores:
-        columns[SCORE_NAMES[score]] = _spreads(rows, score)
-        if f"published_{score}_mean" in rows:
-            columns[f"{SCORE_NAMES[score]}, published"] = _spreads(rows, f"published_{score}")
-    if rows["pairs"].notna().any():
-        columns["Against the baseline"] = rows.apply(_test, axis=1)
-    if rows["chosen"].notna().any():
-        columns["Chosen"] = rows["chosen"].fillna("").str.replace(r"regularizer\.\w+\.", "", regex=True)
-    lines = [list(columns), ["---"] * len(columns), *zip(*columns.values(), strict=True)]
+def table(names: list[str], score: str, rows: str, columns: str) -> str:
+    cells = pd.concat(map(summary, names), ignore_index=True)
+    (seeds,) = cells["n"].unique()
+    cells = cells.assign(
+        row=cells.apply(lambda cell: rows.format(**cell), axis=1),
+        column=cells.apply(lambda cell: columns.format(**cell), axis=1),
+        text=cells.apply(_text, axis=1, score=score),
+    )
+    grid = cells.pivot(index="row", columns="column", values="text").fillna("")
+    grid = grid.sort_index(key=_naturally).sort_index(axis=1, key=_naturally)
+    lines = [[f"{SCORE_NAMES[score]}, n = {seeds}", *grid.columns], ["---", *["--:"] * grid.shape[1]]]
+    lines += [[row, *texts] for row, texts in grid.iterrows()]
+    if rows == "{dataset}" and len(grid) >= _ROWS_WORTH_COUNTING:
+        lines.append(["Better mean than the baseline", *(_wins(cells, column, score) for column in grid.columns)])
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
-def summary(study: str) -> pd.DataFrame:
-    rows = pd.read_csv(HERE / f"{study}.csv")
-    return rows[rows["n"] > 0].sort_values(["dataset", "method"], key=_naturally)
+def summary(name: str) -> pd.DataFrame:
+    cells = pd.read_csv(HERE / f"{name}.csv").query("n > 0")
+    return cells.assign(options=cells["options"].fillna(""))
 
 
 def draw_depth() -> None:
     figure = Figure((6.4, 2.9), layout="constrained")
     panel = figure.subplots()
-    for backbone, rows in summary("mgat-deep").groupby("backbone"):
-        depths = rows["options"].str.removeprefix("model_layer=").astype(int)
+    cells = summary("mgat-deep")
+    cells = cells.assign(depth=cells["options"].str.removeprefix("model_layer=").astype(int)).sort_values("depth")
+    for backbone, line in cells.groupby("backbone"):
         style = "s--" if "without" in str(backbone) else "o-"
-        panel.errorbar(depths, 100 * rows["id_test_mean"], 100 * rows["id_test_std"], fmt=style, label=backbone)
+        panel.errorbar(line["depth"], 100 * line["id_test_mean"], 100 * line["id_test_std"], fmt=style, label=backbone)
     panel.set(xscale="log", xlabel="Layers", ylabel="Test accuracy on Cora in %")
     panel.set_xticks([2, 8, 32], ["2", "8", "32"])
     panel.minorticks_off()
@@ -61,21 +64,24 @@ def draw_depth() -> None:
         figure.savefig(FIGURE, metadata={"Date": None, "Creator": None})
 
 
-def _naturally(names: pd.Series) -> pd.Series:
+def _text(cell: pd.Series, score: str) -> str:
+    text = f"{100 * cell[f'{score}_mean']:.2f} ± {100 * cell[f'{score}_std']:.2f}"
+    if cell["tested"] == score:
+        text += _MARKS.get(cell["verdict"], "")
+    published = cell.get(f"published_{score}_mean")
+    return text if pd.isna(published) else f"{text} [{100 * published:.4g}]"
+
+
+def _wins(cells: pd.DataFrame, column: str, score: str) -> str:
+    means = cells.set_index(["dataset", "method"])[f"{score}_mean"]
+    rivals = cells[(cells["column"] == column) & cells["pairs"].notna()]
+    leads = [means[cell.dataset, cell.method] - means[cell.dataset, cell.baseline] for cell in rivals.itertuples()]
+    sign = -1 if score == "gap" else 1
+    return f"{sum(sign * lead > 1e-9 for lead in leads)} of {len(leads)}" if leads else ""
+
+
+def _naturally(names: pd.Index) -> pd.Index:
     return names.str.replace(r"\d+", lambda number: number[0].zfill(6), regex=True)
-
-
-def _spreads(rows: pd.DataFrame, name: str) -> list[str]:
-    pairs = zip(rows[f"{name}_mean"], rows[f"{name}_std"], strict=True)
-    return [" ± ".join(f"{100 * value:.2f}" for value in pair if pd.notna(value)) for pair in pairs]
-
-
-def _test(row: pd.Series) -> str:
-    if pd.isna(row["pairs"]):
-        return "baseline" if row["baseline"] == row["method"] else ""
-    if pd.notna(row["remark"]):
-        return row["remark"]
-    return f"{100 * row['difference']:+.2f}, p = {row['adjusted_p']:.2g}"
 
 
 if __name__ == "__main__":

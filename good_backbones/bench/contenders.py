@@ -56,6 +56,8 @@ class Contender:
         self.seconds, self.epochs = self.seconds + spent, self.epochs + epochs
 
     def close(self) -> None:
+        self._pipe.close()  # ends its wait for a turn, so that it can clean up
+        self._process.join(timeout=30)
         self._process.kill()
         self._process.join()
 

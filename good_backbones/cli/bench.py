@@ -52,9 +52,11 @@ def command(
 
     threads = threads or default_threads()
     baselines = [PYG] if quick else [PYG, PYG_SPARSE, PYG_COMPILED]
-    cases = [(name, SHAPES[name].scaled(scale), baselines) for name in shapes or _SHAPES]
-    if not quick and _SHAPES[0] in (shapes or _SHAPES):
-        cases.append((f"{_SHAPES[0]} × {_GROWTH}", SHAPES[_SHAPES[0]].scaled(scale * _GROWTH), []))
+    cases = []
+    for name in shapes or _SHAPES:
+        cases.append((name, SHAPES[name].scaled(scale), baselines))
+        if name == _SHAPES[0] and not quick:
+            cases.append((f"{name} × {_GROWTH}", SHAPES[name].scaled(scale * _GROWTH), []))
     rows = []
     for name, shape, others in cases:
         for backbone in backbones or _BACKBONES:

@@ -11,9 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .buffers import allocate
+
 _NUMPY_TYPES = {torch.float32: np.float32, torch.float64: np.float64, torch.int32: np.int32, torch.int64: np.int64}
 _HUGE_PAGE_BYTES = 4 << 20
-_ALIGNMENT = 64
 
 _use_kernels = os.environ.get("GOODB_KERNELS", "1") != "0"
 
@@ -43,13 +44,9 @@ def array(tensor: Tensor) -> np.ndarray:
 
 
 def empty(shape: Sequence[int], like: Tensor) -> Tensor:
-    """Large CPU outputs come from NumPy: it asks for huge pages, which are several times cheaper to fault in."""
-    size = math.prod(shape) * like.element_size()
-    if size < _HUGE_PAGE_BYTES or not _is_plain_cpu(like):
+    if math.prod(shape) * like.element_size() < _HUGE_PAGE_BYTES or not _is_plain_cpu(like):
         return like.new_empty(shape)
-    memory = np.empty(size + _ALIGNMENT, np.uint8)
-    start = -memory.ctypes.data % _ALIGNMENT  # BLAS rounds differently on other alignments
-    return torch.from_numpy(memory[start : start + size].view(_NUMPY_TYPES[like.dtype]).reshape(shape))
+    return torch.from_numpy(allocate(tuple(shape), np.dtype(_NUMPY_TYPES[like.dtype])))
 
 
 def _is_plain_cpu(tensor: Tensor) -> bool:

@@ -16,6 +16,7 @@ from .. import __version__
 from ..config import Config, dump_yaml
 from ..errors import UsageError
 from ..files import write_json, write_text
+from ..ops.buffers import reusing_buffers
 from .checkpoints import load_state, save_state
 from .devices import borrowing_random_state, explaining_out_of_memory, using_threads
 from .events import EventLog
@@ -90,7 +91,7 @@ def _train(trainer: Trainer, folder: RunFolder, on_epoch: OnEpoch | None) -> Non
     with closing(EventLog(folder.path)) as events:
         for record in trainer.history:
             _log(events, record)
-        with deferred_interrupts() as interrupted:
+        with deferred_interrupts() as interrupted, reusing_buffers():
             until_saving = SAVE_EVERY_SECONDS
             while not trainer.finished and not interrupted.is_set():
                 start = time.monotonic()

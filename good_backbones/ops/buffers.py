@@ -1,0 +1,62 @@
+"""Memory for large CPU results. Fresh pages cost more than most of the operations that fill them."""
+
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import numpy as np
+
+_ALIGNMENT = 64
+_RECYCLED_BY_MALLOC_BYTES = 32 << 20
+
+
+class _Pool:
+    """Blocks that were used and let go. With them it never holds more than was once in use at one time."""
+
+    def __init__(self) -> None:
+        self.spare: list[np.ndarray] = []
+        self.is_open = True
+        self._held = self._most_in_use = 0
+
+    def take(self, size: int) -> np.ndarray:
+        if size in (sizes := list(map(len, self.spare))):
+            return self.spare.pop(sizes.index(size))
+        self._held += size
+        self._most_in_use = max(self._most_in_use, self._held - sum(sizes))
+        while self._held > self._most_in_use and self.spare:
+            self._held -= len(self.spare.pop(0))
+        return np.empty(size, np.uint8)
+
+    def give_back(self, block: np.ndarray) -> None:
+        if self.is_open:
+            self.spare.append(block)
+
+
+_pool: ContextVar[_Pool | None] = ContextVar("pool", default=None)
+
+
+@contextmanager
+def reusing_buffers() -> Iterator[None]:
+    """Inside, a large result takes over the memory of an earlier one that nothing refers to any more."""
+    pool = _Pool()
+    token = _pool.set(pool)
+    try:
+        yield
+    finally:
+        _pool.reset(token)
+        pool.is_open = False
+        pool.spare.clear()
+
+
+def allocate(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """NumPy asks for huge pages, which are several times cheaper to fault in than torch's small ones."""
+    size = int(np.prod(shape)) * dtype.itemsize
+    pool = _pool.get() if size >= _RECYCLED_BY_MALLOC_BYTES else None
+    block = pool.take(size + _ALIGNMENT) if pool else np.empty(size + _ALIGNMENT, np.uint8)
+    start = -block.ctypes.data % _ALIGNMENT  # BLAS rounds differently on other alignments
+    # Through a memoryview, so that every view keeps `flat` alive. NumPy would otherwise point views at `block`.
+    flat = np.frombuffer(block.data[start : start + size], dtype)
+    if pool:
+        weakref.finalize(flat, pool.give_back, block)
+    return flat.reshape(shape)
