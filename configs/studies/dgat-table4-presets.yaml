@@ -1,9 +1,9 @@
 title: "DGAT, Table 4, with the shipped presets"
 description: >
-  No search: each cell has the settings of a plain goodb-run. The paper ran out of memory with EERM on EERMArxiv. Its
-  EERMCora and EERMPhoto came from an unseeded generator, so ours are other draws.
+  No search: each cell has the settings of a plain goodb-run, and stops early.
 runs: 5
 baseline: DGAT
+settings: {patience: 50}
 datasets: [TwitchE, EERMCora, EERMPhoto, Elliptic, EERMArxiv]
 backbones: [GCN-, SGC, APPNP, GAT, GraphSAGE, GPRGNN, DGAT]
 algorithms: [ERM, EERM]
