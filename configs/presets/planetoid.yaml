@@ -11,7 +11,12 @@
 - when: {dataset: PubMed, backbone: MGAT}
   model: {dim_hidden: 128}
 
-# Chosen on validation; docs/results.md has the grids.
+# The rest was chosen on validation; docs/results.md has the grids.
+- when: {dataset: [Cora, PubMed], shift_type: null, backbone: MGAT}
+  regularizer: {Mahalanobis: {weight: 1.0e-5}}
+- when: {dataset: CiteSeer, shift_type: null, backbone: MGAT}
+  regularizer: {Mahalanobis: {weight: 0.0001}}
+
 - when: {dataset: [Cora, CiteSeer, PubMed], shift_type: null, backbone: MGAT-Deep}
   model: {alpha: 0.2, gamma: 0}
   train: {lr: 0.04, max_epoch: 300, patience: null}
