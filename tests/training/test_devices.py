@@ -83,6 +83,8 @@ def test_steps_that_build_a_graph_make_every_tensor_on_its_device(flags):
     """With meta as the default device, a tensor that is made without naming one cannot meet the CPU data."""
     with ops.portable():
         trainer = trainer_for(options=WORDS, **flags)
+        for batch in trainer._batches(1):  # torch 2.1's Adam makes its step counter on the default device
+            trainer.step(batch, 0.5)
         with torch.device("meta"):
             losses = [trainer.algorithm.losses(trainer.model, batch, 0.5) for batch in trainer._batches(1)]
     assert all(term.isfinite() for terms in losses for term in terms.values())
