@@ -70,7 +70,9 @@ def test_good_settings_serve_any_backbone_and_yield_to_flags():
     ],
 )
 def test_eerm_settings(dataset, layers, rates, views):
-    erm, eerm = (resolve_flags({"dataset": dataset, "ood_alg": name}).to_dict() for name in ("ERM", "EERM"))
+    erm, eerm = (
+        resolve_flags({"dataset": dataset, "backbone": "GCN", "ood_alg": name}).to_dict() for name in ("ERM", "EERM")
+    )
     assert [erm["model"][key] for key in ("model_layer", "dim_hidden", "dropout_rate", "norm")] == [
         layers,
         32,
