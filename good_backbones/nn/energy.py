@@ -52,7 +52,7 @@ class _QuadraticForm(torch.autograd.Function):
     def forward(ctx: Any, state: Tensor, metric: Tensor | None, applied: Tensor) -> Tensor:
         gram = None if metric is None else state.T @ applied
         ctx.save_for_backward(metric, applied, gram)
-        return (state * applied).sum() if metric is None else (gram * metric).sum()
+        return (state * applied).sum() if gram is None or metric is None else (gram * metric).sum()
 
     @staticmethod
     @once_differentiable
