@@ -43,8 +43,7 @@ def table(names: list[str], score: str, rows: str, columns: str) -> str:
 
 
 def summary(name: str) -> pd.DataFrame:
-    cells = pd.read_csv(HERE / f"{name}.csv").query("n > 0")
-    return cells.assign(options=cells["options"].fillna(""))
+    return pd.read_csv(HERE / f"{name}.csv").query("n > 0")
 
 
 def draw_depth() -> None:

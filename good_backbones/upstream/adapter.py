@@ -85,7 +85,7 @@ class GoodModel(nn.Module):
 
     def _penalised(self, output: Tensor) -> Tensor:
         penalties = self.gnn.take_penalties()
-        if bad := [f"{name} = {float(value)}" for name, value in penalties.items() if not value.isfinite()]:
+        if bad := [f"{name} = {value.item()}" for name, value in penalties.items() if not value.isfinite()]:
             raise RunFailed(f"A penalty is not finite ({', '.join(bad)}). Lower its weight or --lr.")
         return _CarryPenalty.apply(output, torch.stack(list(penalties.values())).sum()) if penalties else output
 

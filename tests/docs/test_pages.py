@@ -23,7 +23,7 @@ def commands(block):
     return [["run", *words[1:]] if words[0] == "goodb-run" else words[1:] for words in lines if "goodb" in words[0]]
 
 
-@pytest.mark.parametrize("block", filter(commands, blocks("sh")), ids=lambda block: " ".join(commands(block)[0][:3]))
+@pytest.mark.parametrize("block", [*filter(commands, blocks("sh"))], ids=lambda block: " ".join(commands(block)[0][:3]))
 def test_commands_of_the_readme(block):
     shutil.copytree(ROOT / "examples", "examples")
     for words in commands(block):
