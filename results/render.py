@@ -58,7 +58,7 @@ def draw_depth() -> None:
     panel.set_xticks([2, 8, 32], ["2", "8", "32"])
     panel.minorticks_off()
     panel.spines[["top", "right"]].set_visible(False)
-    panel.legend(frameon=False, loc="lower right")
+    figure.legend(frameon=False, loc="outside upper center", ncols=3)
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "goodb"}):
         figure.savefig(FIGURE, metadata={"Date": None, "Creator": None})
 
