@@ -5,10 +5,10 @@ import pytest
 import good_backbones
 
 
-def test_vrex_and_irm_beat_erm_on_spurious_sbm():
-    """The study spurious-sbm has more seeds and three graphs."""
+@pytest.mark.parametrize("split_seed", [0, 1, 2])
+def test_vrex_and_irm_beat_erm_on_spurious_sbm(split_seed):
     erm, vrex, irm = (
-        good_backbones.run(ood_alg=name, select="ood_val", runs=2, device="cpu").mean["ood_test"]
+        good_backbones.run(ood_alg=name, select="ood_val", runs=3, split_seed=split_seed, device="cpu").mean["ood_test"]
         for name in ("ERM", "VREx", "IRM")
     )
     assert min(vrex, irm) >= erm + 0.05

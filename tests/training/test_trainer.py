@@ -23,11 +23,11 @@ def small(**changes):
 @pytest.mark.parametrize("algorithm", catalogue().names("algorithm"))
 def test_validation_and_test_labels_never_reach_the_weights(algorithm, sampled):
     (graph,) = small().graphs
-    relabelled = small(y=np.where(graph.masks["train"], graph.y, (graph.y + 1) % 4))
+    relabelled = small(y=np.where(graph.masks["train"], graph.y, (graph.y + 2) % 4))
     flags = {"ood_alg": algorithm, "train_bs": 50 if sampled else None, "num_steps": 2, "max_epoch": 3}
     honest, changed = (trained(data=data, **flags) for data in (small(), relabelled))
     assert flat_weights(honest).equal(flat_weights(changed))
-    assert honest.history[-1]["scores"] != changed.history[-1]["scores"]
+    assert honest.history[-1]["scores"]["id_val"] != changed.history[-1]["scores"]["id_val"]
 
 
 def test_scores_and_risks_are_those_of_the_logits():
