@@ -58,7 +58,7 @@ def _study(flags: dict[str, Any]) -> dict[str, Any]:
 
 def _seeds(flags: dict[str, Any]) -> dict[str, Any]:
     from ..config import load_yaml
-    from ..studies.spec import seed_of_round
+    from ..config.schema import seed_of_round
 
     runs, rounds, seeds = (flags.pop(name) for name in ("runs", "exp_round", "random_seed"))
     if (runs is not None) + bool(rounds) + bool(seeds) > 1:

@@ -11,8 +11,6 @@ from ..errors import UsageError
 from .options import CONFIG_FLAGS, DATA_FLAGS, Command, json_flag, with_flags
 
 if TYPE_CHECKING:
-    from rich.table import Table
-
     from ..api.dataset import Dataset
     from ..config import Config
 
@@ -81,7 +79,7 @@ def _load(flags: dict[str, Any]) -> tuple["Config", "Dataset"]:
 
 
 def _show(described: dict[str, Any]) -> None:
-    from .output import show
+    from .output import plain_table, show
 
     info, names = described["info"], described["class_names"]
     facts = [
@@ -99,7 +97,8 @@ def _show(described: dict[str, Any]) -> None:
     training = {f"  env {name}": one for name, one in described["environments"].items()}
     rows = {"train": described["by_split"]["train"], **training, **described["by_split"]}
     largest = sorted(sorted(range(len(names)), key=lambda index: -described["class_counts"][index])[:_CLASSES_SHOWN])
-    table = _table("Split", "Nodes", "Degree", "Homophily", "Classes", *(f"% {names[index]}" for index in largest))
+    classes = [f"% {names[index]}" for index in largest]
+    table = plain_table("Split", "Nodes", "Degree", "Homophily", "Classes", *classes, text_columns=1)
     for name, one in rows.items():
         counts, homophily = one["class_counts"], "" if one["homophily"] is None else f"{one['homophily']:.2f}"
         shares = [f"{100 * counts[index] / one['nodes']:.1f}" for index in largest]
@@ -110,17 +109,9 @@ def _show(described: dict[str, Any]) -> None:
     if len(names) > _CLASSES_SHOWN:
         show(f"These are the {_CLASSES_SHOWN} largest classes; --json has all.")
     if len(described["graphs"]) > 1:
-        table = _table("Graph", "Nodes", "Edges", "Scored")
+        table = plain_table("Graph", "Nodes", "Edges", "Scored", text_columns=1)
         for graph in described["graphs"]:
             scored = ", ".join(f"{size:,} {split}" for split, size in graph["splits"].items())
             table.add_row(graph["name"], f"{graph['nodes']:,}", f"{graph['edges']:,}", scored)
         show("", table)
     show(*(f"Warning: {warning}" for warning in described["warnings"]))
-
-
-def _table(first: str, *numbers: str) -> "Table":
-    from rich import box
-    from rich.table import Column, Table
-
-    columns = [Column(heading, justify="right", no_wrap=True) for heading in numbers]
-    return Table(Column(first, no_wrap=True), *columns, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)

@@ -5,20 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..files import from_here
 from .options import ALL_FLAGS, Command, json_flag, with_flags
 
 if TYPE_CHECKING:
     from ..training.results import Result
-
-_HEADINGS = {
-    "train": "Train",
-    "id_val": "ID val",
-    "id_test": "ID test",
-    "ood_val": "OOD val",
-    "ood_test": "OOD test",
-    "gap": "GAP",
-}
-_METRICS = {"accuracy": "Accuracy", "roc_auc": "ROC-AUC", "macro_f1": "Macro F1"}
 
 
 @click.command("run", cls=Command)
@@ -50,24 +41,24 @@ def command(as_json: bool, **flags: Any) -> None:
 
 
 def _show_table(result: "Result") -> None:
+    from ..training.results import METRIC_NAMES, SCORE_NAMES, percent
     from .output import plain_table, show
 
-    columns = [name for name in _HEADINGS if result.mean[name] is not None]
-    table = plain_table("Seed", "Epoch", *(_HEADINGS[name] for name in columns))
+    columns = [name for name in SCORE_NAMES if result.mean[name] is not None]
+    table = plain_table("Seed", "Epoch", *(SCORE_NAMES[name] for name in columns))
     for run in result.runs:
-        table.add_row(str(run.seed), f"{run.epoch}/{run.epochs_trained}", *(_percent(run.scores[c]) for c in columns))
+        table.add_row(str(run.seed), f"{run.epoch}/{run.epochs_trained}", *(percent(run.scores[c]) for c in columns))
     if len(result.runs) > 1:
-        table.add_row("mean", "", *(_percent(result.mean[name]) for name in columns), style="bold")
-        table.add_row("± std", "", *(_percent(result.std[name]) for name in columns))
-    rule = f"{_METRICS[result.metric]} in %, each row at its epoch with the best {result.selection}."
+        table.add_row("mean", "", *(percent(result.mean[name]) for name in columns), style="bold")
+        table.add_row("± std", "", *(percent(result.std[name]) for name in columns))
+    rule = f"{METRIC_NAMES[result.metric]} in %, each row at its epoch with the best {result.selection}."
     show(_title(result), rule, table)
     for split, by_graph in result.runs[0].graphs.items():
         means = {name: sum(run.graphs[split][name] for run in result.runs) / len(result.runs) for name in by_graph}
-        show(f"{_HEADINGS[split]} by graph: " + ", ".join(f"{name} {_percent(mean)}" for name, mean in means.items()))
+        show(f"{SCORE_NAMES[split]} by graph: " + ", ".join(f"{name} {percent(mean)}" for name, mean in means.items()))
     if result.runs[0].energies:
         _show_energies(result.runs[0].seed, result.runs[0].energies)
-    folder = Path(result.runs[0].dir).parent
-    show(f"Saved in {folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder}")
+    show(f"Saved in {from_here(Path(result.runs[0].dir).parent)}")
 
 
 def _show_energies(seed: int, layers: list[dict[str, Any]]) -> None:
@@ -98,7 +89,3 @@ def _title(result: "Result") -> str:
         "sparse features" if info["sparse_features"] else None,
     ]
     return f"{' + '.join(parts)} on {info['name']}" + (f" ({', '.join(filter(None, facts))})" if any(facts) else "")
-
-
-def _percent(score: float | None) -> str:
-    return "" if score is None else f"{100 * score:.2f}"

@@ -48,6 +48,12 @@ def standardise(layer: Mapping[str, Any], plugins: Catalogue) -> Layer:
     return top
 
 
+def plugin_files(layer: Mapping[str, Any]) -> list[str]:
+    """Its `plugin`, which is one file or a list."""
+    given = layer.get("plugin") or []
+    return [str(file) for file in (given if isinstance(given, list | tuple) else [given])]
+
+
 def _clean(content: Mapping[str, Any], section: str) -> Layer:
     spelt = {str(key).replace("-", "_"): value for key, value in content.items()}
     return {key: value for key, value in spelt.items() if key not in _GOOD_ONLY.get(section, ())}

@@ -1,7 +1,7 @@
 """Merge defaults, presets, the user's file and flags into one checked configuration."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,9 @@ from ..registry import Catalogue, Component, catalogue
 from ..registry.component import REQUIRED
 from . import presets
 from .flags import layer_from_flags
-from .layers import SECTIONS, standardise
+from .layers import SECTIONS, plugin_files, standardise
 from .schema import IN_MEMORY, OWN_GRAPH, SIZE_KEYS, Choice, Config, Data, General, Section, Training
-from .validation import checked_choice, checked_section, option_keys
+from .validation import checked_choice, checked_section, named_extra_params, option_keys
 from .yaml_files import Layer, load_yaml, merge
 
 log = logging.getLogger(__name__)
@@ -40,8 +40,9 @@ def resolve_flags(flags: Mapping[str, Any]) -> Config:
 
 def resolve(*user_layers: Mapping[str, Any]) -> Config:
     """The configuration that the layers describe. Later ones win, and all win over defaults and presets."""
-    plugin_files = _plugin_files(user_layers)
-    plugins = catalogue(plugin_files)
+    given = (file for layer in user_layers for file in plugin_files(layer))
+    files = list(dict.fromkeys(str(Path(file).expanduser().resolve()) for file in given))
+    plugins = catalogue(files)
     layers = [standardise(layer, plugins) for layer in user_layers]
     defaults = presets.defaults()
     names = {section: str(merge(defaults, *layers)[section][key]) for section, key in _NAME_KEYS.items()}
@@ -81,15 +82,9 @@ def resolve(*user_layers: Mapping[str, Any]) -> Config:
         ),
         algorithm=_choice(merged, "ood", algorithm),
         train=_training(merged, layers[-1]["train"] if layers else {}, algorithm),
-        general=checked_section(General, {**general, "plugin": plugin_files}, ""),
+        general=checked_section(General, {**general, "plugin": files}, ""),
         switched_off=tuple(sorted(name for name in brought if merged["regularizer"][name] is False)),
     )
-
-
-def _plugin_files(layers: Sequence[Mapping[str, Any]]) -> list[str]:
-    given = [layer.get("plugin") or [] for layer in layers]
-    files = [file for entry in given for file in (entry if isinstance(entry, list | tuple) else [entry])]
-    return list(dict.fromkeys(str(Path(str(file)).expanduser().resolve()) for file in files))
 
 
 def _find_dataset(name: str, plugins: Catalogue) -> tuple[str, Component]:
@@ -122,13 +117,8 @@ def _drop_options_of_replaced(layer: Layer, components: Mapping[str, Component],
 
 
 def _name_extra_params(ood: Layer, algorithm: Component) -> None:
-    """GOOD's `extra_param` is a list; an algorithm's `extra_params` attribute says which options it stands for."""
-    names = getattr(algorithm.factory, "extra_params", ())
-    if names and "extra_param" in ood:
-        values = ood.pop("extra_param")
-        if not isinstance(values, list) or len(values) != len(names):
-            raise UsageError(f"extra_param of {algorithm.name} is [{', '.join(names)}], and got {values!r}.")
-        for name, value in zip(names, values, strict=True):
+    if getattr(algorithm.factory, "extra_params", ()) and "extra_param" in ood:
+        for name, value in named_extra_params(algorithm, ood.pop("extra_param")).items():
             ood.setdefault(name, value)
 
 

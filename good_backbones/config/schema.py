@@ -23,6 +23,11 @@ Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Round = Annotated[int, Field(ge=1, le=10**7)]
 
 
+def seed_of_round(number: int) -> int:
+    """As in GOOD."""
+    return 97 * number + 13
+
+
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -109,7 +114,7 @@ class Config:
         if self.general.random_seed is not None:
             return [(None, self.general.random_seed)]
         first = self.general.exp_round or 1
-        return [(number, 97 * number + 13) for number in range(first, first + (self.general.runs or 1))]
+        return [(number, seed_of_round(number)) for number in range(first, first + (self.general.runs or 1))]
 
     @property
     def out(self) -> Path:

@@ -53,6 +53,14 @@ def option_keys(component: Component) -> dict[str, Option]:
     return {renamed.get(name, name): option for name, option in component.options.items()}
 
 
+def named_extra_params(algorithm: Component, values: Any) -> dict[str, Any]:
+    """GOOD's `extra_param` is a list; an algorithm's `extra_params` attribute says which options it stands for."""
+    names = getattr(algorithm.factory, "extra_params", ())
+    if not isinstance(values, list) or len(values) != len(names):
+        raise UsageError(f"extra_param of {algorithm.name} is [{', '.join(names)}], and got {values!r}.")
+    return dict(zip(names, values, strict=True))
+
+
 def refuse_unknown(keys: Iterable[str], valid: Iterable[str], prefix: str, owner: str = "") -> None:
     known = list(valid)
     for key in keys:

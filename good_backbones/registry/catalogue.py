@@ -28,6 +28,11 @@ class Catalogue:
         """The error of each installed plugin that could not be loaded."""
         self._by_name: dict[Kind, dict[str, Component]] = {kind: {} for kind in KINDS}
 
+    @property
+    def failure_hint(self) -> str:
+        """For the end of an error about a name that was not found."""
+        return f" These plugins failed to load: {', '.join(self.failures)}." if self.failures else ""
+
     def components(self, kind: Kind) -> list[Component]:
         return list(dict.fromkeys(self._by_name[kind].values()))
 
@@ -40,8 +45,7 @@ class Catalogue:
     def get(self, kind: Kind, name: str) -> Component:
         component = self.find(kind, name)
         if component is None:
-            broken = f" These plugins failed to load: {', '.join(self.failures)}." if self.failures else ""
-            raise UsageError(f"Unknown {kind} '{name}'. {suggestion(name, self.names(kind))}{broken}")
+            raise UsageError(f"Unknown {kind} '{name}'. {suggestion(name, self.names(kind))}{self.failure_hint}")
         return component
 
     def add(self, components: Iterable[Component]) -> None:

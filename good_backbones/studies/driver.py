@@ -5,17 +5,15 @@ import logging
 import re
 import shutil
 import time
-from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Generator
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
-from filelock import FileLock, Timeout
-
 from ..config import Config, dump_yaml, resolve
 from ..errors import DataAbsent, UsageError
-from ..files import write_text
+from ..files import locked, write_text
 from ..training.folders import RunFolder, run_folder
 from .executors import Executor
 from .jobs import Job
@@ -45,29 +43,12 @@ def run_study(
     plan: Plan, out: Path, executor: Executor, on_progress: Callable[[Tally], None] | None = None
 ) -> Manifest:
     out = out.expanduser().resolve()
-    with _alone_in(out):
+    with locked(out / ".study.lock", f"Another study is running in {out}. Waiting for it, to reuse its runs."):
         try:
             with closing(executor):
                 return _Driver(plan, out, executor, on_progress).run()
         finally:
             shutil.rmtree(out / ".staged", ignore_errors=True)
-
-
-@contextmanager
-def _alone_in(out: Path) -> Iterator[None]:
-    lock = FileLock(out / ".study.lock")
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        lock.acquire(timeout=0)
-    except Timeout:
-        log.info("Another study is running in %s. Waiting for it, to reuse its runs.", out)
-        lock.acquire()
-    except OSError as error:
-        raise UsageError(f"Cannot keep a study in {out}: {error.strerror}. Choose another --out.") from error
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 class _Driver:

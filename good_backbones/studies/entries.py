@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..config import load_yaml
-from ..config.layers import SEED_KEYS
+from ..config.layers import SEED_KEYS, plugin_files
 from ..errors import UsageError
 from ..registry import Catalogue
 from .labels import NO_REGULARIZER
@@ -36,9 +36,8 @@ def read_entry(written: Mapping[str, Any], home: Path, whole_study: bool = False
         settings[NAME_KEYS["dataset"]] = str(name)
     if root := settings.get("dataset.dataset_root"):
         settings["dataset.dataset_root"] = str(home / Path(str(root)).expanduser())
-    if plugins := settings.get("plugin"):
-        listed = plugins if isinstance(plugins, list | tuple) else [plugins]
-        settings["plugin"] = [str(home / Path(str(file)).expanduser()) for file in listed]
+    if files := plugin_files(settings):
+        settings["plugin"] = [str(home / Path(file).expanduser()) for file in files]
     path = settings.pop("config_path", None)
     return Entry(label, settings, search, (load_yaml(home / Path(str(path)).expanduser()),) if path else ())
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..config import Config, merge, presets, resolve
+from ..config.layers import plugin_files
 from ..config.validation import option_keys
 from ..errors import UsageError, suggestion
 from ..registry import Catalogue, catalogue
@@ -92,7 +93,7 @@ class _Expansion:
                 raise UsageError(f"A value of '{key}' is given twice. Give each once.")
         self.overrides = [self._override(written) for written in study.overrides]
         self.plugin_files = [*self.base.settings.get("plugin", []), *flags.settings.get("plugin", [])]
-        self.plugins = catalogue([*self.plugin_files, *(f for file in self.base.files for f in _plugins_of(file))])
+        self.plugins = catalogue([*self.plugin_files, *(f for file in self.base.files for f in plugin_files(file))])
         self.unused = {*self.base.settings, *self.options, *self.search, *flags.settings}
         """Keys for the whole study that no cell has taken so far."""
 
@@ -189,11 +190,6 @@ def _keys_of(config: Config) -> list[str]:
     sections = {"model": config.backbone, "ood": config.algorithm}
     sections.update({f"regularizer.{choice.name}": choice for choice in config.regularizers})
     return [f"{section}.{key}" for section, choice in sections.items() for key in option_keys(choice.component)]
-
-
-def _plugins_of(file: Mapping[str, Any]) -> list[str]:
-    given = file.get("plugin") or []
-    return [given] if isinstance(given, str) else given
 
 
 def _keep(cells: list[Cell], only: Sequence[str]) -> list[Cell]:

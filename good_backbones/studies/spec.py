@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from ..api.options import Count
 from ..config import load_yaml
 from ..config.presets import shipped
-from ..config.schema import Round, Seed
+from ..config.schema import Round, Seed, seed_of_round
 from ..config.validation import checked_section
 from ..errors import UsageError, suggestion
 from ..training.results import check_format
@@ -50,10 +50,6 @@ class Study(BaseModel, extra="forbid", frozen=True):
     @property
     def all_seeds(self) -> list[int]:
         return self.seeds or [seed_of_round(number + 1) for number in range(self.runs or DEFAULT_RUNS)]
-
-
-def seed_of_round(number: int) -> int:
-    return 97 * number + 13
 
 
 def checked_study(document: Mapping[str, Any]) -> Study:

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 import torch
 
 from ..config import IN_MEMORY, OWN_GRAPH, Config, layer_from_flags, resolve
+from ..config.layers import plugin_files
 from ..config.yaml_files import Layer
 from ..errors import RunFailed, UsageError, suggestion
 from ..registry import KINDS, Catalogue, Component, Kind, catalogue
@@ -77,8 +78,7 @@ class Check:
 def checks_for(name: str, *, kind: Kind | None = None, **flags: Any) -> list[Check]:
     """The checks of a registered component. `flags` are those of `goodb check`, such as `plugin` and `set`."""
     given = layer_from_flags(flags)
-    files = given.get("plugin") or []
-    component = _find(name, kind, catalogue([files] if isinstance(files, str) else files))
+    component = _find(name, kind, catalogue(plugin_files(given)))
     if component.kind != "dataset" and given.get("dataset"):
         raise UsageError(f"{component.name} is checked on a small generated graph, so it takes no data flags.")
     config = resolve(_choosing(component, name), given)
@@ -111,8 +111,7 @@ def _find(name: str, kind: Kind | None, plugins: Catalogue) -> Component:
     if not found:
         names = [known for one in KINDS for known in plugins.names(one)]
         hint = "To check a file, add --plugin FILE.py and name what it registers." if name.endswith(".py") else None
-        broken = f" These plugins failed to load: {', '.join(plugins.failures)}." if plugins.failures else ""
-        raise UsageError(f"Nothing is registered as '{name}'. {hint or suggestion(name, names)}{broken}")
+        raise UsageError(f"Nothing is registered as '{name}'. {hint or suggestion(name, names)}{plugins.failure_hint}")
     return found[0]
 
 

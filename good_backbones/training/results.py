@@ -71,6 +71,10 @@ class Result:
         return {"format": self.format, **asdict(self)}
 
 
+def percent(value: float | None, sign: str = "") -> str:
+    return "" if value is None else f"{100 * value:{sign}.2f}"
+
+
 def regularizers_in(config: Mapping[str, Any]) -> list[str]:
     """Those of a stored configuration that are switched on."""
     return [name for name, options in config["regularizer"].items() if options is not False]

@@ -4,18 +4,17 @@ import json
 import logging
 import platform
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
+from contextlib import closing
 from importlib import metadata
 from typing import Any
 
 import torch
-from filelock import FileLock, Timeout
 
 from .. import __version__
 from ..config import Config, dump_yaml
 from ..errors import UsageError
-from ..files import write_json, write_text
+from ..files import locked, write_json, write_text
 from ..ops.buffers import reusing_buffers
 from .checkpoints import load_state, save_state
 from .devices import borrowing_random_state, explaining_out_of_memory, using_threads
@@ -55,29 +54,12 @@ def train_seed(
     if not folder.result.exists():
         with using_threads(config.general.threads), borrowing_random_state(problem.device), explaining_out_of_memory():
             trainer = Trainer(config, problem, seed)  # before the folder, so that a refused run leaves none
-            with _locked(folder):
+            with locked(folder.lock, f"Waiting for another process that is training in {folder.path}."):
                 if not folder.result.exists():
                     _train(trainer, folder, on_epoch)
                     return folder
     log.info("Seed %d is already finished in %s.", seed, folder.path)
     return folder
-
-
-@contextmanager
-def _locked(folder: RunFolder) -> Iterator[None]:
-    lock = FileLock(folder.lock)
-    try:
-        folder.path.mkdir(parents=True, exist_ok=True)
-        lock.acquire(timeout=0)
-    except Timeout:
-        log.info("Waiting for another process that is training in %s.", folder.path)
-        lock.acquire()
-    except OSError as error:
-        raise UsageError(f"Cannot write to {folder.path}: {error.strerror}. Choose another --out.") from error
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def _train(trainer: Trainer, folder: RunFolder, on_epoch: OnEpoch | None) -> None:

@@ -9,9 +9,9 @@ from typing import Any
 from munch import Munch, munchify, unmunchify
 
 from ..config import IN_MEMORY, Choice, Config, merge, resolve
-from ..config.layers import standardise
+from ..config.layers import plugin_files, standardise
 from ..config.schema import SIZE_KEYS
-from ..config.validation import checked_choice, refuse_unknown
+from ..config.validation import checked_choice, named_extra_params, refuse_unknown
 from ..config.yaml_files import Layer
 from ..errors import UsageError, suggestion
 from ..registry import Catalogue, catalogue
@@ -58,13 +58,13 @@ class Settings:
 
 
 def plugins_of(good: Mapping[str, Any]) -> Catalogue:
-    return catalogue(_plugin_files(good))
+    return catalogue(plugin_files(good))
 
 
 def apply_flags(good: Munch, flags: Layer) -> None:
     """Write `flags` into GOOD's configuration. A key that neither GOOD nor we would read is refused."""
     refuse_unknown(flags, [*good, *_OUR_SECTIONS], "")
-    if files := list(dict.fromkeys([*_plugin_files(good), *_plugin_files(flags)])):
+    if files := list(dict.fromkeys([*plugin_files(good), *plugin_files(flags)])):
         good.plugin = files
     plugins = plugins_of(good)
     ours = merge(*(standardise(_our_sections(layer), plugins) for layer in (good, flags)))
@@ -104,11 +104,6 @@ def _our_sections(layer: Mapping[str, Any]) -> Layer:
     return {section: unmunchify(layer[section]) for section in _OUR_SECTIONS if layer.get(section)}
 
 
-def _plugin_files(layer: Mapping[str, Any]) -> list[str]:
-    files = layer.get("plugin") or []
-    return [files] if isinstance(files, str) else list(files)
-
-
 def _our_model_options(model: Mapping[str, Any]) -> Layer:
     from GOOD.utils.args import ModelArgs
 
@@ -136,8 +131,6 @@ def _family(name: str) -> str:
 def _eerm(good: Munch) -> Choice:
     """Our EERM with β = 1, so that its two terms are the variance and the mean. GOOD applies its own β."""
     component = catalogue().get("algorithm", "EERM")
-    names, values = component.factory.extra_params, good.ood.get("extra_param")  # type: ignore[attr-defined]
-    if not isinstance(values, list) or len(values) != len(names):
-        raise UsageError(f"extra_param of EERM is [{', '.join(names)}], and got {values!r}.")
-    options = {**dict(zip(names, values, strict=True)), **_editor_options(good), "ood_param": 1.0, "rising": False}
+    extra = named_extra_params(component, good.ood.get("extra_param"))
+    options = {**extra, **_editor_options(good), "ood_param": 1.0, "rising": False}
     return checked_choice(component, options, "ood.")

@@ -4,9 +4,9 @@ import shlex
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
-from ...training.results import METRIC_NAMES, SCORE_NAMES
+from ...files import from_here
+from ...training.results import METRIC_NAMES, SCORE_NAMES, percent
 from ..labels import METHOD_AXES, NO_REGULARIZER
 from ..manifest import Published
 from ..settings import describe
@@ -51,10 +51,6 @@ def spread(summary: Summary | Published) -> str:
     return percent(summary.mean) + ("" if summary.std is None else f" ± {percent(summary.std)}")
 
 
-def percent(value: float | None, sign: str = "") -> str:
-    return "" if value is None else f"{100 * value:{sign}.2f}"
-
-
 def title_of(table: Table) -> str:
     if not table.sample:
         return table.name
@@ -82,8 +78,7 @@ def _section(analysis: Analysis, table: Table) -> Section:
         row, run = pick
         among = "" if row.rank == 1 else " among the complete cells"
         advice = f"Best on {SCORE_NAMES[table.rule]}{among}: {row.labels.method}, seed {run.seed}. To predict with it:"
-        path = run.folder.path.resolve()
-        words = ["goodb", "predict", str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)]
+        words = ["goodb", "predict", str(from_here(run.folder.path.resolve()))]
         rule = [] if table.rule == run.record["selection"] else ["--select", table.rule]
         command = shlex.join([*words, *rule, "--to", "predictions.csv"])
     notes = list(_notes(analysis, table))
