@@ -58,6 +58,7 @@ class Training(Section):
     walk_length: Count | None = None
     sample_coverage: Count = 100
     energies: bool = False
+    test_curves: bool = True
 
 
 class General(Section):
@@ -130,7 +131,8 @@ class Config:
             "model": {"model_name": self.backbone.name, **model, "norm": self.norm.name if self.norm else None},
             "norm": {self.norm.name: dict(self.norm.options)} if self.norm else {},
             "regularizer": {**dict.fromkeys(self.switched_off, False), **regularizers},
-            "train": self.train.model_dump(),
+            # Folders are named by these keys, and those of format 1 must keep their names.
+            "train": self.train.model_dump(exclude={"test_curves"} if self.train.test_curves else None),
             "ood": {"ood_alg": self.algorithm.name, **self.algorithm.options},
         }
 

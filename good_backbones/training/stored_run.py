@@ -119,14 +119,9 @@ def _finish(trainer: Trainer, folder: RunFolder, events: EventLog) -> dict[str, 
     config, problem = trainer.config, trainer.problem
     _write_history(trainer, folder)
     save_state(folder.checkpoint("last"), trainer.model.state_dict())
-    selected = {}
-    for rule, selection in trainer.selections.items():
-        save_state(folder.checkpoint(rule), trainer.best_weights[rule])
-        record = trainer.history[selection.epoch - 1]
-        selected[rule] = {key: record[key] for key in ("epoch", "scores", "graphs")}
-        if config.train.energies:
-            trainer.model.load_state_dict(trainer.best_weights[rule])
-            selected[rule]["energies"] = trainer.energies()
+    for rule, weights in trainer.best_weights.items():
+        save_state(folder.checkpoint(rule), weights)
+    selected = {rule: trainer.chosen(rule) for rule in trainer.selections}
     rule = selection_rule(config, problem)
     hyperparameters = {**settings(config), "seed": trainer.seed, "select": rule}
     events.final(hyperparameters, selected[rule]["epoch"], selected[rule]["scores"])

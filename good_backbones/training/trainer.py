@@ -54,7 +54,8 @@ class Trainer:
 
     def run_epoch(self) -> Record:
         epoch = len(self.history) + 1
-        record = {"epoch": epoch, "losses": self._train(epoch), **evaluate(self.model, self.problem)}
+        losses = self._train(epoch)
+        record = {"epoch": epoch, "losses": losses, **evaluate(self.model, self.problem, self.config.train.test_curves)}
         self.history.append(record)
         improved = [rule for rule, choice in self.selections.items() if choice.offer(epoch, record["scores"][rule])]
         if improved:
@@ -75,6 +76,15 @@ class Trainer:
 
     def energies(self) -> list[Record]:
         return layer_energies(self.model, self.batch.graph)
+
+    def chosen(self, rule: str) -> Record:
+        """The epoch that `rule` chose, with its scores. The model takes that epoch's weights."""
+        self.model.load_state_dict(self.best_weights[rule])
+        record = self.history[self.selections[rule].epoch - 1]
+        if not self.config.train.test_curves:
+            record = {**record, **evaluate(self.model, self.problem)}
+        chosen = {key: record[key] for key in ("epoch", "scores", "graphs")}
+        return {**chosen, "energies": self.energies()} if self.config.train.energies else chosen
 
     def state_dict(self) -> dict[str, Any]:
         """All that the next epoch depends on."""

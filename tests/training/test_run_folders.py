@@ -13,11 +13,12 @@ from tensorboard.plugins.hparams import metadata as hparams
 
 import good_backbones
 from good_backbones import UsageError
+from good_backbones.cli import invoke
 from good_backbones.config import resolve_flags
 from good_backbones.registry import catalogue
 from good_backbones.training.experiment import run_config
 from good_backbones.training.folders import RunFolder
-from support.graphs import SMALL, trainer_for
+from support.graphs import SMALL, several_graphs, trainer_for
 
 
 def flags(options=None, **changes):
@@ -69,6 +70,7 @@ def test_a_killed_process_resumes_from_its_last_checkpoint():
     arguments = flags(ood_alg="DANN", max_epoch=8)
     script = f"""
 import os, signal
+from good_backbones.cli import invoke
 from good_backbones.config import resolve_flags
 from good_backbones.training import experiment, stored_run
 stored_run.SAVE_EVERY_SECONDS = 0  # saves after the first epoch, and then not for a long time
@@ -121,6 +123,18 @@ def test_each_rules_checkpoint_gives_its_reported_scores(rule):
     nodes, y = trainer.problem.scored[0].splits["ood_test"]
     correct = trainer.model.evaluate(trainer.batch.graph).logits[nodes].argmax(dim=1) == y
     assert run.scores["ood_test"] == pytest.approx(correct.double().mean().item())
+
+
+@pytest.mark.parametrize("dataset", [None, several_graphs()], ids=["one graph", "several"])
+def test_without_test_curves_the_results_are_the_same(dataset):
+    settings = {"dataset": dataset, "max_epoch": 25, "patience": 5, "energies": True, "device": "cpu"}
+    full, blind = (folder_of(good_backbones.run(**settings, set={"train.test_curves": on})) for on in (True, False))
+    assert blind.read_result()["selected"] == full.read_result()["selected"]
+    assert blind.read_result()["selected"]["ood_val"]["epoch"] < len(blind.read_history())
+    unseen = dict.fromkeys(("id_test", "ood_test", "gap"))
+    assert [one["scores"] for one in blind.read_history()] == [one["scores"] | unseen for one in full.read_history()]
+    assert {"final/ood_test", "score/ood_val"} <= set(scalars(blind)) and "score/ood_test" not in scalars(blind)
+    assert invoke(["report", "runs", "--format", "html"]) == 0
 
 
 def test_tensorboard_holds_losses_risks_scores_energies_and_hyperparameters():

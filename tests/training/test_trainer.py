@@ -11,7 +11,7 @@ from good_backbones.nn.energy import energy
 from good_backbones.registry import catalogue
 from good_backbones.training.selection import Selection
 from good_backbones_plugins.datasets.spurious_sbm import spurious_sbm
-from support.graphs import flat_weights, trained, trainer_for
+from support.graphs import flat_weights, several_graphs, trained, trainer_for
 
 
 def small(**changes):
@@ -62,6 +62,13 @@ def test_one_evaluation_pass_serves_all_splits():
     trainer.model.backbone.register_forward_hook(lambda module, *_: passes.append(module.training))
     trainer.run_epoch()
     assert passes == [True, False]
+
+
+def test_without_test_curves_an_epoch_leaves_the_test_graphs_out():
+    trainer, sizes = trainer_for(data=several_graphs(training=1), options={"train.test_curves": False}), []
+    trainer.model.backbone.register_forward_hook(lambda _, inputs, __: sizes.append(inputs[0].num_nodes))
+    trainer.run_epoch()
+    assert sizes == [40, 40, 43]
 
 
 def test_selection_takes_the_first_best_epoch_within_its_patience():

@@ -130,10 +130,13 @@ def _curves(analysis: Analysis, table: Table, rows: list[Row]) -> Picture | None
     panels, lines = _panels(1 + len(scores)), []
     for row, history in histories.items():
         epochs = [record["epoch"] for record in history]
-        chosen = [epochs.index(row.selected(row.cell.finished[0])["epoch"])]
+        selected = row.selected(row.cell.finished[0])
+        chosen = [epochs.index(selected["epoch"])]
         lines += panels[0].plot(epochs, [record["losses"]["total"] for record in history], linewidth=1)
         for panel, score in zip(panels[1:], scores, strict=True):
-            values = [100 * record["scores"][score] for record in history]
+            values = [_in_percent(record["scores"][score]) for record in history]
+            # Without test curves, the selected epoch is the only one with a test score.
+            values[chosen[0]] = _in_percent(selected["scores"][score])
             panel.plot(epochs, values, "o-", linewidth=1, markersize=5, markevery=chosen)
     for panel, label in zip(panels, ["Training loss", *(f"{SCORE_NAMES[s]} in %" for s in scores)], strict=True):
         panel.set(xlabel="Epoch", ylabel=label)
@@ -143,12 +146,13 @@ def _curves(analysis: Analysis, table: Table, rows: list[Row]) -> Picture | None
 
 
 def _means_and_stds(rows: Sequence[Row], score: str) -> tuple[list[float], list[float]]:
+    summaries = [row.scores[score] for row in rows]
+    return [_in_percent(one.mean) for one in summaries], [_in_percent(one.std) for one in summaries]
+
+
+def _in_percent(value: float | None) -> float:
     """NaN is not drawn, so one seed gets no error bar."""
-
-    def percent(value: float | None) -> float:
-        return float("nan") if value is None else 100 * value
-
-    return [percent(row.scores[score].mean) for row in rows], [percent(row.scores[score].std) for row in rows]
+    return float("nan") if value is None else 100 * value
 
 
 def _cut(count: int) -> str:
