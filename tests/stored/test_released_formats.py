@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 
 from good_backbones.cli import invoke
+from good_backbones.config import resolve
+from good_backbones.training.folders import run_folder
 from good_backbones.training.results import FORMAT
 from support.studies import as_json
 
@@ -40,3 +42,11 @@ def test_the_checkpoints_predict_the_stored_scores(study):
 def test_the_stored_configuration_runs_again(study, capsys):
     (config,) = (study / "configs").iterdir()
     assert [run["seed"] for run in as_json(capsys, "run", "--config_path", config)["runs"]] == [110, 207]
+
+
+def test_the_same_settings_still_name_the_stored_folder(study):
+    """Otherwise a study would train its finished runs again."""
+    folder = next(study.rglob("seed110"))
+    record = json.loads((folder / "result.json").read_text())
+    named = run_folder(resolve(record["config"]), 110, record["selection"], record["dataset"]["fingerprint"], "cpu")
+    assert named.path.parts[-3:] == folder.parts[-3:]
