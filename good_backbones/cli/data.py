@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ..config import Config
 
 _CLASSES_SHOWN = 10
+_COLUMNS_SHOWN = 20
 
 data_flags = with_flags([*DATA_FLAGS, *CONFIG_FLAGS])
 
@@ -34,7 +35,7 @@ def describe(as_json: bool, **flags: Any) -> None:
 
     config, dataset = _load(flags)
     shift = {"domain": config.data.domain, "shift_type": config.data.shift_type}
-    description = {"name": config.dataset_name, **shift, **describe(dataset)}
+    description = {"name": config.dataset_name, **shift, **describe(dataset, config.data.domain)}
     if as_json:
         show_json(description)
     else:
@@ -92,18 +93,22 @@ def _show(described: dict[str, Any]) -> None:
         described["name"] + (f" ({', '.join(filter(None, facts))})" if any(facts) else ""),
         ", ".join(f"{described[key]:,} {key}" for key in sizes if described[key])
         + f"; scored by {described['metric']}",
-        "",
     )
+    if columns := [name + f" ({count})" * (count > 1) for name, count in described["feature_columns"].items()]:
+        show(f"Features: {', '.join(columns[:_COLUMNS_SHOWN])}" + ", ..." * (len(columns) > _COLUMNS_SHOWN))
+    show("")
     training = {f"  env {name}": one for name, one in described["environments"].items()}
     rows = {"train": described["by_split"]["train"], **training, **described["by_split"]}
     largest = sorted(sorted(range(len(names)), key=lambda index: -described["class_counts"][index])[:_CLASSES_SHOWN])
     classes = [f"% {names[index]}" for index in largest]
-    table = plain_table("Split", "Nodes", "Degree", "Homophily", "Classes", *classes, text_columns=1)
+    texts = ["Split", *([described["domain"]] if "domain_values" in described else [])]
+    table = plain_table(*texts, "Nodes", "Degree", "Homophily", "Classes", *classes, text_columns=len(texts))
     for name, one in rows.items():
         counts, homophily = one["class_counts"], "" if one["homophily"] is None else f"{one['homophily']:.2f}"
         shares = [f"{100 * counts[index] / one['nodes']:.1f}" for index in largest]
         table.add_row(
-            name, f"{one['nodes']:,}", f"{one['mean_degree']:.1f}", homophily, str(sum(map(bool, counts))), *shares
+            *(name, one.get("domain_values"))[: len(texts)],
+            *(f"{one['nodes']:,}", f"{one['mean_degree']:.1f}", homophily, str(sum(map(bool, counts))), *shares),
         )
     show(table)
     if len(names) > _CLASSES_SHOWN:

@@ -96,7 +96,10 @@ def _find_dataset(name: str, plugins: Catalogue) -> tuple[str, Component]:
             return str(path.resolve()), plugins.get("dataset", OWN_GRAPH)
         if path.suffix or path.name != name:
             raise UsageError(f"The data set {path} does not exist.")
-    component = plugins.get("dataset", name)
+    try:
+        component = plugins.get("dataset", name)
+    except UsageError as error:
+        raise UsageError(f"{error} No folder of that name is in {Path.cwd()} either.") from None
     if component.name == OWN_GRAPH:
         raise UsageError("To use your own graph, give its path: --dataset PATH.")
     return component.name, component

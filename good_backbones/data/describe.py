@@ -1,5 +1,6 @@
 """What a data set and its split look like, and what in them could mislead."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,19 +9,25 @@ import scipy.sparse as sp
 from pandas.util import hash_array
 
 from ..api.dataset import SPLITS, UNLABELLED, Dataset, NodeData
+from ..errors import UsageError
+from .leaks import label_leak
+from .own.features import source_columns
+from .shifts import domain_values
 
 FORMAT = 1
 _VALUES_PER_CHUNK = 2**22
 _NAMES_IN_A_WARNING = 8
+_DOMAINS_SHOWN = 4
 
 Members = Sequence[tuple[int, np.ndarray]]
 """A set of nodes, as masks over the graphs with these indices."""
 
 
-def describe(dataset: Dataset) -> dict[str, Any]:
+def describe(dataset: Dataset, domain: str | None = None) -> dict[str, Any]:
     """What `goodb data describe --json` prints. A split that the data set lacks has the size None."""
     graphs = dataset.graphs
     counts = [_edge_counts(graph) for graph in graphs]
+    values = _domain_of(graphs, domain)
 
     def summary(members: Members) -> dict[str, Any]:
         y = np.concatenate([graphs[index].y[mask] for index, mask in members])
@@ -31,6 +38,7 @@ def describe(dataset: Dataset) -> dict[str, Any]:
             "class_counts": np.bincount(y[y != UNLABELLED], minlength=dataset.num_classes).tolist(),
             "mean_degree": degree / len(y),
             "homophily": alike / comparable if comparable else None,
+            **({} if values is None else {"domain_values": _span(values[members[0][1] & (graphs[0].y != UNLABELLED)])}),
         }
 
     members = {split: [(i, g.masks[split]) for i, g in enumerate(graphs) if split in g.masks] for split in SPLITS}
@@ -42,6 +50,7 @@ def describe(dataset: Dataset) -> dict[str, Any]:
         **whole,
         "edges": sum(graph.edge_index.shape[1] for graph in graphs),
         "features": dataset.num_features,
+        "feature_columns": dict(Counter(source_columns(dataset))),
         "classes": dataset.num_classes,
         "class_names": list(dataset.class_names),
         "unlabelled": whole["nodes"] - sum(whole["class_counts"]),
@@ -54,6 +63,7 @@ def describe(dataset: Dataset) -> dict[str, Any]:
         "warnings": [
             *_absent_classes(dataset.class_names, whole["class_counts"], by_split["train"]["class_counts"]),
             *_duplicated_rows(graphs, members),
+            *filter(None, [label_leak(dataset)]),
         ],
     }
 
@@ -65,6 +75,25 @@ def _edge_counts(graph: NodeData) -> np.ndarray:
     comparable = (own != UNLABELLED) & (other != UNLABELLED) & (source != target)
     kinds = (source, source[comparable], source[comparable & (own == other)])
     return np.stack([np.bincount(kind, minlength=graph.num_nodes) for kind in kinds])
+
+
+def _domain_of(graphs: Sequence[NodeData], domain: str | None) -> np.ndarray | None:
+    if domain is None or len(graphs) > 1:
+        return None
+    try:
+        return domain_values(graphs[0], domain)
+    except UsageError:  # GOOD's files hold the split, and not what it was made from
+        return None
+
+
+def _span(values: np.ndarray) -> str:
+    """The range of numbers or dates, or the first few texts."""
+    distinct = np.unique(values)
+    if values.dtype.kind not in "iufM":
+        return ", ".join(map(str, distinct[:_DOMAINS_SHOWN])) + ", ..." * (len(distinct) > _DOMAINS_SHOWN)
+    ends = np.unique(distinct[[0, -1]])
+    dates = values.dtype.kind == "M"
+    return " to ".join(np.datetime_as_string(ends, "auto") if dates else (f"{end:.10g}" for end in ends))
 
 
 def _environments(graphs: Sequence[NodeData], training: Members) -> dict[str, Members]:
@@ -103,7 +132,7 @@ def _duplicated_rows(graphs: Sequence[NodeData], members: Mapping[str, Members])
     for split in filter(members.get, ("id_test", "ood_test")):
         test = rows(split)
         copies, with_label = (int(np.isin(*pair).sum()) for pair in zip(test, training, strict=True))
-        if copies:
+        if with_label:
             warnings.append(
                 f"{copies:,} of the {len(test[0]):,} {split} nodes duplicate the features of a training node, and "
                 f"{with_label:,} its label too. If they are copies, the score is too high."

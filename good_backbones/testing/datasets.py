@@ -1,11 +1,9 @@
 """The checks of a data set."""
 
-import numpy as np
-import scipy.sparse as sp
-
-from ..api.dataset import UNLABELLED, Dataset
+from ..api.dataset import Dataset
 from ..config import OWN_GRAPH, Config
 from ..data.checks import fingerprint
+from ..data.leaks import label_leak
 from ..data.loading import dataset_root, load_dataset
 from ..errors import UsageError
 from ..training.devices import seed_all
@@ -26,16 +24,8 @@ def repeatable(config: Config) -> None:
 
 
 def labels_not_in_features(config: Config) -> None:
-    for graph in _load(config).graphs:
-        labelled = graph.y != UNLABELLED
-        y = graph.y[labelled]
-        if len(np.unique(y)) < 2:
-            continue
-        x = graph.x[labelled]
-        # A column that equals y has y's sum, which finds the few to compare without making sparse features dense.
-        for column in np.flatnonzero(np.asarray(x.sum(axis=0, dtype=np.float64)).ravel() == y.sum()):
-            values = sp.csr_matrix(x[:, [column]]).toarray()[:, 0]
-            require(not np.array_equal(values, y), f"Feature {column} is the label.")
+    leak = label_leak(_load(config))
+    require(leak is None, str(leak))
 
 
 def _load(config: Config) -> Dataset:

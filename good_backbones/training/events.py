@@ -36,9 +36,11 @@ class EventLog:
         ]
         self._write(Event(step=epoch, summary=Summary(value=spectra)))
 
-    def final(self, settings: Mapping[str, Any], epoch: int, scores: Mapping[str, float | None]) -> None:
+    def final(
+        self, settings: Mapping[str, Any], epoch: int, scores: Mapping[str, float | None], name: str | None = None
+    ) -> None:
         """The hyperparameters with the selected epoch's scores, for the HParams tab."""
-        self._write(Event(summary=hparams_pb(dict(_flatten(settings)))))
+        self._write(Event(summary=hparams_pb(dict(_flatten(settings)), name)))
         self._scalars(epoch, {"final": scores})
 
     def flush(self) -> None:

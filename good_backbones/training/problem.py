@@ -14,6 +14,7 @@ from ..api.graph import Graph
 from ..api.task import Task
 from ..config import Config
 from ..data.checks import fingerprint
+from ..data.leaks import label_leak
 from ..data.loading import load_dataset
 from ..ops import Features
 from .devices import choose_device, explaining_out_of_memory
@@ -58,6 +59,11 @@ class Problem:
     @cached_property
     def fingerprint(self) -> str:
         return fingerprint(self.dataset)
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """What a reader of any score on this data should know."""
+        return list(filter(None, [label_leak(self.dataset)]))
 
     @property
     def rules(self) -> list[str]:

@@ -123,8 +123,11 @@ def _finish(trainer: Trainer, folder: RunFolder, events: EventLog) -> dict[str, 
         save_state(folder.checkpoint(rule), weights)
     selected = {rule: trainer.chosen(rule) for rule in trainer.selections}
     rule = selection_rule(config, problem)
-    hyperparameters = {**settings(config), "seed": trainer.seed, "select": rule}
-    events.final(hyperparameters, selected[rule]["epoch"], selected[rule]["scores"])
+    # TensorBoard shows the first few names in the alphabet, and the start of the trial's name.
+    leading = {"algorithm": config.algorithm.name, "backbone": config.backbone.name}
+    hyperparameters = {**leading, **settings(config), "seed": trainer.seed, "select": rule}
+    trial = f"seed{trainer.seed} {folder_of(config, problem, trainer.seed).path.parent.name}"
+    events.final(hyperparameters, selected[rule]["epoch"], selected[rule]["scores"], trial)
     return {
         "format": FORMAT,
         "config": _config_of_seed(trainer),

@@ -33,7 +33,7 @@ class Trainer:
         self.batch.graph.features.keeps_products = config.train.sampler == "full"
         built = build_model(config, self.batch.graph, problem.task.out_channels, seed)
         self.model = built.model
-        self.notes: list[str] = []
+        self.notes = list(problem.notes)
         """What a reader of the scores should know."""
         if self.batch.graph.edge_weight is not None and not uses_edge_weights(self.model, self.batch.graph):
             self.notes.append(f"{config.backbone.name} cannot use the edge weights of this graph and ignores them.")

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 
@@ -14,6 +15,7 @@ from good_backbones.data import export
 from good_backbones.data.describe import describe
 from good_backbones.data.npz import read_npz
 from good_backbones.data.shifts import apply_shift
+from support import ROOT
 from support.data_files import dense, load, small_fields, write_elliptic
 
 PATH = Path("out.npz")
@@ -107,3 +109,14 @@ def test_help_does_not_import_torch():
     code = "import sys; from good_backbones.cli import invoke; invoke(['data', 'export', '-h']); print(*sys.modules)"
     printed = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "--to" in printed and "torch" not in printed
+
+
+def test_a_description_gives_each_splits_domain_values_and_the_feature_columns(capsys):
+    papers = ROOT / "examples" / "papers"
+    assert invoke(["data", "describe", "--dataset", str(papers), "--domain", "year", "--json"]) == 0
+    described, table = json.loads(capsys.readouterr().out), pd.read_csv(papers / "nodes.csv")
+    for split, mask in load(papers, domain="year").graphs[0].masks.items():
+        years = table["year"][mask]
+        assert described["by_split"][split]["domain_values"] == f"{years.min()} to {years.max()}"
+    columns = dict.fromkeys(table.columns.difference(["id", "label", "year"]), 1)
+    assert described["feature_columns"] == {**columns, "venue": table["venue"].nunique()}

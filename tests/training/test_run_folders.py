@@ -152,6 +152,8 @@ def test_tensorboard_holds_losses_risks_scores_energies_and_hyperparameters():
     assert "metric_spectrum/layer_1" in events.Tags()["histograms"]
     session = hparams.parse_session_start_info_plugin_data(*events.PluginTagToContent("hparams").values())
     assert session.hparams["model.gamma"].number_value == 0.5
+    assert [session.hparams[name].string_value for name in ("algorithm", "backbone")] == ["VREx", "DGAT"]
+    assert session.group_name == f"seed110 {folder.path.parent.name}"
 
 
 def test_a_later_format_and_a_damaged_checkpoint_are_refused_and_kept():

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from ...api.dataset import Dataset
 from .cells import loose_key, without_point
 from .nodes import Nodes, Values
 from .table import quoted
@@ -65,6 +66,16 @@ def encode(nodes: Nodes, features: Sequence[Feature], columns: Mapping[str, Valu
     if sum(block.shape[1] for block in blocks) > max(_DENSE_CATEGORIES, len(numeric)):
         return sp.hstack([sp.csr_matrix(dense), *blocks], format="csr", dtype=np.float32)
     return np.hstack([dense, *(block.toarray() for block in blocks)]) if blocks else dense
+
+
+def source_columns(dataset: Dataset) -> list[str]:
+    """The column that `encode` made each feature from. Empty for a data set that was not made so."""
+    features = dataset.encoding.get("features")
+    if not isinstance(features, list) or not all(isinstance(one, Mapping) and "column" in one for one in features):
+        return []
+    numeric = [feature["column"] for feature in features if "categories" not in feature]
+    names = numeric + [feature["column"] for feature in features for _ in feature.get("categories", ())]
+    return names if len(names) == dataset.num_features else []
 
 
 def row_sums(columns: Mapping[str, Values], count: int) -> np.ndarray:

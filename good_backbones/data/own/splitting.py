@@ -9,6 +9,7 @@ from .features import matching
 from .options import Shift, listed
 
 BUILT_IN_DOMAINS = ("degree", "word")
+_VALUES_SHOWN = 10
 
 
 def check_shift(shift: Shift, has_own_split: bool) -> None:
@@ -35,6 +36,8 @@ def split_by_recipe(graph: NodeData, shift: Shift, where: str, names: tuple[str,
     except UsageError as error:
         may_choose = shift.shift_type == "covariate" and values is not None and held_out is None
         hint = " Or choose the held-out values with --set dataset.val_domains=A --set dataset.test_domains=B,C."
+        if names:
+            hint += f" The values are {', '.join(names[:_VALUES_SHOWN])}{', ...' * (len(names) > _VALUES_SHOWN)}."
         raise UsageError(f"{where}: {error}{hint * may_choose}") from error
 
 
