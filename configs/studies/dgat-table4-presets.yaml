@@ -4,7 +4,12 @@ description: >
 runs: 5
 baseline: DGAT
 settings: {patience: 50}
-datasets: [TwitchE, EERMCora, EERMPhoto, Elliptic, EERMArxiv]
+datasets:
+  - TwitchE
+  - EERMCora
+  - {label: EERMPhoto, dataset: EERMPhoto, split_seed: 3}  # in draws 0 to 2, one class has 98% of the nodes
+  - Elliptic
+  - EERMArxiv
 backbones: [GCN-, SGC, APPNP, GAT, GraphSAGE, GPRGNN, DGAT]
 algorithms: [ERM, EERM]
 published:

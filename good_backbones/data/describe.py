@@ -10,7 +10,7 @@ from pandas.util import hash_array
 
 from ..api.dataset import SPLITS, UNLABELLED, Dataset, NodeData
 from ..errors import UsageError
-from .leaks import label_leak
+from .cautions import cautions
 from .own.features import source_columns
 from .shifts import domain_values
 
@@ -63,7 +63,7 @@ def describe(dataset: Dataset, domain: str | None = None) -> dict[str, Any]:
         "warnings": [
             *_absent_classes(dataset.class_names, whole["class_counts"], by_split["train"]["class_counts"]),
             *_duplicated_rows(graphs, members),
-            *filter(None, [label_leak(dataset)]),
+            *cautions(dataset),
         ],
     }
 

@@ -13,8 +13,8 @@ from ..api.dataset import Dataset, NodeData, join
 from ..api.graph import Graph
 from ..api.task import Task
 from ..config import Config
+from ..data.cautions import cautions
 from ..data.checks import fingerprint
-from ..data.leaks import label_leak
 from ..data.loading import load_dataset
 from ..ops import Features
 from .devices import choose_device, explaining_out_of_memory
@@ -63,7 +63,7 @@ class Problem:
     @cached_property
     def notes(self) -> list[str]:
         """What a reader of any score on this data should know."""
-        return list(filter(None, [label_leak(self.dataset)]))
+        return cautions(self.dataset)
 
     @property
     def rules(self) -> list[str]:

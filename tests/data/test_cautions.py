@@ -51,3 +51,20 @@ def test_a_run_a_description_and_the_check_name_the_column(copy, tmp_path, capsy
     assert note in json.loads(capsys.readouterr().out)["warnings"]
     assert invoke(["check", str(tmp_path)]) == 1
     assert good_backbones.run(dataset=tmp_path, max_epoch=1, set="dataset.ignore_columns=code").notes == []
+
+
+@pytest.mark.parametrize(
+    ("ones_in_test", "metric", "expected"),
+    [
+        (19, "accuracy", ["Always guessing the class '1' has an accuracy of 95.0% on ood_test."]),
+        (17, "accuracy", []),
+        (1, "accuracy", []),
+        (19, "roc_auc", []),
+    ],
+)
+def test_a_class_that_dominates_training_and_test_is_noted(ones_in_test, metric, expected):
+    y = np.concatenate([np.arange(40) < 30, np.arange(20) < ones_in_test]).astype(np.int64)
+    part = np.array(["train", "ood_val"] * 20 + ["ood_test"] * 20)
+    x = np.random.default_rng(0).random((60, 3), np.float32)
+    graph = NodeData(x, np.array([[0], [1]]), y, masks={split: part == split for split in set(part.tolist())})
+    assert good_backbones.run(dataset=Dataset.of(graph, metric=metric), max_epoch=1).notes == expected
