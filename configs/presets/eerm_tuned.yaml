@@ -1,5 +1,5 @@
-# Under ERM, each backbone's winner of `goodb sweep dgat-table4 --trials 8`, where its mean validation score beats that of
-# EERM's own settings. docs/results.md has the scores.
+# Under ERM, each backbone's winner of `goodb sweep dgat-table4`. On TwitchE, DGAT, GAT and GPRGNN keep EERM's own settings,
+# whose mean validation score is higher. docs/results.md has the commands and scores.
 
 - when: {dataset: TwitchE, backbone: APPNP, ood_alg: ERM}
   model: {model_layer: 2, dropout_rate: 0.5, dim_hidden: 200, beta: 0.2}
@@ -35,3 +35,25 @@
 - when: {dataset: EERMCora, backbone: SGC, ood_alg: ERM}
   model: {model_layer: 2, dropout_rate: 0.1, dim_hidden: 100}
   train: {lr: 0.005, patience: 50}
+
+- when: {dataset: EERMPhoto, backbone: APPNP, ood_alg: ERM}
+  model: {model_layer: 2, dropout_rate: 0, dim_hidden: 200, beta: 0.2}
+  train: {lr: 0.05, patience: 50}
+- when: {dataset: EERMPhoto, backbone: DGAT, ood_alg: ERM}
+  model: {model_layer: 2, dropout_rate: 0, dim_hidden: 200, gamma: 0.5, beta: 0.2, heads: 2}
+  train: {lr: 0.05, patience: 50}
+- when: {dataset: EERMPhoto, backbone: GAT, ood_alg: ERM}
+  model: {model_layer: 2, dropout_rate: 0, dim_hidden: 200, heads: 2}
+  train: {lr: 0.05, patience: 50}
+- when: {dataset: EERMPhoto, backbone: GCN-, ood_alg: ERM}
+  model: {model_layer: 2, dropout_rate: 0.2, dim_hidden: 300}
+  train: {lr: 0.001, patience: 50}
+- when: {dataset: EERMPhoto, backbone: GPRGNN, ood_alg: ERM}
+  model: {model_layer: 2, dropout_rate: 0, dim_hidden: 200}
+  train: {lr: 0.05, patience: 50}
+- when: {dataset: EERMPhoto, backbone: GraphSAGE, ood_alg: ERM}
+  model: {model_layer: 3, dropout_rate: 0, dim_hidden: 200}
+  train: {lr: 0.001, patience: 50}
+- when: {dataset: EERMPhoto, backbone: SGC, ood_alg: ERM}
+  model: {model_layer: 2, dropout_rate: 0.2, dim_hidden: 300}
+  train: {lr: 0.001, patience: 50}

@@ -1,7 +1,7 @@
 title: DGAT on several draws of EERMCora and EERMPhoto
 description: >
   Beside GCN- and the paper's runner-up on EERMCora. Each backbone has its preset. EERMPhoto has the first three draws in
-  which no class holds two thirds of the nodes, and the default draw, in which one holds 98%.
+  which no class holds two thirds of the nodes, and for DGAT the default draw, in which one holds 98%.
 runs: 5
 baseline: DGAT
 settings: {patience: 50}
@@ -12,3 +12,4 @@ options:
 exclude:
   - {dataset: EERMCora, split_seed: [3, 5, 9]}
   - {dataset: EERMPhoto, split_seed: [1, 2]}
+  - {dataset: EERMPhoto, split_seed: 0, backbone: [GCN-, GraphSAGE]}

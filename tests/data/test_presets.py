@@ -1,9 +1,12 @@
 from importlib.util import find_spec
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from good_backbones.config import load_yaml, resolve_flags
+from good_backbones.studies.settings import dotted
+from support import ROOT
 
 GOOD_DATASETS = ("GOODCora", "GOODArxiv", "GOODTwitch", "GOODWebKB", "GOODCBAS")
 
@@ -81,3 +84,12 @@ def test_eerm_settings(dataset, layers, rates, views):
     ]
     assert (erm["train"]["optimizer"], erm["train"]["sampler"]) == ("adamw", "full")
     assert ([erm["train"]["lr"], eerm["train"]["lr"]], eerm["ood"]["views"]) == (rates, views)
+
+
+@pytest.mark.parametrize("name", ["cora", "photo"])
+def test_the_tuned_presets_are_the_winners_of_the_recorded_search(name):
+    for cell in pd.read_csv(ROOT / "results" / f"dgat-table4-{name}.csv").itertuples():
+        chosen = dict(pair.split("=") for pair in cell.chosen.split(", "))
+        flags = {"dataset": cell.dataset, "backbone": cell.backbone}
+        searched = {**flags, "patience": 50, "set": [f"{dotted(key)}={value}" for key, value in chosen.items()]}
+        assert resolve_flags(flags).to_dict() == resolve_flags(searched).to_dict()
