@@ -1,7 +1,7 @@
 """The errors that users see without a traceback."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class UsageError(ValueError):
@@ -23,3 +23,8 @@ def suggestion(word: str, valid: Iterable[str]) -> str:
     if nearest:
         return f"Did you mean '{by_lower_case[nearest[0]]}'?"
     return f"Choose from: {', '.join(sorted(by_lower_case.values()))}." if by_lower_case else "There are none."
+
+
+def first_few(names: Sequence[str], count: int) -> str:
+    """The names with commas between them, cut off after `count`."""
+    return ", ".join([*names[:count], "..."] if len(names) > count else names)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..errors import UsageError
+from ..errors import UsageError, first_few
 from .options import CONFIG_FLAGS, DATA_FLAGS, Command, json_flag, with_flags
 
 if TYPE_CHECKING:
@@ -95,7 +95,7 @@ def _show(described: dict[str, Any]) -> None:
         + f"; scored by {described['metric']}",
     )
     if columns := [name + f" ({count})" * (count > 1) for name, count in described["feature_columns"].items()]:
-        show(f"Features: {', '.join(columns[:_COLUMNS_SHOWN])}" + ", ..." * (len(columns) > _COLUMNS_SHOWN))
+        show(f"Features: {first_few(columns, _COLUMNS_SHOWN)}")
     show("")
     training = {f"  env {name}": one for name, one in described["environments"].items()}
     rows = {"train": described["by_split"]["train"], **training, **described["by_split"]}

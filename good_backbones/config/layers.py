@@ -42,8 +42,6 @@ def standardise(layer: Mapping[str, Any], plugins: Catalogue) -> Layer:
         top["ood"].pop("ood_param", None)
     if top["ood"].get("extra_param") is None:
         top["ood"].pop("extra_param", None)
-    if isinstance(top.get("plugin"), str):
-        top["plugin"] = [top["plugin"]]
     _keep_one_seed_key(top)
     return top
 

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from pandas.util import hash_array
 
 from ..api.dataset import SPLITS, UNLABELLED, Dataset, NodeData
-from ..errors import UsageError
+from ..errors import UsageError, first_few
 from .cautions import cautions
 from .own.features import source_columns
 from .shifts import domain_values
@@ -90,7 +90,7 @@ def _span(values: np.ndarray) -> str:
     """The range of numbers or dates, or the first few texts."""
     distinct = np.unique(values)
     if values.dtype.kind not in "iufM":
-        return ", ".join(map(str, distinct[:_DOMAINS_SHOWN])) + ", ..." * (len(distinct) > _DOMAINS_SHOWN)
+        return first_few(list(map(str, distinct)), _DOMAINS_SHOWN)
     ends = np.unique(distinct[[0, -1]])
     dates = values.dtype.kind == "M"
     return " to ".join(np.datetime_as_string(ends, "auto") if dates else (f"{end:.10g}" for end in ends))

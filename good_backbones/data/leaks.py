@@ -4,6 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..api.dataset import UNLABELLED, Dataset, NodeData
+from ..errors import first_few
 
 _FIRST_ROWS = 256
 _VALUES_PER_CHUNK = 2**22
@@ -15,9 +16,11 @@ def label_leak(dataset: Dataset) -> str | None:
     columns = next(filter(None, map(_telling_columns, dataset.graphs)), None)
     if columns is None:
         return None
-    sources = _source_columns(dataset)
+    from .own.features import source_columns  # loads pandas
+
+    sources = source_columns(dataset)
     names = list(dict.fromkeys(f"'{sources[column]}'" if sources else str(column) for column in columns))
-    listed = ", ".join(names[:_NAMES_SHOWN]) + ", ..." * (len(names) > _NAMES_SHOWN)
+    listed = first_few(names, _NAMES_SHOWN)
     subject = f"Feature {listed} gives" if len(names) == 1 else f"Features {listed} give"
     remedy = " dataset.ignore_columns leaves a column out." if sources else ""
     return f"{subject} every label away. If that is a copy of the label, the scores are too high.{remedy}"
@@ -26,11 +29,13 @@ def label_leak(dataset: Dataset) -> str | None:
 def _telling_columns(graph: NodeData) -> list[int]:
     """Those with one value in each class, if together they tell all classes apart, as a code or a one-hot copy does."""
     nodes = np.flatnonzero(graph.y != UNLABELLED)
-    _, first, classes = np.unique(graph.y[nodes], return_index=True, return_inverse=True)
-    if len(first) < 2 or len(nodes) < 2 * len(first):  # among classes of one node, any column has one value each
+    labels, first, classes = np.unique(graph.y[nodes], return_index=True, return_inverse=True)
+    if len(first) < 2:
         return []
     by_class = _dense(graph.x[nodes[first]])
     columns = np.flatnonzero((by_class != by_class[0]).any(axis=0))
+    if len(nodes) < 2 * len(first):  # any column has one value in a class of one node, so only the label itself counts
+        columns = np.flatnonzero((labels == by_class.T).all(axis=1))
     start, size = 0, _FIRST_ROWS  # the first rows rule out nearly every column
     while start < len(nodes) and len(columns):
         rows = slice(start, start + size)
@@ -41,9 +46,3 @@ def _telling_columns(graph: NodeData) -> list[int]:
 
 def _dense(rows: np.ndarray | sp.csr_matrix) -> np.ndarray:
     return rows if isinstance(rows, np.ndarray) else rows.toarray()
-
-
-def _source_columns(dataset: Dataset) -> list[str]:
-    from .own.features import source_columns  # loads pandas
-
-    return source_columns(dataset)

@@ -78,13 +78,14 @@ class Trainer:
         return layer_energies(self.model, self.batch.graph)
 
     def chosen(self, rule: str) -> Record:
-        """The epoch that `rule` chose, with its scores. The model takes that epoch's weights."""
-        self.model.load_state_dict(self.best_weights[rule])
-        record = self.history[self.selections[rule].epoch - 1]
-        if not self.config.train.test_curves:
+        """The epoch that `rule` chose, with its scores. It may leave the model with that epoch's weights."""
+        train, record = self.config.train, self.history[self.selections[rule].epoch - 1]
+        if train.energies or not train.test_curves:
+            self.model.load_state_dict(self.best_weights[rule])
+        if not train.test_curves:
             record = {**record, **evaluate(self.model, self.problem)}
         chosen = {key: record[key] for key in ("epoch", "scores", "graphs")}
-        return {**chosen, "energies": self.energies()} if self.config.train.energies else chosen
+        return {**chosen, "energies": self.energies()} if train.energies else chosen
 
     def state_dict(self) -> dict[str, Any]:
         """All that the next epoch depends on."""

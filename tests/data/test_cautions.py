@@ -35,6 +35,12 @@ def test_a_feature_that_only_helps_is_no_leak(columns):
     assert leak_of(columns) is None
 
 
+def test_among_very_few_nodes_only_the_label_itself_is_a_leak():
+    y = np.arange(4)
+    assert leak_of(y, y=y).startswith("Feature 3 ")
+    assert leak_of(y + 0.5, y=y) is None
+
+
 def test_unlabelled_nodes_do_not_hide_a_leak():
     assert leak_of(ALMOST, y=np.where(ALMOST == Y, Y, -1))
 

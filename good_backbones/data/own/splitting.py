@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...api.dataset import UNLABELLED, NodeData
-from ...errors import UsageError, suggestion
+from ...errors import UsageError, first_few, suggestion
 from ..shifts import Recipe, apply_shift, domain_values
 from .features import matching
 from .options import Shift, listed
@@ -37,7 +37,7 @@ def split_by_recipe(graph: NodeData, shift: Shift, where: str, names: tuple[str,
         may_choose = shift.shift_type == "covariate" and values is not None and held_out is None
         hint = " Or choose the held-out values with --set dataset.val_domains=A --set dataset.test_domains=B,C."
         if names:
-            hint += f" The values are {', '.join(names[:_VALUES_SHOWN])}{', ...' * (len(names) > _VALUES_SHOWN)}."
+            hint += f" The values are {first_few(names, _VALUES_SHOWN)}."
         raise UsageError(f"{where}: {error}{hint * may_choose}") from error
 
 
