@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,7 +10,8 @@ import scipy.sparse as sp
 SPLITS = ("train", "id_val", "id_test", "ood_val", "ood_test")
 UNLABELLED = -1
 
-Metric = Literal["accuracy", "roc_auc", "macro_f1"]
+Metric = str
+"""The name of a registered metric."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,12 @@ class NodeData:
     """The user's own names of the nodes."""
     name: str = ""
     """Tells the graphs of one data set apart in results."""
+    is_target: bool = False
+    """All its nodes are to be predicted, with or without labels. Its `ood_test` mask holds those that can be scored."""
+    arrival: np.ndarray | None = None
+    """In an inductive split, when each node joins the graph: 0 in training, 1 for OOD validation, 2 for OOD test."""
+    group: np.ndarray | None = None
+    """Text, such as the year. The OOD test nodes of each group are also scored apart."""
 
     @property
     def num_nodes(self) -> int:
@@ -58,6 +65,8 @@ class Dataset:
     """JSON facts that results repeat, such as `synthetic`, `split` (where it came from) and `edges`."""
     encoding: Mapping[str, Any] = field(default_factory=dict)
     """JSON description of how the features were made from a table, so that another table can be read the same way."""
+    notes: tuple[str, ...] = ()
+    """What a reader of any score on this data should know, and only its loader can tell."""
 
     @property
     def num_classes(self) -> int:

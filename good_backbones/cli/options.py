@@ -25,12 +25,14 @@ COMPONENT_FLAGS = [
 ]
 DATA_FLAGS = [
     _flag("dataset", "dataset_name", metavar="NAME|PATH", help="A data set or your own graph. Default: SpuriousSBM."),
-    _flag("domain", help="What to shift along: degree, word or a node column."),
+    _flag("target", metavar="PATH", help="A second graph, with or without labels. Its nodes are the OOD test set."),
+    _flag("domain", help="What to shift along: degree, word, popularity, locality, density or a node column."),
     _flag(
         "shift_type", type=click.Choice(["no_shift", "covariate", "concept"]), help="Default with a domain: covariate."
     ),
     _flag("dataset_root", metavar="DIR", help="Where data sets are kept. Default: $GOODB_DATA, or your data folder."),
     _flag("split_seed", type=int, help="Fixes the split, which the training seed never changes. Default: 0."),
+    _flag("metric", metavar="NAME", help="What selects and is reported; see `goodb list`. Default: the data set's."),
     _switch("generate", "Rebuild a GOOD data set from its raw files."),
     _switch("offline", "Never download."),
     _flag("label_column", help="In your own graph, the column of labels. Default: label."),

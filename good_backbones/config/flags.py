@@ -19,6 +19,8 @@ _SECTIONS = {
         "label_column",
         "id_column",
         "fill_missing",
+        "target",
+        "metric",
     ),
     "model": ("model_name", "model_layer", "dim_hidden", "dropout_rate", "norm"),
     "train": ("max_epoch", "lr", "weight_decay", "patience", "sampler", "train_bs", "num_steps", "energies"),

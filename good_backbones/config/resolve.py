@@ -57,7 +57,7 @@ def resolve(*user_layers: Mapping[str, Any]) -> Config:
     user = merge(standardise({}, plugins), *layers)
     _drop_sizes_not_taken(user["model"], backbone)
 
-    data = _data(user["dataset"], dataset)
+    data = _data(user["dataset"], dataset, plugins)
     facts = {"dataset": dataset.name, "backbone": backbone.name, "ood_alg": algorithm.name, **data.model_dump()}
     shipped = [standardise(preset, plugins) for preset in presets.matching(facts, backbone.preset)]
     for preset in shipped:
@@ -152,13 +152,18 @@ def _keep_what_applies(preset: Layer, components: Mapping[str, Component]) -> No
         preset[section] = {key: value for key, value in preset[section].items() if key in valid}
 
 
-def _data(section: Layer, dataset: Component) -> Data:
+def _data(section: Layer, dataset: Component, plugins: Catalogue) -> Data:
     values = {key: option.default for key, option in dataset.options.items() if option.default is not REQUIRED}
     values.update({key: value for key, value in section.items() if value is not None})
     values = {key: value for key, value in values.items() if key in Data.model_fields}
     if values.get("domain") is not None:
         values["domain"] = str(values["domain"])
         values["shift_type"] = values.get("shift_type") or "covariate"
+    if values.get("target") is not None:
+        values["target"] = str(values["target"])
+        # A data set with an option of this name, as ArnetMiner has, reads it itself.
+        if not dataset.declares("target") and values["target"] != IN_MEMORY:
+            values["target"] = _find_dataset(values["target"], plugins)[0]
     data = checked_section(Data, values, "dataset.")
     if data.generate and not dataset.declares("generate"):
         raise UsageError(f"--generate rebuilds a GOOD data set from its raw files; {dataset.name} has no such choice.")

@@ -19,6 +19,9 @@ IN_MEMORY = "<in memory>"
 # PyG's argument names, and GOOD's keys for them.
 SIZE_KEYS = {"num_layers": "model_layer", "hidden_channels": "dim_hidden", "dropout": "dropout_rate"}
 
+ADDED = object()
+"""Marks a key that the first release did not have."""
+
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Round = Annotated[int, Field(ge=1, le=10**7)]
 
@@ -31,6 +34,12 @@ def seed_of_round(number: int) -> int:
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
+    def stored(self) -> dict[str, Any]:
+        """Without the `ADDED` keys that have their default, so that released run folders keep their names."""
+        fields = type(self).model_fields
+        unused = {key for key, one in fields.items() if ADDED in one.metadata and getattr(self, key) == one.default}
+        return self.model_dump(exclude=unused)
+
 
 class Data(Section):
     """The keys of `dataset` that every data set has."""
@@ -41,6 +50,9 @@ class Data(Section):
     shift_type: Literal["no_shift", "covariate", "concept"] | None = None
     split_seed: Seed = 0
     generate: bool = False
+    target: Annotated[str | None, ADDED] = None
+    inductive: Annotated[bool, ADDED] = False
+    metric: Annotated[str | None, ADDED] = None
 
 
 class Training(Section):
@@ -58,7 +70,7 @@ class Training(Section):
     walk_length: Count | None = None
     sample_coverage: Count = 100
     energies: bool = False
-    test_curves: bool = True
+    test_curves: Annotated[bool, ADDED] = True
 
 
 class General(Section):
@@ -126,13 +138,12 @@ class Config:
         model = {SIZE_KEYS.get(name, name): value for name, value in self.backbone.options.items()}
         regularizers = {choice.name: dict(choice.options) for choice in self.regularizers}
         return {
-            **self.general.model_dump(),
-            "dataset": {"dataset_name": self.dataset_name, **self.data.model_dump(), **self.dataset.options},
+            **self.general.stored(),
+            "dataset": {"dataset_name": self.dataset_name, **self.data.stored(), **self.dataset.options},
             "model": {"model_name": self.backbone.name, **model, "norm": self.norm.name if self.norm else None},
             "norm": {self.norm.name: dict(self.norm.options)} if self.norm else {},
             "regularizer": {**dict.fromkeys(self.switched_off, False), **regularizers},
-            # Folders are named by these keys, and those of format 1 must keep their names.
-            "train": self.train.model_dump(exclude={"test_curves"} if self.train.test_curves else None),
+            "train": self.train.stored(),
             "ood": {"ood_alg": self.algorithm.name, **self.algorithm.options},
         }
 
