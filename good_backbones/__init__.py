@@ -1,54 +1,72 @@
 """Any GNN backbone under any out-of-distribution algorithm."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from .api.hooks import hookimpl
 from .errors import RunFailed, UsageError
+from .moved import Finder
 
 if TYPE_CHECKING:
     from .api.batch import Batch
-    from .api.contracts import Algorithm, Backbone, Output, Regularizer, Run, Tap
+    from .api.contracts import Algorithm, Backbone, Output, Regularizer, Run, Sampler, Tap
     from .api.dataset import Dataset, NodeData
     from .api.graph import Graph
+    from .api.inference import Adaptation, Predictor, Target
+    from .api.metric import Metric, Predictions
     from .api.task import Task
     from .training.experiment import run
-    from .training.prediction import predict
-    from .training.results import Result
+    from .serving.prediction import predict
+    from .storage.results import Result
 
 __version__ = "0.1.0"
 
+sys.meta_path.append(Finder())
+
 # Imported on first use, so that printing help does not load torch.
 _LAZY = {
+    "Adaptation": "api.inference",
     "Algorithm": "api.contracts",
     "Backbone": "api.contracts",
     "Batch": "api.batch",
     "Dataset": "api.dataset",
     "Graph": "api.graph",
+    "Metric": "api.metric",
     "NodeData": "api.dataset",
     "Output": "api.contracts",
+    "Predictions": "api.metric",
+    "Predictor": "api.inference",
     "Regularizer": "api.contracts",
-    "Result": "training.results",
+    "Result": "storage.results",
     "Run": "api.contracts",
+    "Sampler": "api.contracts",
     "Tap": "api.contracts",
+    "Target": "api.inference",
     "Task": "api.task",
-    "predict": "training.prediction",
+    "predict": "serving.prediction",
     "run": "training.experiment",
 }
 
 __all__ = [
+    "Adaptation",
     "Algorithm",
     "Backbone",
     "Batch",
     "Dataset",
     "Graph",
+    "Metric",
     "NodeData",
     "Output",
+    "Predictions",
+    "Predictor",
     "Regularizer",
     "Result",
     "Run",
     "RunFailed",
+    "Sampler",
     "Tap",
+    "Target",
     "Task",
     "UsageError",
     "hookimpl",

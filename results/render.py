@@ -11,7 +11,7 @@ import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 
-from good_backbones.training.results import SCORE_NAMES
+from good_backbones.storage.results import SCORE_NAMES
 
 HERE = Path(__file__).resolve().parent
 PAGE = HERE.parent / "docs" / "results.md"

@@ -48,6 +48,16 @@ class Batch:
         envs, slots, sizes = self._groups
         return values.new_zeros(len(envs)).index_add(0, slots, values) / sizes
 
+    def subgraph(self, nodes: Tensor) -> "Batch":
+        """The batch on the graph that the distinct `nodes` induce, with the training and reference nodes among them."""
+        position = torch.full((self.graph.num_nodes,), -1, device=nodes.device)
+        position[nodes] = torch.arange(len(nodes), device=nodes.device)
+        graph, kept, reference = self.graph.subgraph(nodes), position[self.nodes] >= 0, self.reference
+        if reference and reference.graph is self.graph:
+            inside = position[reference.nodes]
+            reference = Reference(graph, inside[inside >= 0]) if (inside >= 0).any() else None
+        return Batch(graph, self.task, position[self.nodes[kept]], self.y[kept], self.env[kept], reference=reference)
+
     @property
     def envs(self) -> Tensor:
         """The environments that have training nodes in this batch, ascending."""

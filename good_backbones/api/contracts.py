@@ -1,6 +1,6 @@
 """A backbone, an algorithm and a regularizer know nothing of each other. They meet in a `Run`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 from torch import Tensor, nn
@@ -10,10 +10,12 @@ from .graph import Graph
 
 Tap = Callable[[Tensor], Tensor]
 NormFactory = Callable[[int], nn.Module]
+Terms = dict[str, Tensor]
+"""Named scalars, whose sum is minimised."""
 
 
 def no_tap(state: Tensor) -> Tensor:
-    """The tap that nobody listens to. A layer that is given it may fuse the steps on both sides."""
+    """The identity tap. A layer that is given it may fuse the steps on both sides."""
     return state
 
 
@@ -31,7 +33,7 @@ class Branches(Protocol):
 
 
 class Run(Protocol):
-    """Applies the regularizers' edits, calls the backbone, and collects their penalties, averaged over the calls."""
+    """Applies the regularizers' edits, calls the backbone, and collects the penalties of both, averaged over calls."""
 
     def __call__(self, graph: Graph, branches: Branches | None = None) -> Output: ...
 
@@ -51,8 +53,11 @@ class Trainable(nn.Module):
 class Backbone(Trainable):
     """A network. Its one extra duty is `h = tap(h)` after each layer or hop, before dropout."""
 
-    def forward(self, graph: Graph, tap: Tap = no_tap) -> tuple[Tensor, Tensor]:
-        """The logits, and the features that algorithms such as Coral work on; both `[nodes, width]`."""
+    def forward(self, graph: Graph, tap: Tap = no_tap) -> tuple[Tensor, Tensor] | tuple[Tensor, Tensor, Terms]:
+        """The logits, and the features that algorithms such as Coral work on; both `[nodes, width]`.
+
+        A third item holds loss terms of its own, which are added to the loss under every algorithm.
+        """
         raise NotImplementedError
 
 
@@ -80,6 +85,9 @@ class Algorithm(Trainable):
 class Regularizer(Trainable):
     """Edits the graph, adds a penalty, or both. Neither happens in evaluation."""
 
+    sees_target: ClassVar[bool] = False
+    """Its penalty trains on the unlabelled nodes' predictions. Results then say that both sides were seen."""
+
     def edit(self, graph: Graph) -> Graph:
         return graph
 
@@ -91,3 +99,16 @@ class Regularizer(Trainable):
     def has_penalty(self) -> bool:
         """States are only recorded for a regularizer that says yes."""
         return type(self).penalty is not Regularizer.penalty
+
+
+class Sampler:
+    """Makes the batches of an epoch. Its options are keys of the `train` section."""
+
+    whole_graph: ClassVar[bool] = False
+    """Its one batch is all the training data."""
+    steps: int = 1
+    """Batches in an epoch."""
+
+    def batches(self, whole: Batch, seed: int) -> Iterable[Batch]:
+        """They must depend on `seed` alone, so that a run can resume. One without training nodes is skipped."""
+        raise NotImplementedError

@@ -31,7 +31,7 @@ class Register(Protocol):
             summary: One line for `goodb list`; by default the first line of the factory's docstring.
             aliases: Other names that mean the same component.
             fixed: Arguments of the factory that this name pins, so that they are not options.
-            preset: Configuration that comes with a backbone, laid out like a YAML file. Users can override it.
+            preset: Settings that come with a backbone, algorithm or data set, as in a YAML file. Users' own win.
             ignores_edges: Says that a backbone is meant not to look at the graph.
         """
 
@@ -59,3 +59,18 @@ def register_algorithms(register: Register) -> None:
 @hookspec
 def register_datasets(register: Register) -> None:
     """Register factories of a `Dataset`, a `NodeData` or a PyG `Data`."""
+
+
+@hookspec
+def register_adaptations(register: Register) -> None:
+    """Register factories of an `Adaptation`."""
+
+
+@hookspec
+def register_metrics(register: Register) -> None:
+    """Register factories of a `Metric`. They are called without arguments."""
+
+
+@hookspec
+def register_samplers(register: Register) -> None:
+    """Register factories of a `Sampler`."""

@@ -1,20 +1,24 @@
 """The loss, the metric and the output width that go with a data set."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from importlib import import_module
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .dataset import Metric
+from .metric import Metric, Predictions
 
 
 @dataclass(frozen=True)
 class Task:
     num_classes: int
-    metric: Metric = "accuracy"
+    metric: str = "accuracy"
     one_logit: bool = False
+    class_weights: tuple[float, ...] | None = None
+    """The factor on the loss of each class's nodes."""
+    scorer: Metric | None = field(default=None, compare=False)
+    """By default the installed metric that `metric` names."""
 
     @property
     def out_channels(self) -> int:
@@ -23,8 +27,18 @@ class Task:
     def losses(self, logits: Tensor, y: Tensor) -> Tensor:
         """One loss per node, for class indices `y`."""
         if self.one_logit:
-            return F.binary_cross_entropy_with_logits(logits[:, 0], y.to(logits.dtype), reduction="none")
-        return F.cross_entropy(logits, y, reduction="none")
+            losses = F.binary_cross_entropy_with_logits(logits[:, 0], y.to(logits.dtype), reduction="none")
+        else:
+            losses = F.cross_entropy(logits, y, reduction="none")
+        return losses if self.class_weights is None else losses * logits.new_tensor(self.class_weights)[y]
+
+    def class_logits(self, logits: Tensor) -> Tensor:
+        """`[nodes, classes]`, also with one logit."""
+        return F.pad(logits, (1, 0)) if self.one_logit else logits
+
+    def from_class_logits(self, logits: Tensor) -> Tensor:
+        """The inverse of `class_logits`: what a predictor must return."""
+        return logits[:, 1:] - logits[:, :1] if self.one_logit else logits
 
     def probabilities(self, logits: Tensor) -> Tensor:
         """`[nodes, classes]`, also with one logit."""
@@ -33,20 +47,10 @@ class Task:
     def predictions(self, logits: Tensor) -> Tensor:
         return (logits[:, 0] > 0).long() if self.one_logit else logits.max(dim=1).indices
 
+    def paired(self, logits: Tensor, y: Tensor) -> Predictions:
+        """As a metric takes them."""
+        return Predictions(self.class_logits(logits).detach().cpu().numpy(), y.cpu().numpy())
+
     def score(self, logits: Tensor, y: Tensor) -> float:
-        if self.metric == "accuracy":
-            return int((self.predictions(logits) == y).sum()) / len(y)
-        if self.metric == "macro_f1":
-            from sklearn.metrics import f1_score  # slow to import
-
-            return float(f1_score(y.cpu().numpy(), self.predictions(logits).cpu().numpy(), average="macro"))
-        # Ranked by margin: probabilities round to 1 and would tie.
-        margin = logits[:, 0] if self.one_logit else logits[:, 1] - logits[:, 0]
-        return _roc_auc(margin.cpu().numpy(), y.cpu().numpy() == 1)
-
-
-def _roc_auc(margin: np.ndarray, positive: np.ndarray) -> float:
-    """The share of pairs that are in order, with ties as halves. scikit-learn's would take half of a small epoch."""
-    high, low = np.sort(margin[positive]), np.sort(margin[~positive])
-    halves = np.searchsorted(low, high, "left").sum() + np.searchsorted(low, high, "right").sum()
-    return float(halves / (2 * len(high) * len(low)))
+        scorer = self.scorer or import_module("good_backbones.registry").catalogue().metric(self.metric)
+        return float(scorer.score(self.paired(logits, y)))

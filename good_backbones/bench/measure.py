@@ -12,9 +12,9 @@ import torch
 from ..errors import RunFailed
 from ..nn.layers import Linear
 from ..ops import dense
-from ..training.checkpoints import save_state
-from ..training.devices import using_threads
-from ..training.problem import Problem
+from ..storage.checkpoints import save_state
+from ..devices import using_threads
+from ..inference.problem import Problem
 from ..training.trainer import Trainer
 from .contenders import OURS, PYG, REFERENCE_FILE, Case, Contender
 from .shapes import Shape

@@ -47,7 +47,7 @@ def command(
     from ..bench.contenders import PYG, PYG_COMPILED, PYG_SPARSE
     from ..bench.measure import measure
     from ..bench.shapes import SHAPES
-    from ..training.devices import default_threads
+    from ..devices import default_threads
     from .output import show_json
 
     threads = threads or default_threads()

@@ -50,7 +50,7 @@ TRAINING_FLAGS = [
     _flag("lr", type=float, help="Learning rate."),
     _flag("weight_decay", type=float, help="Weight decay."),
     _flag("patience", type=int, help="Stop after this many epochs without a better validation score."),
-    _flag("sampler", type=click.Choice(["full", "saint"]), help="Full batch, or GraphSAINT random walks."),
+    _flag("sampler", metavar="NAME", help="What makes the batches; see `goodb list`. Default: full."),
     _flag("train_bs", type=int, help="Roots per sampled batch. Selects the saint sampler."),
     _flag("num_steps", type=int, help="Sampled batches per epoch."),
     _switch("energies", "Record each layer's Dirichlet and Mahalanobis energy."),
@@ -68,7 +68,8 @@ RUN_FLAGS = [
 PLUGIN_FLAG = _flag("plugin", metavar="FILE.py", multiple=True, help="Load a plugin file. Repeatable.")
 SET_FLAG = _flag("set", metavar="SECTION.KEY=VALUE", multiple=True, help="Set any key. Repeatable.")
 CONFIG_FLAGS = [PLUGIN_FLAG, _flag("config_path", metavar="FILE.yaml", help="A configuration file."), SET_FLAG]
-ALL_FLAGS = [*COMPONENT_FLAGS, *TRAINING_FLAGS, *DATA_FLAGS, *RUN_FLAGS, *CONFIG_FLAGS]
+ADAPT_FLAG = _flag("adapt", metavar="NAME", multiple=True, help="Adapt to the unlabelled target. Repeatable, in order.")
+ALL_FLAGS = [*COMPONENT_FLAGS, *TRAINING_FLAGS, ADAPT_FLAG, *DATA_FLAGS, *RUN_FLAGS, *CONFIG_FLAGS]
 
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print one JSON document on stdout, and nothing else.")
 

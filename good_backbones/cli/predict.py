@@ -37,8 +37,8 @@ def command(run_dir: Path, to: Path, as_json: bool, **flags: Any) -> None:
     RUN_DIR is one seed's folder, or the folder above it. With several seeds, their probabilities are averaged.
     """
     _check_target(to)
-    from ..training.prediction import predict
-    from ..training.results import FORMAT
+    from ..serving.prediction import predict
+    from ..storage.results import FORMAT
     from .output import show, show_json
 
     with redirect_stdout(sys.stderr):

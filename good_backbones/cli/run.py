@@ -7,9 +7,10 @@ import click
 
 from ..files import from_here
 from .options import ALL_FLAGS, Command, json_flag, with_flags
+from .scores import data_title, show_scores
 
 if TYPE_CHECKING:
-    from ..training.results import Result
+    from ..storage.results import Result
 
 
 @click.command("run", cls=Command)
@@ -41,21 +42,11 @@ def command(as_json: bool, **flags: Any) -> None:
 
 
 def _show_table(result: "Result") -> None:
-    from ..training.results import METRIC_NAMES, SCORE_NAMES, percent
-    from .output import plain_table, show
+    from .output import show
 
-    columns = [name for name in SCORE_NAMES if result.mean[name] is not None]
-    table = plain_table("Seed", "Epoch", *(SCORE_NAMES[name] for name in columns))
-    for run in result.runs:
-        table.add_row(str(run.seed), f"{run.epoch}/{run.epochs_trained}", *(percent(run.scores[c]) for c in columns))
-    if len(result.runs) > 1:
-        table.add_row("mean", "", *(percent(result.mean[name]) for name in columns), style="bold")
-        table.add_row("± std", "", *(percent(result.std[name]) for name in columns))
-    rule = f"{METRIC_NAMES[result.metric]} in %, each row at its epoch with the best {result.selection}."
-    show(_title(result), rule, table)
-    for split, by_graph in result.runs[0].graphs.items():
-        means = {name: sum(run.graphs[split][name] for run in result.runs) / len(result.runs) for name in by_graph}
-        show(f"{SCORE_NAMES[split]} by graph: " + ", ".join(f"{name} {percent(mean)}" for name, mean in means.items()))
+    rule = f"{'lowest loss on' if result.config['train'].get('select_by') == 'loss' else 'best'} {result.selection}"
+    show(_title(result))
+    show_scores(result, f"each row at its epoch with the {rule}")
     if result.runs[0].energies:
         _show_energies(result.runs[0].seed, result.runs[0].energies)
     show(f"Saved in {from_here(Path(result.runs[0].dir).parent)}")
@@ -76,16 +67,8 @@ def _show_energies(seed: int, layers: list[dict[str, Any]]) -> None:
 
 
 def _title(result: "Result") -> str:
-    from ..training.results import regularizers_in
+    from ..storage.results import regularizers_in
 
-    config, info = result.config, result.dataset
-    parts = [config["model"]["model_name"], *regularizers_in(config), config["ood"]["ood_alg"]]
-    shift = " ".join(filter(None, (config["dataset"]["domain"], config["dataset"]["shift_type"])))
-    facts = [
-        "synthetic" if info["synthetic"] else None,
-        shift,
-        f"{info['split']} split" if "split" in info else None,
-        f"{info['edges']} edges" if "edges" in info else None,
-        "sparse features" if info["sparse_features"] else None,
-    ]
-    return f"{' + '.join(parts)} on {info['name']}" + (f" ({', '.join(filter(None, facts))})" if any(facts) else "")
+    config = result.config
+    parts = [config["model"]["model_name"], *regularizers_in(config), config["ood"]["ood_alg"], *config.get("adapt", {})]
+    return f"{' + '.join(parts)} on {data_title(result)}"

@@ -114,7 +114,7 @@ def _slurm(assignments: tuple[str, ...]) -> Mapping[str, Any]:
 
 def _show_plan(plan: "Plan", as_json: bool) -> None:
     from ..studies.settings import short
-    from ..training.results import FORMAT
+    from ..storage.results import FORMAT
     from .output import show, show_json
 
     cells: list[dict[str, Any]] = [

@@ -30,11 +30,13 @@ _GENERAL = ("runs", "exp_round", "random_seed", "select", "device", "gpu_idx", "
 
 FLAG_KEYS = {
     **{flag: f"{section}.{flag}" for section, flags in _SECTIONS.items() for flag in flags},
-    **{flag: flag for flag in (*_GENERAL, "regularizer")},
+    **{flag: flag for flag in (*_GENERAL, "regularizer", "adapt")},
     "backbone": "model.model_name",
     "dataset": "dataset.dataset_name",
 }
 """The key that each flag sets."""
+NO_ADAPTATION = "none"
+"""Drops the adaptations of the layers before it."""
 
 
 def layer_from_flags(flags: Mapping[str, Any]) -> Layer:
@@ -46,7 +48,8 @@ def layer_from_flags(flags: Mapping[str, Any]) -> Layer:
     for flag, value in given.items():
         if flag not in FLAG_KEYS:
             raise UsageError(f"Unknown flag '{flag}'. {suggestion(flag, [*FLAG_KEYS, 'set', 'config_path'])}")
-        layers.append(nest(FLAG_KEYS[flag], regularizer_section(value) if flag == "regularizer" else _plain(value)))
+        to_section = {"regularizer": regularizer_section, "adapt": adapt_section}.get(flag, _plain)
+        layers.append(nest(FLAG_KEYS[flag], to_section(value)))
     return merge(*layers, *(nest(key, _plain(value)) for key, value in assignments))
 
 
@@ -62,6 +65,16 @@ def regularizer_section(value: Any) -> Layer:
         return dict(value)
     names = value if isinstance(value, list | tuple) else [value]
     return {str(name): {} for name in names}
+
+
+def adapt_section(value: Any) -> Layer:
+    """As `regularizer_section`, in order. Names may also be joined by +."""
+    if isinstance(value, Mapping):
+        return dict(value)
+    names = [name.strip() for one in (value if isinstance(value, list | tuple) else [value]) for name in str(one).split("+")]
+    if len({name.lower() for name in names}) < len(names):
+        raise UsageError(f"An adaptation is named twice in {' + '.join(names)}. To adapt for longer, set its options.")
+    return {name: {} for name in names}
 
 
 def _assignments(given: str | Iterable[str] | Mapping[str, Any]) -> list[tuple[str, Any]]:

@@ -5,11 +5,13 @@ from typing import Any
 
 from ..errors import UsageError, suggestion
 from ..registry import Catalogue, Kind
-from .flags import FLAG_KEYS, regularizer_section
+from .flags import FLAG_KEYS, NO_ADAPTATION, adapt_section, regularizer_section
 from .schema import SIZE_KEYS, General
 from .yaml_files import Layer, merge
 
-SECTIONS = ("dataset", "model", "norm", "regularizer", "train", "ood")
+SECTIONS = ("dataset", "model", "norm", "regularizer", "train", "ood", "adapt")
+BY_COMPONENT = ("norm", "regularizer", "adapt")
+"""The sections that hold options under the name of each component."""
 SEED_KEYS = ("runs", "exp_round", "random_seed")
 
 # Keys of GOOD's files that mean nothing here or only name places, by section.
@@ -29,15 +31,17 @@ def standardise(layer: Mapping[str, Any], plugins: Catalogue) -> Layer:
             hint = f"Did you mean '{FLAG_KEYS[key]}'?" if key in FLAG_KEYS else None
             raise UsageError(f"Unknown key '{key}'. {hint or suggestion(key, [*SECTIONS, *General.model_fields])}")
     top["regularizer"] = regularizer_section(top.get("regularizer") or {})
+    top["adapt"] = adapt_section(top.get("adapt") or {})
     for section in SECTIONS:
         content = top.get(section) or {}
         if not isinstance(content, Mapping):
             hint = f" Did you mean '{FLAG_KEYS[section]}'?" if section in FLAG_KEYS else ""
             raise UsageError(f"'{section}' must hold keys and values, and is {content!r}.{hint}")
-        top[section] = content if section in ("norm", "regularizer") else _clean(content, section)
+        top[section] = content if section in BY_COMPONENT else _clean(content, section)
     top["model"] = {SIZE_KEYS.get(key, key): value for key, value in top["model"].items()}
     top["norm"] = _by_component(top["norm"], "norm", plugins)
     top["regularizer"] = _by_component(top["regularizer"], "regularizer", plugins)
+    top["adapt"] = _by_component(top["adapt"], "adaptation", plugins)
     if top["ood"].get("ood_param") in (None, -1):
         top["ood"].pop("ood_param", None)
     if top["ood"].get("extra_param") is None:
@@ -58,14 +62,16 @@ def _clean(content: Mapping[str, Any], section: str) -> Layer:
 
 
 def _by_component(section: Mapping[str, Any], kind: Kind, plugins: Catalogue) -> Layer:
-    """Options by component name. `false` switches off a regularizer that an earlier layer brought."""
+    """Options by component name. `false` switches off a regularizer or adaptation that an earlier layer brought."""
     named: Layer = {}
+    key = "adapt" if kind == "adaptation" else kind
     for name, options in section.items():
-        name = plugins.get(kind, str(name)).name
+        is_none = kind == "adaptation" and str(name).lower() == NO_ADAPTATION
+        name = NO_ADAPTATION if is_none else plugins.get(kind, str(name)).name
         if options is None or options is True:
             options = {}
-        if not (isinstance(options, Mapping) or (options is False and kind == "regularizer")):
-            raise UsageError(f"'{kind}.{name}' must hold options, as in {kind}.{name}.KEY=VALUE, and is {options!r}.")
+        if not (isinstance(options, Mapping) or (options is False and kind != "norm")):
+            raise UsageError(f"'{key}.{name}' must hold options, as in {key}.{name}.KEY=VALUE, and is {options!r}.")
         named = merge(named, {name: False if options is False else _clean(options, kind)})
     return named
 

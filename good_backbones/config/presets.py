@@ -18,18 +18,19 @@ def defaults() -> Layer:
     return merge(_defaults())
 
 
-def matching(facts: Mapping[str, Any], backbone_preset: Mapping[str, Any]) -> list[Layer]:
-    """The presets whose `when` fits `facts`, weakest first.
+def split(facts: Mapping[str, Any]) -> tuple[list[Layer], list[Layer]]:
+    """The presets whose `when` fits `facts`: those that name no backbone, and those that do. More conditions win."""
+    found = sorted((one for one in _presets() if _fits(one["when"], facts)), key=lambda one: len(one["when"]))
+    parts: tuple[list[Layer], list[Layer]] = ([], [])
+    for preset in found:
+        parts["backbone" in preset["when"]].append({key: value for key, value in preset.items() if key != "when"})
+    return parts
 
-    The backbone's own preset beats those that do not name a backbone, and loses to those that do. Otherwise the one
-    with more conditions wins.
-    """
-    found = [preset for preset in _presets() if _fits(preset["when"], facts)]
-    found.sort(key=lambda preset: len(preset["when"]))
-    general = [preset for preset in found if "backbone" not in preset["when"]]
-    specific = [preset for preset in found if "backbone" in preset["when"]]
-    ordered = [*general, backbone_preset, *specific]
-    return [{key: value for key, value in preset.items() if key != "when"} for preset in ordered]
+
+def matching(facts: Mapping[str, Any], backbone_preset: Mapping[str, Any]) -> list[Layer]:
+    """The same, weakest first, with a backbone's own preset in its place between the two."""
+    general, specific = split(facts)
+    return [*general, dict(backbone_preset), *specific]
 
 
 def _fits(conditions: Mapping[str, Any], facts: Mapping[str, Any]) -> bool:

@@ -1,33 +1,35 @@
 """Merge defaults, presets, the user's file and flags into one checked configuration."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from ..api.options import Count, DropRate
+from pydantic import Field
+
+from ..api.options import DropRate, Few
 from ..errors import UsageError
 from ..registry import Catalogue, Component, catalogue
 from ..registry.component import REQUIRED
 from . import presets
-from .flags import layer_from_flags
+from .components import NAME_KEYS, chosen_components, find_dataset, own_preset, refuse_other_presets
+from .flags import NO_ADAPTATION, layer_from_flags
 from .layers import SECTIONS, plugin_files, standardise
-from .schema import IN_MEMORY, OWN_GRAPH, SIZE_KEYS, Choice, Config, Data, General, Section, Training
-from .validation import checked_choice, checked_section, named_extra_params, option_keys
+from .schema import IN_MEMORY, SAMPLER_KEYS, SIZE_KEYS, Choice, Config, Data, General, Section, Training
+from .validation import checked_choice, checked_section, named_extra_params, option_keys, refuse_unknown
 from .yaml_files import Layer, load_yaml, merge
 
 log = logging.getLogger(__name__)
 
-_NAME_KEYS = {"dataset": "dataset_name", "model": "model_name", "ood": "ood_alg"}
 _COMMON_KEYS = {"dataset": {"dataset_name", *Data.model_fields}, "model": {"model_name", "norm"}, "ood": {"ood_alg"}}
-_SAMPLER_KEYS = ("train_bs", "num_steps", "walk_length", "sample_coverage")
+MAX_WIDTH = 16_384
 
 
 class _Sizes(Section):
     """Checked for every backbone, since a plain module's signature gives no ranges."""
 
-    model_layer: Count | None = None
-    dim_hidden: Count | None = None
+    model_layer: Few | None = None
+    dim_hidden: Annotated[int, Field(ge=1, le=MAX_WIDTH)] | None = None
     dropout_rate: DropRate | None = None
 
 
@@ -44,32 +46,34 @@ def resolve(*user_layers: Mapping[str, Any]) -> Config:
     files = list(dict.fromkeys(str(Path(file).expanduser().resolve()) for file in given))
     plugins = catalogue(files)
     layers = [standardise(layer, plugins) for layer in user_layers]
-    defaults = presets.defaults()
-    names = {section: str(merge(defaults, *layers)[section][key]) for section, key in _NAME_KEYS.items()}
-    dataset_name, dataset = _find_dataset(names["dataset"], plugins)
-    backbone, algorithm = plugins.get("backbone", names["model"]), plugins.get("algorithm", names["ood"])
-    components = {"dataset": dataset, "model": backbone, "ood": algorithm}
+    dataset_name, components = chosen_components(layers, plugins)
+    dataset, backbone, algorithm = components.values()
+    own = {section: own_preset(component, components, plugins) for section, component in components.items()}
 
-    for layer in layers:
+    for layer in (*own.values(), *layers):
         _drop_options_of_replaced(layer, components, plugins)
         _name_extra_params(layer["ood"], algorithm)
         _choose_sampler(layer["train"], algorithm)
     user = merge(standardise({}, plugins), *layers)
     _drop_sizes_not_taken(user["model"], backbone)
 
-    data = _data(user["dataset"], dataset, plugins)
+    data = _data(merge(own["dataset"], own["ood"], own["model"], user)["dataset"], dataset, plugins)
     facts = {"dataset": dataset.name, "backbone": backbone.name, "ood_alg": algorithm.name, **data.model_dump()}
-    shipped = [standardise(preset, plugins) for preset in presets.matching(facts, backbone.preset)]
-    for preset in shipped:
+    general_presets, specific_presets = ([standardise(one, plugins) for one in some] for some in presets.split(facts))
+    for section, preset in own.items():
+        _keep_what_applies(preset, components, written_for=section)
+    for preset in (*general_presets, *specific_presets):
         _choose_sampler(preset["train"], algorithm)
         _keep_what_applies(preset, components)
-    merged = merge({"model": _default_sizes(defaults["model"], backbone)}, *shipped, user)
+    shipped = [*general_presets, own["dataset"], own["ood"], own["model"], *specific_presets]
+    merged = merge({"model": _default_sizes(presets.defaults()["model"], backbone)}, *shipped, user)
     checked_section(_Sizes, {key: merged["model"].get(key) for key in _Sizes.model_fields}, "model.")
 
     general = {key: value for key, value in merged.items() if key not in SECTIONS and value is not None}
     merged["dataset"].update(data.model_dump())
     brought = {name for preset in shipped for name in preset["regularizer"]}
-    return Config(
+    train, sampler = _training(merged, layers[-1]["train"] if layers else {}, algorithm, plugins)
+    config = Config(
         dataset_name=dataset_name,
         data=data,
         dataset=_choice(merged, "dataset", dataset),
@@ -81,34 +85,21 @@ def resolve(*user_layers: Mapping[str, Any]) -> Config:
             if options is not False
         ),
         algorithm=_choice(merged, "ood", algorithm),
-        train=_training(merged, layers[-1]["train"] if layers else {}, algorithm),
+        train=train,
         general=checked_section(General, {**general, "plugin": files}, ""),
         switched_off=tuple(sorted(name for name in brought if merged["regularizer"][name] is False)),
+        sampler=sampler,
+        metric=Choice(plugins.get("metric", data.metric), {}) if data.metric else None,
+        adaptations=_adaptations(layers, shipped, plugins),
     )
-
-
-def _find_dataset(name: str, plugins: Catalogue) -> tuple[str, Component]:
-    if name == IN_MEMORY:
-        return name, plugins.get("dataset", OWN_GRAPH)
-    path = Path(name).expanduser()
-    if plugins.find("dataset", name) is None:
-        if path.exists():
-            return str(path.resolve()), plugins.get("dataset", OWN_GRAPH)
-        if path.suffix or path.name != name:
-            raise UsageError(f"The data set {path} does not exist.")
-    try:
-        component = plugins.get("dataset", name)
-    except UsageError as error:
-        raise UsageError(f"{error} No folder of that name is in {Path.cwd()} either.") from None
-    if component.name == OWN_GRAPH:
-        raise UsageError("To use your own graph, give its path: --dataset PATH.")
-    return component.name, component
+    refuse_other_presets(choice.component for choice in config.choices)
+    return config
 
 
 def _drop_options_of_replaced(layer: Layer, components: Mapping[str, Component], plugins: Catalogue) -> None:
     """A file written for one component still serves when a flag names another, less the options that do not carry."""
     for section, component in components.items():
-        name = layer[section].get(_NAME_KEYS[section])
+        name = layer[section].get(NAME_KEYS[section])
         earlier = plugins.find(component.kind, str(name))
         if earlier is None or earlier is component:
             continue
@@ -145,10 +136,15 @@ def _default_sizes(defaults: Layer, backbone: Component) -> Layer:
     }
 
 
-def _keep_what_applies(preset: Layer, components: Mapping[str, Component]) -> None:
-    """A data set's preset is written for many backbones, and each takes the options that it has."""
+def _keep_what_applies(preset: Layer, components: Mapping[str, Component], written_for: str | None = None) -> None:
+    """A preset serves many components, and each takes the options that it has. Only a plugin's can hold a mistake."""
     for section, component in components.items():
         valid = _COMMON_KEYS[section] | option_keys(component).keys()
+        if section == written_for:
+            refuse_unknown(preset[section], valid, f"{section}.", f" in the preset of {component.name}")
+        for key in sorted(preset[section].keys() - valid) if written_for else ():
+            owner = components[str(written_for)].name
+            log.warning("The preset of %s sets %s.%s, which does not apply to %s.", owner, section, key, component.name)
         preset[section] = {key: value for key, value in preset[section].items() if key in valid}
 
 
@@ -159,11 +155,13 @@ def _data(section: Layer, dataset: Component, plugins: Catalogue) -> Data:
     if values.get("domain") is not None:
         values["domain"] = str(values["domain"])
         values["shift_type"] = values.get("shift_type") or "covariate"
+    if values.get("metric") is not None:
+        values["metric"] = plugins.get("metric", str(values["metric"])).name
     if values.get("target") is not None:
         values["target"] = str(values["target"])
         # A data set with an option of this name, as ArnetMiner has, reads it itself.
         if not dataset.declares("target") and values["target"] != IN_MEMORY:
-            values["target"] = _find_dataset(values["target"], plugins)[0]
+            values["target"] = find_dataset(values["target"], plugins)[0]
     data = checked_section(Data, values, "dataset.")
     if data.generate and not dataset.declares("generate"):
         raise UsageError(f"--generate rebuilds a GOOD data set from its raw files; {dataset.name} has no such choice.")
@@ -190,15 +188,35 @@ def _norm(merged: Layer, user: Layer, backbone: Component, plugins: Catalogue) -
     return checked_choice(component, merged["norm"].get(component.name, {}), f"norm.{component.name}.")
 
 
-def _training(merged: Layer, last_layer: Layer, algorithm: Component) -> Training:
-    train = checked_section(Training, merged["train"], "train.")
-    if train.sampler == "saint":
-        if getattr(algorithm.factory, "full_batch_only", False):
-            raise UsageError(f"{algorithm.name} trains on the whole graph and cannot use --sampler saint.")
-        depth = merged["model"].get("model_layer") or 2
-        return train.model_copy(update={"train_bs": train.train_bs or 4096, "walk_length": train.walk_length or depth})
-    unused = {key: Training.model_fields[key].default for key in _SAMPLER_KEYS}
-    for key, default in unused.items():
-        if last_layer.get(key, default) != default:
-            log.warning("Training is full batch, so train.%s does not apply.", key)
-    return train.model_copy(update=unused)
+def _adaptations(layers: Sequence[Layer], shipped: Sequence[Layer], plugins: Catalogue) -> tuple[Choice, ...]:
+    """Presets give options to those that the user named, and add none."""
+    named: Layer = {}
+    for layer in layers:
+        named = merge({} if NO_ADAPTATION in layer["adapt"] else named, layer["adapt"])
+    defaults = merge(*(preset["adapt"] for preset in shipped))
+    return tuple(
+        checked_choice(plugins.get("adaptation", name), {**defaults.get(name, {}), **options}, f"adapt.{name}.")
+        for name, options in named.items()
+        if name != NO_ADAPTATION and options is not False
+    )
+
+
+def _training(merged: Layer, last_layer: Layer, algorithm: Component, plugins: Catalogue) -> tuple[Training, Choice]:
+    """The `train` section also holds the sampler's options."""
+    sampler = plugins.get("sampler", str(merged["train"].get("sampler", Training.model_fields["sampler"].default)))
+    whole_graph = getattr(sampler.factory, "whole_graph", False)
+    if not whole_graph and getattr(algorithm.factory, "full_batch_only", False):
+        raise UsageError(f"{algorithm.name} trains on the whole graph and cannot use --sampler {sampler.name}.")
+    refuse_unknown(merged["train"], [*Training.model_fields, *sampler.options], "train.")
+    values = {key: value for key, value in merged["train"].items() if key in Training.model_fields}
+    train = checked_section(Training, {**values, "sampler": sampler.name}, "train.")
+    given = {key: value for key, value in merged["train"].items() if key in sampler.options and value is not None}
+    if "walk_length" in sampler.options:
+        given.setdefault("walk_length", merged["model"].get("model_layer") or 2)
+    choice = checked_choice(sampler, given, "train.")
+    shared = {key: choice.options.get(key, Training.model_fields[key].default) for key in SAMPLER_KEYS}
+    for key in shared.keys() - sampler.options.keys():
+        if last_layer.get(key, shared[key]) != shared[key]:
+            how = "Training is full batch" if whole_graph else f"The sampler is {sampler.name}"
+            log.warning("%s, so train.%s does not apply.", how, key)
+    return train.model_copy(update=shared), choice

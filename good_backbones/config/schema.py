@@ -1,14 +1,14 @@
 """The resolved configuration."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from munch import Munch, munchify
 from pydantic import BaseModel, ConfigDict, Field
 
-from ..api.options import Count, NonNegative, Positive
+from ..api.options import Count, Few, NonNegative, Positive
 from ..registry import Component
 
 OWN_GRAPH = "OwnGraph"
@@ -18,6 +18,9 @@ IN_MEMORY = "<in memory>"
 
 # PyG's argument names, and GOOD's keys for them.
 SIZE_KEYS = {"num_layers": "model_layer", "hidden_channels": "dim_hidden", "dropout": "dropout_rate"}
+
+SAMPLER_KEYS = ("train_bs", "num_steps", "walk_length", "sample_coverage")
+"""The keys of `train` that a sampler gets if it declares them."""
 
 ADDED = object()
 """Marks a key that the first release did not have."""
@@ -32,7 +35,7 @@ def seed_of_round(number: int) -> int:
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, protected_namespaces=())
 
     def stored(self) -> dict[str, Any]:
         """Without the `ADDED` keys that have their default, so that released run folders keep their names."""
@@ -64,13 +67,15 @@ class Training(Section):
     optimizer: Literal["adam", "adamw"] = "adam"
     mile_stones: list[Count] = []
     patience: Count | None = None
-    sampler: Literal["full", "saint"] = "full"
+    sampler: str = "full"
     train_bs: Count | None = None
     num_steps: Count = 10
     walk_length: Count | None = None
     sample_coverage: Count = 100
     energies: bool = False
     test_curves: Annotated[bool, ADDED] = True
+    select_by: Annotated[Literal["score", "loss"], ADDED] = "score"
+    class_weight: Annotated[Literal["balanced"] | None, ADDED] = None
 
 
 class General(Section):
@@ -82,7 +87,7 @@ class General(Section):
     select: Literal["id_val", "ood_val"] | None = None
     device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
     gpu_idx: Annotated[int, Field(ge=0)] = 0
-    threads: Count | None = None
+    threads: Few | None = None
     out: str = "runs"
     plugin: list[str] = []
 
@@ -116,10 +121,21 @@ class Config:
     general: General
     switched_off: tuple[str, ...] = ()
     """The regularizers that a preset brought and the user refused."""
+    sampler: Choice | None = None
+    metric: Choice | None = None
+    """If the user named one."""
+    adaptations: tuple[Choice, ...] = ()
+    """In the order in which they apply."""
 
     @property
     def choices(self) -> list[Choice]:
-        return [self.dataset, self.backbone, *([self.norm] if self.norm else []), *self.regularizers, self.algorithm]
+        first = [self.dataset, self.backbone, self.norm, *self.regularizers, self.algorithm]
+        return [choice for choice in (*first, self.sampler, self.metric, *self.adaptations) if choice]
+
+    @property
+    def unadapted(self) -> "Config":
+        """What is trained."""
+        return replace(self, adaptations=())
 
     @property
     def seeds(self) -> list[tuple[int | None, int]]:
@@ -137,14 +153,17 @@ class Config:
         """Everything, laid out as in a YAML file. Resolving it gives this configuration again."""
         model = {SIZE_KEYS.get(name, name): value for name, value in self.backbone.options.items()}
         regularizers = {choice.name: dict(choice.options) for choice in self.regularizers}
+        sampling = {k: v for k, v in (self.sampler.options if self.sampler else {}).items() if k not in SAMPLER_KEYS}
+        adaptations = {choice.name: dict(choice.options) for choice in self.adaptations}
         return {
             **self.general.stored(),
             "dataset": {"dataset_name": self.dataset_name, **self.data.stored(), **self.dataset.options},
             "model": {"model_name": self.backbone.name, **model, "norm": self.norm.name if self.norm else None},
             "norm": {self.norm.name: dict(self.norm.options)} if self.norm else {},
             "regularizer": {**dict.fromkeys(self.switched_off, False), **regularizers},
-            "train": self.train.stored(),
+            "train": {**self.train.stored(), **sampling},
             "ood": {"ood_alg": self.algorithm.name, **self.algorithm.options},
+            **({"adapt": adaptations} if adaptations else {}),
         }
 
     def to_munch(self) -> Munch:

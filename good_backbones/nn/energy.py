@@ -1,12 +1,12 @@
 """How much a state differs along the edges: the Dirichlet and Mahalanobis energies."""
 
-from typing import Any, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from ..api.graph import Graph
+from ..ops.quadratic import quadratic_form
 
 DEFAULT_RIDGE = 1e-3
 
@@ -25,7 +25,7 @@ def energy(state: Tensor, graph: Graph, metric: Tensor | None = None) -> Tensor:
 
 def scale_free_energy(state: Tensor, graph: Graph, metric: Tensor | None = None) -> Tensor:
     """The energy over √tr(XᵀDXM): between 0 and √2, and unchanged when X or M is scaled."""
-    size = _QuadraticForm.apply(state, metric, _degrees(graph) * state.detach())
+    size = quadratic_form(state, _degrees(graph).mul, metric)
     return _root(_squared_energy(state, graph, metric) / torch.where(size <= 0, 1, size))
 
 
@@ -39,29 +39,11 @@ def inverse_covariance(state: Tensor, ridge: float = DEFAULT_RIDGE) -> Tensor:
 
 def _squared_energy(state: Tensor, graph: Graph, metric: Tensor | None) -> Tensor:
     """L ignores what all rows share. Taking the first row away keeps precision as the rows converge."""
-    state = state - state[:1].detach()
-    with torch.no_grad():
-        applied = (graph.undirected_adjacency @ state).addcmul_(_degrees(graph), state, value=-1).neg_()
-    return _QuadraticForm.apply(state, metric, applied)
 
+    def laplacian(x: Tensor) -> Tensor:
+        return (graph.undirected_adjacency @ x).addcmul_(_degrees(graph), x, value=-1).neg_()
 
-class _QuadraticForm(torch.autograd.Function):
-    """tr(XᵀSXM), given SX for a symmetric S. That product then serves the backward pass too."""
-
-    @staticmethod
-    def forward(ctx: Any, state: Tensor, metric: Tensor | None, applied: Tensor) -> Tensor:
-        gram = None if metric is None else state.T @ applied
-        ctx.save_for_backward(metric, applied, gram)
-        return (state * applied).sum() if gram is None or metric is None else (gram * metric).sum()
-
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
-        metric, applied, gram = ctx.saved_tensors
-        grad_metric = None if metric is None else grad * gram
-        if grad.is_cpu and grad == 0:  # as under a floor that is not reached; asking would make a GPU wait
-            return grad.new_zeros(()).expand_as(applied), grad_metric, None
-        return 2 * grad * applied if metric is None else applied @ (grad * (metric + metric.T)), grad_metric, None
+    return quadratic_form(state - state[:1].detach(), laplacian, metric)
 
 
 def _degrees(graph: Graph) -> Tensor:

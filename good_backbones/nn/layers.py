@@ -120,6 +120,11 @@ class Attention(nn.Module):
         by_head = self.linear.weight.unflatten(1, self.vectors.shape[1:])
         return (by_head.unsqueeze(1) * self.vectors).sum(dim=3).flatten(1)
 
+    def scores(self, messages: Tensor) -> Tensor:
+        """aᵀW x as `[nodes, 2 * heads]`, from `messages = W x`. Each head's vector meets that head's columns only."""
+        halves = [torch.block_diag(*half.unsqueeze(2)) for half in self.vectors]
+        return ops.dense_product(messages, torch.cat(halves, dim=1))
+
     def forward(self, scores: Tensor, graph: Graph) -> Tensor:
         """`[entries, heads]` on `graph.neighbourhoods`, from `scores = x @ self.folded()`."""
         source, target = scores.chunk(2, dim=1)
@@ -140,12 +145,8 @@ class GATLayer(nn.Module):
         self.averaged_heads = heads if average else 1
 
     def forward(self, x: State, graph: Graph) -> Tensor:
-        messages = self.attention.linear(x)
-        if x.shape[1] < messages.shape[1]:
-            scores = x @ self.attention.folded()
-        else:
-            vectors = self.attention.vectors
-            blocks = torch.eye(vectors.shape[1], dtype=vectors.dtype, device=vectors.device)
-            scores = ops.dense_product(messages, torch.einsum("shc,hk->hcsk", vectors, blocks).flatten(2).flatten(0, 1))
+        messages = self.attention.linear(x)  # W x, the heads side by side
+        # Both give aᵀW x. The first is cheaper for an input that is narrower than the messages.
+        scores = x @ self.attention.folded() if x.shape[1] < messages.shape[1] else self.attention.scores(messages)
         out = SparseMatrix(graph.neighbourhoods, self.attention(scores, graph)) @ messages
         return out if self.averaged_heads == 1 else out.unflatten(1, (self.averaged_heads, -1)).mean(dim=1)

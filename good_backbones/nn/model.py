@@ -8,16 +8,20 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from ..api.contracts import Backbone, Branches, Output, Regularizer, Trainable, no_tap
+from ..api.contracts import Backbone, Branches, Output, Regularizer, Tap, Terms, no_tap
 from ..api.graph import Graph
+from ..api.inference import Predictor
 from ..errors import UsageError
 from .norms import statistics_from
 
-Penalties = dict[str, Tensor]
+Penalties = Terms
 
 
-class Model(Trainable):
-    """The `Run` that algorithms are given."""
+class Model(Predictor):
+    """The `Run` that algorithms are given, and once it is trained the `Predictor` that adaptations start from."""
+
+    node_count: int | None = None
+    """Set for a backbone with weights for each node, which fit no graph of another size."""
 
     def __init__(self, backbone: Backbone, regularizers: Mapping[str, Regularizer] | None = None) -> None:
         super().__init__()
@@ -53,12 +57,13 @@ class Model(Trainable):
     def hidden_states(self, graph: Graph) -> tuple[Output, list[Tensor]]:
         """An evaluation pass, with the states that regularizers see."""
         with self._evaluating():
-            return self._call_backbone(graph, None, record=True)
+            return self._call_backbone(graph, None, record=True)[:2]
 
     def take_penalties(self) -> Penalties:
-        """Each regularizer's penalty, averaged over the passes since the last time."""
+        """The backbone's terms and each regularizer's penalty, averaged over the passes since the last time."""
         passes, self._collected = self._collected, []
-        return {name: torch.stack([one[name] for one in passes]).mean() for name in (passes[0] if passes else ())}
+        names = dict.fromkeys(name for one in passes for name in one)
+        return {name: torch.stack([one[name] for one in passes if name in one]).mean() for name in names}
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         return [group for part in (self.backbone, *self._regularizers.values()) for group in part.parameter_groups()]
@@ -75,11 +80,15 @@ class Model(Trainable):
         active = self._regularizers if self.training else {}
         for regularizer in active.values():
             graph = regularizer.edit(graph)
-        penalising = {name: one for name, one in active.items() if one.has_penalty and torch.is_grad_enabled()}
-        output, layers = self._call_backbone(graph, branches, record=bool(penalising))
-        return output, {name: regularizer.penalty(layers, graph) for name, regularizer in penalising.items()}
+        learning = self.training and torch.is_grad_enabled()
+        penalising = {name: one for name, one in active.items() if one.has_penalty and learning}
+        output, layers, terms = self._call_backbone(graph, branches, record=bool(penalising))
+        penalties = {name: regularizer.penalty(layers, graph) for name, regularizer in penalising.items()}
+        return output, joined(terms, penalties) if learning else {}
 
-    def _call_backbone(self, graph: Graph, branches: Branches | None, record: bool) -> tuple[Output, list[Tensor]]:
+    def _call_backbone(
+        self, graph: Graph, branches: Branches | None, record: bool
+    ) -> tuple[Output, list[Tensor], Terms]:
         states = []
 
         def tap(state: Tensor) -> Tensor:
@@ -89,7 +98,7 @@ class Model(Trainable):
             return state
 
         if branches is None:
-            output = _as_output(self.backbone(graph, tap if record else no_tap))
+            output, terms = self._checked_call(graph, tap if record else no_tap)
         elif getattr(self.backbone, "hides_layers", False):
             raise UsageError(
                 "This algorithm rewrites the state after each layer, and this module propagates outside PyG's "
@@ -97,25 +106,40 @@ class Model(Trainable):
             )
         else:
             with statistics_from(self.backbone, graph.num_nodes):
-                output = _as_output(self.backbone(branches.extend(graph), tap))
+                output, terms = self._checked_call(branches.extend(graph), tap)
         hidden = [state for state in states if state is not output.logits]
-        return output, hidden if branches is None else [state[: graph.num_nodes] for state in hidden]
+        return output, hidden if branches is None else [state[: graph.num_nodes] for state in hidden], terms
 
-    @contextmanager
-    def _evaluating(self) -> Iterator[None]:
-        was_training = self.training
-        self.eval()
-        try:
-            with torch.no_grad():
-                yield
-        finally:
-            self.train(was_training)
+    def _checked_call(self, graph: Graph, tap: Tap) -> tuple[Output, Terms]:
+        if self.node_count not in (None, graph.num_nodes):
+            raise numbering_error()
+        returned = self.backbone(graph, tap)
+        if not (isinstance(returned, tuple) and len(returned) in (2, 3)):
+            raise UsageError(f"A Backbone's forward must return (logits, features), not a {type(returned).__name__}.")
+        logits, features, terms = (*returned, {})[:3]
+        if logits.shape[:1] != (graph.num_nodes,):
+            raise UsageError(
+                f"The backbone gives an output of shape {list(logits.shape)} for a graph of {graph.num_nodes} nodes, "
+                "and must give one row for each node of any graph. Does it keep an embedding of each node?"
+            )
+        if not isinstance(terms, dict) or not all(isinstance(t, Tensor) and t.dim() == 0 for t in terms.values()):
+            raise UsageError("The third item that a Backbone returns must be a dict of named scalar tensors.")
+        return Output(logits, features), terms
 
 
-def _as_output(returned: Any) -> Output:
-    if not (isinstance(returned, tuple) and len(returned) == 2):
-        raise UsageError(f"A Backbone's forward must return (logits, features), not a {type(returned).__name__}.")
-    return Output(*returned)
+def numbering_error() -> UsageError:
+    return UsageError(
+        "This backbone's output depends on how the nodes are numbered, as with an embedding of each node. Here it "
+        "would meet other or renumbered nodes (through a sampler, EERM, Mixup, an inductive split or a second graph), "
+        "and give them the wrong rows. Compute from the features alone, or use one whole graph in full batch."
+    )
+
+
+def joined(first: Terms, second: Terms) -> Terms:
+    """Both sets of loss terms. A name in both would lose one of them."""
+    if clashes := first.keys() & {*second, "total"} or second.keys() & {"total"}:
+        raise UsageError(f"Two loss terms are named '{min(clashes)}'. Rename the one that your plugin adds.")
+    return {**first, **second}
 
 
 @contextmanager

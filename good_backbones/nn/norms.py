@@ -1,9 +1,10 @@
 """Norms over nodes, and how to keep Mixup's extra nodes out of their statistics."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import partial
+from contextlib import ExitStack, contextmanager
+from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from .. import ops
@@ -35,22 +36,33 @@ class NoNorm(nn.Identity):
 @contextmanager
 def statistics_from(network: nn.Module, rows: int) -> Iterator[None]:
     """Inside, each `NodeNorm` and each of torch's `BatchNorm1d` looks at the first `rows` nodes only."""
-    norms = [module for module in network.modules() if isinstance(module, NodeNorm)]
-    torch_norms = [module for module in network.modules() if type(module) is nn.BatchNorm1d]
-    for norm in norms:
-        norm.statistics_rows = rows
-    for torch_norm in torch_norms:
-        torch_norm.forward = partial(_torch_batch_norm, torch_norm, rows)  # type: ignore[method-assign]
-    try:
+    with ExitStack() as undo:
+        for module in network.modules():
+            if isinstance(module, NodeNorm):
+                module.statistics_rows = rows
+                undo.callback(setattr, module, "statistics_rows", None)
+            elif type(module) is nn.BatchNorm1d and (module.training or module.running_mean is None):
+                hooks = _FirstRows(rows)
+                undo.enter_context(module.register_forward_pre_hook(hooks.before))
+                undo.enter_context(module.register_forward_hook(hooks.after, prepend=True))
         yield
-    finally:
-        for norm in norms:
-            norm.statistics_rows = None
-        for torch_norm in torch_norms:
-            del torch_norm.forward
 
 
-def _torch_batch_norm(norm: nn.BatchNorm1d, rows: int, x: Tensor) -> Tensor:
-    if x.dim() != 2 or len(x) < rows:
-        return nn.BatchNorm1d.forward(norm, x)
-    return ops.batch_norm(x, norm, statistics_rows=rows)
+class _FirstRows:
+    """Hooks that hide the further rows from torch's batch norm, and then give them the same statistics."""
+
+    def __init__(self, rows: int) -> None:
+        self.rows = rows
+        self.further: Tensor | None = None
+
+    def before(self, _norm: nn.Module, inputs: tuple[Tensor]) -> Tensor:
+        (x,) = inputs
+        self.further = x[self.rows :] if x.dim() == 2 and len(x) > self.rows else None
+        return x if self.further is None else x[: self.rows]
+
+    def after(self, norm: Any, inputs: tuple[Tensor], output: Tensor) -> Tensor:
+        if self.further is None:
+            return output
+        variance, mean = torch.var_mean(inputs[0], dim=0, correction=0)
+        further = (self.further - mean) * (variance + norm.eps).rsqrt()
+        return torch.cat([output, further * norm.weight + norm.bias if norm.affine else further])

@@ -8,9 +8,8 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.autograd.function import once_differentiable
 
-from . import dense
+from . import second_order
 from .backend import array, empty, kernels_for
 
 
@@ -45,15 +44,6 @@ def batch_norm(
     if norm.training and norm.running_mean is not None:
         _update_running(norm, mean.detach(), variance.detach() * (rows / (rows - 1)))
     return _normalise(x, mean, (variance + norm.eps).rsqrt(), norm.weight, norm.bias, rows, relu, rate)
-
-
-def product_of_activated(x: Tensor, weight: Tensor) -> Tensor:
-    """`x @ weight`. If `x` came straight from `activate` or `batch_norm`, the backward pass needs one wide buffer
-    instead of two: it makes `x` again and overwrites it with the gradients. Those then bypass the tensor `x`.
-    """
-    if not (hasattr(x, "made_from") and x._version == 0 and torch.is_grad_enabled()):
-        return dense.dense_product(x, weight)
-    return _ActivatedProduct.apply(weight, x.detach(), *x.made_from)
 
 
 def _update_running(norm: Any, mean: Tensor, variance: Tensor) -> None:
@@ -98,14 +88,17 @@ def _normalise(
     if kernels := kernels_for(x):
         x = x.contiguous()
         plan = _Plan.of(kernels, x, mean, inverse_std, weight, bias, statistics_rows, relu, rate)
-        out = _Activate.apply(x, weight, bias, plan)
-        if out.requires_grad:
-            out.made_from = (x, weight, bias, plan)
-        return out
+        return _Activate.apply(x, weight, bias, plan)
+    return F.dropout(_portable(x, mean, inverse_std, weight, bias, relu), rate)
+
+
+def _portable(
+    x: Tensor, mean: Tensor | None, inverse_std: Tensor | None, weight: Tensor | None, bias: Tensor | None, relu: bool
+) -> Tensor:
     if mean is not None and inverse_std is not None:
         x = (x - mean) * (inverse_std if weight is None else inverse_std * weight)
     x = x if bias is None else x + bias
-    return F.dropout(x.relu() if relu else x, rate)
+    return x.relu() if relu else x
 
 
 @dataclass(frozen=True)
@@ -146,9 +139,21 @@ class _Plan:
         self.kernels.activate(array(x), *self.arguments, out.numpy())
         return out
 
-    def backward(self, x: Tensor, grad: Tensor, out: Tensor, needed: tuple[bool, ...]) -> list[Tensor | None]:
-        """The gradients of `x`, written to `out`, and of the norm's weight and the bias."""
-        sums = _block_sums(x, self.kernels)
+    def formula(self, x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
+        """`forward` in torch's own operations, with the same dropout mask."""
+        affine, lowest, *dropping = self.arguments
+        mean, inverse_std = torch.from_numpy(affine[0]), self.inverse_std
+        if self.statistics_rows and inverse_std is not None:
+            variance, mean = torch.var_mean(x[: self.statistics_rows], dim=0, correction=0)
+            inverse_std = (variance - variance.detach() + inverse_std**-2).rsqrt()  # the last term holds the norm's eps
+        all_ones, mask = np.zeros_like(affine), torch.empty_like(x)
+        all_ones[2] = 1
+        self.kernels.activate(array(x), all_ones, lowest, *dropping, mask.numpy())
+        return _portable(x, mean, inverse_std, weight, bias, relu=lowest == 0) * mask
+
+    def backward(self, x: Tensor, grad: Tensor, needed: tuple[bool, ...]) -> list[Tensor | None]:
+        """The gradients of `x`, the norm's weight and the bias."""
+        out, sums = empty(x.shape, x), _block_sums(x, self.kernels)
         self.kernels.activate_backward(array(x), *self.arguments, array(grad), out.numpy(), sums.numpy())
         grad_bias, grad_weight = sums.sum(dim=0)
         if self.inverse_std is not None:
@@ -161,38 +166,14 @@ class _Plan:
 
 class _Activate(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, _weight: Tensor | None, _bias: Tensor | None, plan: _Plan) -> Tensor:
-        ctx.plan = plan
+    def forward(ctx: Any, x: Tensor, weight: Tensor | None, bias: Tensor | None, plan: _Plan) -> Tensor:
+        ctx.plan, ctx.parameters = plan, (weight, bias)
         ctx.save_for_backward(x)
         return plan.forward(x)
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        (x,) = ctx.saved_tensors
-        return *ctx.plan.backward(x, grad, empty(x.shape, x), ctx.needs_input_grad), None
-
-
-class _ActivatedProduct(torch.autograd.Function):
-    @staticmethod
-    def forward(
-        ctx: Any,
-        matrix: Tensor,
-        activated: Tensor,
-        x: Tensor,
-        _weight: Tensor | None,
-        _bias: Tensor | None,
-        plan: _Plan,
-    ) -> Tensor:
-        ctx.plan = plan
-        ctx.save_for_backward(matrix, x)
-        return dense.multiply(activated, matrix)
-
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        matrix, x = ctx.saved_tensors
-        wide = ctx.plan.forward(x)
-        grad_matrix = dense.multiply_transposed(wide, grad)
-        dense.multiply(grad, matrix.T, out=wide)
-        return grad_matrix, None, *ctx.plan.backward(x, wide, wide, ctx.needs_input_grad[2:]), None
+        (x,), needed = ctx.saved_tensors, ctx.needs_input_grad
+        if second_order.is_recorded():
+            return *second_order.gradients_of(ctx.plan.formula, (x, *ctx.parameters), grad, needed), None
+        return *ctx.plan.backward(x, grad, needed), None

@@ -1,12 +1,13 @@
 """Graph attention from one score per node and head."""
 
+from functools import partial
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
+from . import second_order
 from .backend import array, empty, kernels_for
 from .structure import Structure
 
@@ -22,6 +23,10 @@ def edge_softmax(structure: Structure, source: Tensor, target: Tensor, negative_
         raise ValueError(f"negative_slope must be between 0 and 1, and is {negative_slope}")
     if kernels := kernels_for(source):
         return _EdgeSoftmax.apply(source.contiguous(), target.contiguous(), structure, negative_slope, kernels)
+    return _portable(structure, negative_slope, source, target)
+
+
+def _portable(structure: Structure, negative_slope: float, source: Tensor, target: Tensor) -> Tensor:
     row = structure.row
     scores = F.leaky_relu(source.index_select(0, structure.col) + target.index_select(0, row), negative_slope)
     cells = row.long().unsqueeze(1).expand_as(scores)
@@ -43,9 +48,11 @@ class _EdgeSoftmax(torch.autograd.Function):
         return attention
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         source, target, attention = ctx.saved_tensors
+        if second_order.is_recorded():
+            formula = partial(_portable, ctx.structure, float(ctx.slope))
+            return *second_order.gradients_of(formula, (source, target), grad, ctx.needs_input_grad), None, None, None
         grad_source, grad_target = (side.new_zeros(side.shape[::-1]) for side in (source, target))
         _, rowptr, col = ctx.structure.kernel_arguments
         rest = map(array, (attention, grad, grad_source, grad_target))

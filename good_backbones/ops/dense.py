@@ -4,8 +4,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
+from . import second_order
 from .backend import empty
 
 _BLOCK_ROWS = 256
@@ -15,6 +15,14 @@ _CACHED_ELEMENTS = 1 << 20
 def dense_product(x: Tensor, weight: Tensor) -> Tensor:
     """`x @ weight`, with the tall results in memory that is cheap to get."""
     return _Product.apply(x, weight)
+
+
+product_of_activated = dense_product
+
+
+def dense_products(x: Tensor, *weights: Tensor) -> tuple[Tensor, ...]:
+    """`x @ weight` for each of several narrow weights, in one pass over `x`."""
+    return dense_product(x, torch.cat(weights, dim=1)).split([weight.shape[1] for weight in weights], dim=1)
 
 
 def multiply(x: Tensor, weight: Tensor, out: Tensor | None = None) -> Tensor:
@@ -33,7 +41,10 @@ def multiply(x: Tensor, weight: Tensor, out: Tensor | None = None) -> Tensor:
 
 def multiply_transposed(x: Tensor, other: Tensor) -> Tensor:
     """`x.T @ other`, with the narrow one on the left, where BLAS is several times faster."""
-    return x.T @ other if x.shape[1] <= other.shape[1] else (other.T @ x).T.contiguous()
+    if x.shape[1] <= other.shape[1]:
+        return x.T @ other
+    # Not `contiguous`, which leaves one column with strides that fused Adam refuses on CUDA before torch 2.5.
+    return (other.T @ x).T.clone(memory_format=torch.contiguous_format)
 
 
 class _Product(torch.autograd.Function):
@@ -43,8 +54,8 @@ class _Product(torch.autograd.Function):
         return multiply(x, weight)
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None]:
         x, weight = ctx.saved_tensors
         needs_x, needs_weight = ctx.needs_input_grad
-        return multiply(grad, weight.T) if needs_x else None, multiply_transposed(x, grad) if needs_weight else None
+        product = torch.mm if second_order.is_recorded() else multiply
+        return product(grad, weight.T) if needs_x else None, multiply_transposed(x, grad) if needs_weight else None

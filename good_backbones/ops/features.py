@@ -1,16 +1,19 @@
 """Input features, which stay sparse where they are a bag of words."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cached_property
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 from torch.utils.weak import WeakIdKeyDictionary
 
-from . import dense, sparse
+from . import dense, second_order, sparse
 from .activation import dropout
 from .sparse import SparseMatrix
 from .structure import Structure
@@ -18,14 +21,24 @@ from .structure import Structure
 SPARSE_BELOW = 0.15
 """The share of non-zero values below which the sparse product is the faster one."""
 
+_keeping: ContextVar[bool] = ContextVar("keeping", default=False)
+
+
+@contextmanager
+def keeping_products(keep: bool = True) -> Iterator[None]:
+    """A first layer's product that is made inside, without gradients, serves the next training step too."""
+    token = _keeping.set(keep)
+    try:
+        yield
+    finally:
+        _keeping.reset(token)
+
 
 class Features:
     """A constant `[nodes, width]` matrix. `features @ weight` is the first layer's product."""
 
     def __init__(self, values: Tensor | SparseMatrix) -> None:
         self.values = values
-        self.keeps_products = False
-        """Lets a training step take over the product that the evaluation before it made with the same weights."""
         self._kept = WeakIdKeyDictionary()
 
     @classmethod
@@ -64,7 +77,7 @@ class Features:
         if torch.is_grad_enabled():
             return _Product.apply(weight, self, self._take_kept(weight))
         product = self._multiply(weight)
-        if self.keeps_products and weight.is_cpu:  # comparing weights would make a GPU wait
+        if _keeping.get() and weight.is_cpu:  # comparing weights would make a GPU wait
             self._kept[weight] = (weight.detach().clone(), product, product._version)
         return product
 
@@ -75,25 +88,15 @@ class Features:
         return Features(self.values.with_values(kept) if isinstance(self.values, SparseMatrix) else kept)
 
     def propagated(self, operator: SparseMatrix) -> "Features":
-        result = Features(operator @ self.dense)
-        result.keeps_products = self.keeps_products
-        return result
+        return Features(operator @ self.dense)
 
     def select_rows(self, rows: Tensor) -> "Features":
         values = self.values
         return Features(values.select_rows(rows) if isinstance(values, SparseMatrix) else values.index_select(0, rows))
 
     def append_blends(self, first: Tensor, second: Tensor, share: float) -> "Features":
-        """These rows, and after them one row `share * x[a] + (1 - share) * x[b]` for each a, b of the two lists."""
-        x = self.values
-        if not isinstance(x, SparseMatrix):
-            return Features(torch.cat([x, share * x[first] + (1 - share) * x[second]]))
-        count = self.shape[0]
-        parts = [(x, 0, 1.0), (x.select_rows(first), count, share), (x.select_rows(second), count, 1 - share)]
-        row = torch.cat([part.structure.row + offset for part, offset, _ in parts])
-        col = torch.cat([part.structure.col for part, _, _ in parts])
-        values = torch.cat([part.values * factor for part, _, factor in parts])
-        return Features(SparseMatrix.from_entries(row, col, values, (count + len(first), self.shape[1])))
+        """Kept for released programs. It now lives with Mixup."""
+        return import_module("good_backbones.nn.two_branch").with_blends(self, first, second, share)
 
     def to(self, device: torch.device) -> "Features":
         x = self.values
@@ -118,11 +121,11 @@ class _Product(torch.autograd.Function):
         return kept[0].detach() if kept else features._multiply(weight)
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
         x = ctx.x
         if isinstance(x, SparseMatrix):
-            return sparse.multiply_transposed(x, grad), None, None
+            product = sparse.transposed_product if second_order.is_recorded() else sparse.multiply_transposed
+            return product(x, grad), None, None
         return dense.multiply_transposed(x, grad), None, None
 
 

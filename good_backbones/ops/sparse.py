@@ -7,8 +7,8 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
+from . import second_order
 from .backend import array, empty, kernels_for
 from .structure import BLOCK_ROWS, Structure
 
@@ -55,6 +55,13 @@ class SparseMatrix:
     def with_values(self, values: Tensor) -> "SparseMatrix":
         return SparseMatrix(self.structure, values)
 
+    def blended(self, per_head: Tensor, share: float) -> "SparseMatrix":
+        """(1 - `share`) times this matrix, plus `share` times the mean of `per_head`, which is `[entries, heads]`."""
+        values = (1 - share) * self.values
+        for head in per_head.unbind(dim=1):  # a mean along so short an axis is several times slower
+            values.add_(head, alpha=share / per_head.shape[1])
+        return self.with_values(values)
+
     def select_rows(self, rows: Tensor) -> "SparseMatrix":
         structure, entries = self.structure.select_rows(rows)
         return SparseMatrix(structure, self.values.index_select(0, entries))
@@ -72,9 +79,11 @@ class _Product(torch.autograd.Function):
         return multiply(matrix, dense)
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
         matrix, grad = ctx.matrix, grad.contiguous()
+        if second_order.is_recorded():
+            grad_values = _gathered_product(matrix, grad, *ctx.saved_tensors) if ctx.needs_input_grad[0] else None
+            return grad_values, transposed_product(matrix, grad) if ctx.needs_input_grad[1] else None, None
         grad_values = _sampled_product(matrix, grad, *ctx.saved_tensors) if ctx.needs_input_grad[0] else None
         return grad_values, multiply_transposed(matrix, grad) if ctx.needs_input_grad[1] else None, None
 
@@ -111,6 +120,18 @@ def multiply_transposed(matrix: SparseMatrix, dense: Tensor) -> Tensor:
         parts = zip(matrix.row_blocks, dense.split(BLOCK_ROWS), strict=True)
         return reduce(Tensor.add_, (multiply(block.transposed, part) for block, part in parts))
     return multiply(matrix.transposed, dense)
+
+
+def transposed_product(matrix: SparseMatrix, dense: Tensor) -> Tensor:
+    """`matrix.T @ dense`, with gradients for both."""
+    structure, order = matrix.structure.transposed
+    return SparseMatrix(structure, matrix.values.index_select(0, order)) @ dense
+
+
+def _gathered_product(matrix: SparseMatrix, left: Tensor, right: Tensor) -> Tensor:
+    """`_sampled_product` with gradients, at the price of a temporary of entries × width."""
+    products = left.index_select(0, matrix.structure.row) * right.index_select(0, matrix.structure.col)
+    return products.unflatten(1, (_per_head(matrix.values).shape[1], -1)).sum(dim=2).view_as(matrix.values)
 
 
 def _sampled_product(matrix: SparseMatrix, left: Tensor, right: Tensor) -> Tensor:

@@ -9,13 +9,16 @@ from functools import cache, partial
 from importlib import metadata
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pluggy
 
 from ..api import hooks
 from ..errors import UsageError, suggestion
 from .component import KINDS, Component, Kind
+
+if TYPE_CHECKING:
+    from ..api.metric import Metric
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +50,13 @@ class Catalogue:
         if component is None:
             raise UsageError(f"Unknown {kind} '{name}'. {suggestion(name, self.names(kind))}{self.failure_hint}")
         return component
+
+    def metric(self, name: str) -> "Metric":
+        from ..api.metric import Metric  # loads NumPy
+
+        if not isinstance(metric := self.get("metric", name).build({}), Metric):
+            raise UsageError(f"The factory of {name} must give a good_backbones.Metric.")
+        return metric
 
     def add(self, components: Iterable[Component]) -> None:
         for component in components:

@@ -13,7 +13,7 @@ from typing import Any, Literal, get_args
 
 from ..errors import UsageError
 
-Kind = Literal["backbone", "algorithm", "regularizer", "norm", "dataset"]
+Kind = Literal["backbone", "algorithm", "regularizer", "norm", "dataset", "adaptation", "metric", "sampler"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 BUILT_IN = "good-backbones"
@@ -25,6 +25,9 @@ _SUPPLIED: dict[Kind, set[str]] = {
     "algorithm": {"num_envs", "feature_channels"},
     "regularizer": {"widths"},
     "norm": set(),
+    "adaptation": set(),
+    "metric": set(),
+    "sampler": set(),
     "dataset": {"root", "offline", "source", "encoding"},
 }
 

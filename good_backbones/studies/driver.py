@@ -14,7 +14,7 @@ from statistics import fmean
 from ..config import Config, dump_yaml, resolve
 from ..errors import DataAbsent, UsageError
 from ..files import locked, write_text
-from ..training.folders import RunFolder, run_folder
+from ..storage.folders import RunFolder, run_folder
 from .executors import Executor
 from .jobs import Job
 from .manifest import CellEntry, Manifest, RunEntry, Trial, Tuned

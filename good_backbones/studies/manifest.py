@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from ..errors import UsageError
 from ..files import write_text
-from ..training.results import FORMAT, read_record
+from ..storage.results import FORMAT, read_record
 from .labels import Labels
 
 MANIFEST = "study.json"

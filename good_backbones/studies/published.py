@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..errors import UsageError
-from ..training.results import SCORES
+from ..storage.results import SCORES
 from .labels import Labels
 from .manifest import Published
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
 
 from ..files import write_json
-from ..training.folders import RunFolder
-from ..training.results import FORMAT
+from ..storage.folders import RunFolder
+from ..storage.results import FORMAT
 from .executors import Executor
 from .jobs import Failure, Job
 

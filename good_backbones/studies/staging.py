@@ -16,7 +16,7 @@ from ..config import Config
 from ..data.loading import load_dataset
 from ..errors import UsageError
 from ..files import atomic_path
-from ..training.problem import Problem
+from ..inference.problem import Problem
 from .worker import limited_threads
 
 

@@ -6,13 +6,14 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
+from good_backbones_plugins.algorithms.two_branch import check_two_branch
+
 from ..api.graph import Graph
 from ..config import Config
 from ..nn.model import Model
-from ..nn.two_branch import check_two_branch
 from ..ops import Features
 from ..training.building import build_backbone
-from ..training.devices import seed_all
+from ..devices import seed_all
 from ..training.probe import random_graph
 from .common import (
     CLASSES,

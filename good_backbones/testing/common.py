@@ -13,7 +13,7 @@ from ..api.graph import Graph
 from ..config import Config
 from ..errors import UsageError
 from ..training.probe import random_graph
-from ..training.problem import Problem
+from ..inference.problem import Problem
 from ..training.trainer import Trainer
 
 FEATURES = 11

@@ -6,7 +6,7 @@ from ..data.checks import fingerprint
 from ..data.leaks import label_leak
 from ..data.loading import dataset_root, load_dataset
 from ..errors import UsageError
-from ..training.devices import seed_all
+from ..devices import seed_all
 from .common import CannotCheck, require
 
 

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from ..config import Config
 from ..nn.norms import statistics_from
-from ..training.devices import seed_all
+from ..devices import seed_all
 from .common import close, jitter, reordering, require, require_gradients, trains, unchanged
 
 _WIDTH = 7

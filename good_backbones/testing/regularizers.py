@@ -8,7 +8,7 @@ from torch import Tensor
 from ..api.contracts import Regularizer
 from ..api.graph import Graph
 from ..config import Config
-from ..training.devices import seed_all
+from ..devices import seed_all
 from ..training.probe import random_graph
 from .common import (
     FEATURES,

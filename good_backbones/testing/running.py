@@ -12,7 +12,7 @@ from ..config.layers import plugin_files
 from ..config.yaml_files import Layer
 from ..errors import RunFailed, UsageError, suggestion
 from ..registry import KINDS, Catalogue, Component, Kind, catalogue
-from ..training.devices import borrowing_random_state, seed_all
+from ..devices import borrowing_random_state, seed_all
 from . import algorithms, backbones, datasets, norms, regularizers
 from .common import CannotCheck, NotApplicable
 

@@ -1,1 +1,1 @@
-"""The trainer, evaluation, checkpoints and logs."""
+"""The trainer, and runs that are stored as they go."""

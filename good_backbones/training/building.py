@@ -1,6 +1,7 @@
 """Build the configured components, and refuse a combination that cannot be trained correctly."""
 
 import inspect
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import torch
@@ -8,11 +9,13 @@ from torch import Tensor, nn
 
 from ..api.contracts import Backbone, Regularizer
 from ..api.graph import Graph
+from ..api.inference import Calibration
+from ..api.task import Task
 from ..config import Config
 from ..errors import RunFailed, UsageError
 from ..nn.model import Model
 from ..nn.norms import NoNorm
-from .devices import seed_all
+from ..devices import seed_all
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,25 @@ def build_model(config: Config, graph: Graph, out_channels: int, seed: int) -> B
                 "It needs two layers or more, and a Backbone must pass each one's output through tap."
             )
     return Built(Model(backbone, regularizers).to(graph.device), output.features.shape[1], widths)
+
+
+def restore_model(
+    config: Config, weights: Mapping[str, Tensor], graph: Graph, task: Task, seed: int, calibration: Calibration
+) -> Model:
+    """The trained backbone, for inference. Regularizers act in training only."""
+    seed_all(seed, "backbone")
+    model = Model(build_backbone(config, graph, task.out_channels))
+    model.task, model.calibration = task, calibration
+    if any(map(nn.parameter.is_lazy, model.parameters())):
+        model.evaluate(graph)
+    try:
+        model.load_state_dict({name: one for name, one in weights.items() if name.startswith("backbone.")})
+    except RuntimeError as error:
+        raise UsageError(
+            f"The stored weights do not fit {config.backbone.name} as it is now. Use the version that the run's "
+            f"versions.json names, or train again. {' '.join(str(error).split())[:300]}"
+        ) from error
+    return model.eval()
 
 
 def build_backbone(config: Config, graph: Graph, out_channels: int) -> Backbone:
@@ -84,4 +106,9 @@ def uses_edge_weights(model: Model, graph: Graph) -> bool:
     if getattr(model.backbone, "caches_graph", False):
         return getattr(model.backbone, "takes_weights", False)
     weights = torch.linspace(0.5, 2, graph.num_edges, device=graph.device)
-    return not model.evaluate(graph).logits.equal(model.evaluate(graph.with_edges(graph.edge_index, weights)).logits)
+    return differ(model.evaluate(graph).logits, model.evaluate(graph.with_edges(graph.edge_index, weights)).logits)
+
+
+def differ(first: Tensor, second: Tensor) -> bool:
+    """By more than rounding: CUDA sums in no fixed order."""
+    return bool((first - second).abs().max() > 1e-4 * first.abs().max())

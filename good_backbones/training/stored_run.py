@@ -4,7 +4,7 @@ import json
 import logging
 import platform
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from importlib import metadata
 from typing import Any
@@ -12,17 +12,21 @@ from typing import Any
 import torch
 
 from .. import __version__
-from ..config import Config, dump_yaml
+from ..config import Choice, Config, dump_yaml
 from ..errors import UsageError
 from ..files import locked, write_json, write_text
 from ..ops.buffers import reusing_buffers
-from .checkpoints import load_state, save_state
-from .devices import borrowing_random_state, explaining_out_of_memory, using_threads
-from .events import EventLog
-from .folders import RunFolder, run_folder, settings
+from ..storage.checkpoints import load_state, save_state
+from ..devices import running
+from ..storage.events import EventLog
+from ..storage.folders import RunFolder, run_folder, settings, trained_folder
+from ..inference.judging import metric_facts
+from ..inference.stage import checked_adaptation
+from ..storage.records import write_result
+from .adapted_run import adapt_run
 from .interrupts import deferred_interrupts
-from .problem import Problem
-from .results import FORMAT
+from ..inference.problem import Problem
+from ..storage.results import FORMAT
 from .trainer import Record, Trainer
 
 log = logging.getLogger(__name__)
@@ -47,13 +51,28 @@ def folder_of(config: Config, problem: Problem, seed: int) -> RunFolder:
 
 
 def train_seed(
-    config: Config, problem: Problem, seed: int, on_epoch: OnEpoch | None = None, folder: RunFolder | None = None
+    config: Config,
+    problem: Problem,
+    seed: int,
+    on_epoch: OnEpoch | None = None,
+    folder: RunFolder | None = None,
+    to_follow: Sequence[Choice] = (),
 ) -> RunFolder:
-    """Return the finished folder. One that is passed in must belong to this configuration, data and seed alone."""
+    """Return the finished folder. One that is passed in must belong to this configuration, data and seed alone.
+
+    `to_follow` are adaptations that will be applied later. One that cannot be is refused before training.
+    """
     folder = folder or folder_of(config, problem, seed)
+    if config.adaptations and not folder.result.exists():
+        trained = train_seed(config.unadapted, problem, seed, on_epoch, trained_folder(folder), config.adaptations)
+        with running(config.general.threads, problem.device):
+            adapt_run(config, problem, trained, folder)
+        return folder
     if not folder.result.exists():
-        with using_threads(config.general.threads), borrowing_random_state(problem.device), explaining_out_of_memory():
+        with running(config.general.threads, problem.device):
             trainer = Trainer(config, problem, seed)  # before the folder, so that a refused run leaves none
+            for choice in to_follow:
+                checked_adaptation(choice, trainer.model)
             with locked(folder.lock, f"Waiting for another process that is training in {folder.path}."):
                 if not folder.result.exists():
                     _train(trainer, folder, on_epoch)
@@ -66,7 +85,7 @@ def _train(trainer: Trainer, folder: RunFolder, on_epoch: OnEpoch | None) -> Non
     for leftover in folder.path.glob(".*.partial*"):
         leftover.unlink()
     if folder.resume.exists():
-        trainer.load_state_dict(load_state(folder.resume))
+        trainer.load_state_dict(load_state(folder.resume, "Delete it, and that seed starts again."))
         log.info("Resuming seed %d after epoch %d.", trainer.seed, len(trainer.history))
     write_text(folder.config, dump_yaml(_config_of_seed(trainer)))
     write_json(folder.versions, _versions(trainer))
@@ -88,7 +107,7 @@ def _train(trainer: Trainer, folder: RunFolder, on_epoch: OnEpoch | None) -> Non
             if interrupted.is_set():
                 _save_progress(trainer, folder, events)
         result = _finish(trainer, folder, events)
-    write_json(folder.result, result)
+    write_result(folder.result, result)
     folder.resume.unlink(missing_ok=True)
 
 
@@ -136,7 +155,9 @@ def _finish(trainer: Trainer, folder: RunFolder, events: EventLog) -> dict[str, 
         "selection": rule,
         "epochs_trained": len(trainer.history),
         "selected": selected,
-        "notes": trainer.notes,
+        "metric_facts": metric_facts(problem)._asdict(),
+        "saw": trainer.saw,
+        "notes": [*trainer.notes, *selected[rule]["notes"]],
         "dataset": {
             "name": config.dataset_name,
             "synthetic": False,

@@ -1,7 +1,6 @@
 """The one training loop, for every backbone, algorithm and regularizer."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -9,19 +8,25 @@ import torch
 from torch import Tensor
 
 from ..api.batch import Batch
-from ..api.contracts import Algorithm
-from ..config import Config
-from ..data.saint import SaintSampler
+from ..api.contracts import Algorithm, Sampler
+from ..config import Choice, Config
+from ..devices import random_state, seed_all, set_random_state, stream_seed
 from ..errors import RunFailed, UsageError
+from ..inference.judging import calibration_of, judge, metric_facts
+from ..inference.problem import Problem
+from ..inference.scoring import evaluate
+from ..inference.stage import outputs
+from ..nn.model import joined, numbering_error
+from ..ops.features import keeping_products
+from ..registry.component import BUILT_IN
 from .building import build_model, uses_edge_weights
-from .devices import random_state, seed_all, set_random_state, stream_seed
 from .diagnostics import layer_energies
-from .evaluation import evaluate
-from .problem import Problem
+from .probe import depends_on_numbering, ignores_seed
 from .selection import Selection
 
 Record = dict[str, Any]
 """What one epoch leaves in the history."""
+_RESEEDS = "A plugin sets torch's seed during training, so the runs share their dropout and their spread is too small."
 
 
 class Trainer:
@@ -29,14 +34,14 @@ class Trainer:
 
     def __init__(self, config: Config, problem: Problem, seed: int) -> None:
         self.config, self.problem, self.seed = config, problem, seed
-        self.batch = problem.batch
-        self.batch.graph.features.keeps_products = config.train.sampler == "full"
+        self.batch = problem.source(config.train.class_weight)
+        self.sampler = self._build_sampler()
         built = build_model(config, self.batch.graph, problem.task.out_channels, seed)
         self.model = built.model
+        self.model.task = problem.task
         self.notes = list(problem.notes)
         """What a reader of the scores should know."""
-        if self.batch.graph.edge_weight is not None and not uses_edge_weights(self.model, self.batch.graph):
-            self.notes.append(f"{config.backbone.name} cannot use the edge weights of this graph and ignores them.")
+        self._try_backbone()
         self.algorithm = self._build_algorithm(built.feature_channels)
         self.optimizer = self._build_optimizer()
         self.history: list[Record] = []
@@ -52,19 +57,27 @@ class Trainer:
         settled = all(selection.settled for selection in self.selections.values())
         return settled or len(self.history) >= self.config.train.max_epoch
 
+    @property
+    def saw(self) -> str:
+        sees_target = any(getattr(part, "sees_target", False) for part in self.model.regularizers.values())
+        return "both" if sees_target or self.algorithm.sees_validation_nodes else "source"
+
     def run_epoch(self) -> Record:
-        epoch = len(self.history) + 1
+        epoch, train = len(self.history) + 1, self.config.train
         losses = self._train(epoch)
-        record = {"epoch": epoch, "losses": losses, **evaluate(self.model, self.problem, self.config.train.test_curves)}
+        if torch.initial_seed() != stream_seed(self.seed, "training") and _RESEEDS not in self.notes:
+            self.notes.append(_RESEEDS)
+        with keeping_products(self.sampler.whole_graph):
+            by_loss = self.batch.task if train.select_by == "loss" else None
+            record = {"epoch": epoch, "losses": losses, **evaluate(self.model, self.problem, train.test_curves, by_loss)}
         self.history.append(record)
-        improved = [rule for rule, choice in self.selections.items() if choice.offer(epoch, record["scores"][rule])]
-        if improved:
+        if improved := self._offer(record):
             self.best_weights.update(dict.fromkeys(improved, self.weights()))
         return record
 
     def step(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         """One update. It reads nothing back from the device."""
-        terms = {**self.algorithm.losses(self.model, batch, progress), **self.model.take_penalties()}
+        terms = joined(self.algorithm.losses(self.model, batch, progress), self.model.take_penalties())
         total = torch.stack(list(terms.values())).sum()
         total.backward()
         self.optimizer.step()
@@ -78,14 +91,12 @@ class Trainer:
         return layer_energies(self.model, self.batch.graph)
 
     def chosen(self, rule: str) -> Record:
-        """The epoch that `rule` chose, with its scores. It may leave the model with that epoch's weights."""
-        train, record = self.config.train, self.history[self.selections[rule].epoch - 1]
-        if train.energies or not train.test_curves:
-            self.model.load_state_dict(self.best_weights[rule])
-        if not train.test_curves:
-            record = {**record, **evaluate(self.model, self.problem)}
-        chosen = {key: record[key] for key in ("epoch", "scores", "graphs")}
-        return {**chosen, "energies": self.energies()} if train.energies else chosen
+        """The epoch that `rule` chose, judged. It leaves the model with that epoch's weights."""
+        self.model.load_state_dict(self.best_weights[rule])
+        found = outputs(self.model, self.problem.parts)
+        calibration = calibration_of(self.problem, found)._asdict()
+        chosen = {"epoch": self.selections[rule].epoch, **judge(self.problem, found), "calibration": calibration}
+        return {**chosen, "energies": self.energies()} if self.config.train.energies else chosen
 
     def state_dict(self) -> dict[str, Any]:
         """All that the next epoch depends on."""
@@ -104,19 +115,26 @@ class Trainer:
         self.optimizer.load_state_dict(state["optimizer"])
         self.history, self.best_weights = state["history"], state["best_weights"]
         for record in self.history:
-            for rule, selection in self.selections.items():
-                selection.offer(record["epoch"], record["scores"][rule])
+            self._offer(record)
         set_random_state(state["random"], self.problem.device)
+
+    def _offer(self, record: Record) -> list[str]:
+        """The rules that choose this epoch."""
+        by_loss = self.config.train.select_by == "loss"
+        values = record["validation_losses" if by_loss else "scores"]
+        sign = 1 if metric_facts(self.problem).higher_is_better and not by_loss else -1
+        return [rule for rule, one in self.selections.items() if one.offer(record["epoch"], sign * values[rule])]
 
     def _train(self, epoch: int) -> dict[str, float]:
         """Each loss term, averaged over the epoch's steps."""
         train = self.config.train
         for group in self.optimizer.param_groups:
             group["lr"] = group["base_lr"] * 0.1 ** sum(stone < epoch for stone in train.mile_stones)
-        steps = train.num_steps if train.sampler == "saint" else 1
+        batches = self.sampler.batches(self.batch, stream_seed(self.seed, f"batches {epoch}"))
         taken = [
-            self.step(batch, (epoch - 1 + index / steps) / train.max_epoch)
-            for index, batch in enumerate(self._batches(epoch))
+            self.step(batch, (epoch - 1 + min(index / self.sampler.steps, 1)) / train.max_epoch)
+            for index, batch in enumerate(batches)
+            if len(batch.nodes) and batch.graph.num_nodes > 1
         ]
         if not taken:
             raise RunFailed(f"No sampled batch of epoch {epoch} held a training node. Raise --train_bs.")
@@ -129,14 +147,30 @@ class Trainer:
             )
         return losses
 
-    def _batches(self, epoch: int) -> Iterable[Batch]:
-        train, graph = self.config.train, self.batch.graph
-        if train.sampler == "full":
-            return [self.batch]
-        assert train.train_bs and train.walk_length
-        settings = (train.train_bs, train.walk_length, train.sample_coverage)
-        sampler = graph.cached(("saint", *settings), lambda: SaintSampler(graph, *settings))
-        return sampler.batches(self.batch, train.num_steps, stream_seed(self.seed, f"batches {epoch}"))
+    def _try_backbone(self) -> None:
+        name, graph = self.config.backbone.name, self.batch.graph
+        if graph.edge_weight is not None and not uses_edge_weights(self.model, graph):
+            self.notes.append(f"{name} cannot use the edge weights of this graph and ignores them.")
+        if self.config.backbone.component.package == BUILT_IN:
+            return
+        if ignores_seed(self.config, self.model, graph, self.problem.task.out_channels, self.seed):
+            self.notes.append(
+                f"{name} fixes its own seed: every run starts from the same weights, so the spread over seeds is too "
+                "small. Remove the seeding from its code."
+            )
+        if depends_on_numbering(self.model, graph):
+            if not self.sampler.whole_graph or any(part.graph is not graph for part in self.problem.parts):
+                raise numbering_error()
+            self.model.node_count = graph.num_nodes
+
+    def _build_sampler(self) -> Sampler:
+        train, choice = self.config.train, self.config.sampler
+        if choice is None or choice.name != train.sampler:  # a Config that a program put together itself
+            component = self.problem.plugins.get("sampler", train.sampler)
+            choice = Choice(component, {key: value for key, value in train if key in component.options and value})
+        if not isinstance(sampler := choice.build(), Sampler):
+            raise UsageError(f"The factory of {choice.name} must give a good_backbones.Sampler.")
+        return sampler
 
     def _build_algorithm(self, feature_channels: int) -> Algorithm:
         choice, problem = self.config.algorithm, self.problem

@@ -6,16 +6,17 @@ import torch
 from munch import Munch
 from torch import Tensor, nn
 
+from good_backbones_plugins.algorithms.two_branch import TwoBranch, check_two_branch
+
 from ..api.batch import Batch
 from ..api.contracts import Algorithm
 from ..api.graph import Graph
 from ..api.task import Task
 from ..errors import RunFailed, UsageError
-from ..nn import TwoBranch, reverse_gradient
-from ..nn.two_branch import check_two_branch
+from ..nn import reverse_gradient
 from ..ops import Features
 from ..training.building import build_model
-from ..training.devices import borrowing_random_state, seed_all
+from ..devices import borrowing_random_state, seed_all
 from ..training.probe import random_graph
 from .settings import Settings
 

@@ -5,8 +5,9 @@ import torch
 from torch import Tensor
 
 from good_backbones import Algorithm, Batch, Output, Run
-from good_backbones.api.options import Count, NonNegative, Positive
-from good_backbones.nn.editors import Editors
+from good_backbones.api.options import Count, Few, NonNegative, Positive
+
+from .graph_editors import Editors
 
 _HELD_STATE_VALUES = 10**7
 """Up to this many nodes × feature width × views, holding all views' activations is cheap."""
@@ -23,9 +24,9 @@ class EERM(Algorithm):
         feature_channels: int,
         ood_param: NonNegative = 1.0,
         rising: bool = False,
-        views: Count = 3,
-        editor_steps: Count = 1,
-        flips: Count = 1,
+        views: Few = 3,
+        editor_steps: Few = 1,
+        flips: Few = 1,
         editor_lr: Positive = 0.005,
         editor: Literal["sparse", "dense"] = "sparse",
         candidates: Count = 32,

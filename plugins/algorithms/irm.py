@@ -6,7 +6,7 @@ from good_backbones.api.options import DropRate, NonNegative
 
 
 class IRM(Algorithm):
-    """Penalises each environment's wish to rescale the logits (Arjovsky et al. 2019)."""
+    """Penalises the squared gradient of each environment's risk in a scale on the logits (Arjovsky et al. 2019)."""
 
     needs_environments = True
 

@@ -3,7 +3,8 @@ from torch import Tensor
 
 from good_backbones import Algorithm, Batch, Run
 from good_backbones.api.options import Positive
-from good_backbones.nn.two_branch import TwoBranch, check_two_branch
+
+from .two_branch import TwoBranch, check_two_branch
 
 _CHECKED_NODES = 1000
 

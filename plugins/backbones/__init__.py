@@ -3,22 +3,9 @@
 from good_backbones import hookimpl
 from good_backbones.api.hooks import Register
 
-_GOOD_NAMES_OF_GCN = ("Mixup_GCN", "EERMGCN", "DANN_GCN", "Coral_GCN", "SRGCN")
+from .mgat import MGAT
 
-# Section 5.1 of the paper. Where it is silent, GAT's own: ELU, and the dropout on inputs and attention too.
-_MGAT = {
-    "model": {
-        "dim_hidden": 64,
-        "heads": 8,
-        "norm": "none",
-        "activation": "elu",
-        "dropout_rate": 0.6,
-        "input_dropout": 0.6,
-        "attention_dropout": 0.6,
-    },
-    "train": {"lr": 0.005, "weight_decay": 5e-4, "max_epoch": 1000, "patience": 100},
-    "regularizer": {"Mahalanobis": {}},
-}
+_GOOD_NAMES_OF_GCN = ("Mixup_GCN", "EERMGCN", "DANN_GCN", "Coral_GCN", "SRGCN")
 
 
 @hookimpl
@@ -31,7 +18,7 @@ def register_backbones(register: Register) -> None:
         fixed={"gamma": 1.0, "heads": 1, "attention_dropout": 0.0},
         summary="DGAT with γ = 1, which is APPNP.",
     )
-    register("DGAT-Coupled", f"{dgat}:coupled_dgat")
+    register("DGAT-Coupled", f"{__name__}.coupled_dgat:coupled_dgat")
     register(
         "DGAT-LinearHead",
         f"{dgat}:DGAT",
@@ -57,7 +44,7 @@ def register_backbones(register: Register) -> None:
     register(
         "MGAT",
         f"{coupled}:gat",
-        preset=_MGAT,
+        preset=MGAT,
         summary="GAT with the Mahalanobis regularizer, in the MGAT paper's settings.",
     )
     register(

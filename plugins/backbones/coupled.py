@@ -4,10 +4,8 @@ from functools import partial
 
 from good_backbones import UsageError
 from good_backbones.api.contracts import NormFactory
-from good_backbones.api.options import Count, DropRate
-from good_backbones.nn import BatchNorm, Dense, GATLayer, GCNLayer, LayerStack, SAGELayer
-from good_backbones.nn.layers import Activation
-from good_backbones.nn.stack import LayerFactory
+from good_backbones.api.options import Count, DropRate, Few
+from good_backbones.nn import Activation, BatchNorm, Dense, GATLayer, GCNLayer, LayerFactory, LayerStack, SAGELayer
 
 
 def _stack(
@@ -39,8 +37,8 @@ def gat(
     norm: NormFactory = BatchNorm,
     input_dropout: DropRate = 0.0,
     linear_head: bool = False,
-    heads: Count = 4,
-    output_heads: Count = 1,
+    heads: Few = 4,
+    output_heads: Few = 1,
     attention_dropout: DropRate = 0.0,
     activation: Activation = "relu",
 ) -> LayerStack:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from good_backbones import Backbone, Graph, Tap, ops
 from good_backbones.api.contracts import NormFactory, no_tap
-from good_backbones.api.options import Count, DropRate, NonNegative, Share
+from good_backbones.api.options import Count, DropRate, Few, NonNegative, Share
 from good_backbones.nn import Attention, Finish, Linear, NoNorm
 
 from .dgat import adaptive_operator
@@ -75,7 +75,7 @@ class DeepAttention(GCNII):
         theta: Share = 0.5,
         layer_weight_decay: NonNegative = 0.01,
         gamma: DropRate = 0.5,
-        heads: Count = 2,
+        heads: Few = 2,
         attention_dropout: DropRate = 0.0,
     ) -> None:
         sizes = (in_channels, out_channels, hidden_channels, num_layers)

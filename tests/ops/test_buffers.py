@@ -8,7 +8,7 @@ import torch
 
 import good_backbones
 from good_backbones.ops import backend, buffers
-from good_backbones.training.checkpoints import load_state
+from good_backbones.storage.checkpoints import load_state
 
 ROWS = 1 << 13
 

@@ -9,8 +9,8 @@ import pytest
 
 from good_backbones.cli import invoke
 from good_backbones.config import resolve
-from good_backbones.training.folders import run_folder
-from good_backbones.training.results import FORMAT
+from good_backbones.storage.folders import run_folder
+from good_backbones.storage.results import FORMAT
 from support.studies import as_json
 
 

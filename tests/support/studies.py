@@ -8,7 +8,7 @@ from pathlib import Path
 
 from good_backbones.cli import invoke
 from good_backbones.config import dump_yaml
-from good_backbones.training.results import SCORES
+from good_backbones.storage.results import SCORES
 
 TINY = {"max_epoch": 4, "dim_hidden": 8, "dataset.nodes": 300, "device": "cpu"}
 

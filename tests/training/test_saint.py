@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from good_backbones import Batch, Graph, Task
-from good_backbones.data.saint import SaintSampler
+from good_backbones_plugins.samplers.saint import SaintSampler
 from support.graphs import awkward_graph, trainer_for
 
 

@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from ...errors import UsageError
-from ...training.results import SCORES
+from ...storage.results import SCORES
 from ..labels import METHOD_AXES, Labels, join_parts, parse_baseline
 from .collect import CellRuns, Collection, Run
 from .statistics import ROUNDING, PairedTest, Summary, holm, paired_test, ranks, summarise

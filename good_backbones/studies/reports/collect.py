@@ -10,8 +10,8 @@ from typing import Any
 
 from ...config import read_yaml
 from ...errors import UsageError
-from ...training.folders import RunFolder
-from ...training.results import regularizers_in
+from ...storage.folders import RunFolder
+from ...storage.results import regularizers_in
 from ..labels import NO_REGULARIZER, Labels
 from ..manifest import MANIFEST, CellEntry, Manifest
 from ..settings import Settings, as_text, leaves

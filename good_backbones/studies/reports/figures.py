@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from ...errors import UsageError
-from ...training.results import SCORE_NAMES
+from ...storage.results import SCORE_NAMES
 from .analysis import Analysis, Row, Table
 from .sheets import metric_of
 

@@ -5,7 +5,7 @@ import io
 from dataclasses import asdict
 from typing import Any
 
-from ...training.results import FORMAT, SCORES
+from ...storage.results import FORMAT, SCORES
 from ..settings import describe
 from .analysis import Analysis, Row, Table
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ...files import from_here
-from ...training.results import METRIC_NAMES, SCORE_NAMES, percent
+from ...storage.results import METRIC_NAMES, SCORE_NAMES, percent
 from ..labels import METHOD_AXES, NO_REGULARIZER
 from ..manifest import Published
 from ..settings import describe

@@ -9,10 +9,11 @@ from typing import Any
 
 from ..config import Config
 from ..errors import UsageError
-from .results import read_record
+from .records import read_result
 
 NUMERICS = 1
 """Raised when a correction changes the built-in components' numbers, so that older runs are not taken as finished."""
+_KINDS_OF_FORMAT_1 = ("dataset", "backbone", "norm", "regularizer", "algorithm")
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,11 @@ class RunFolder:
         return self.path / "result.json"
 
     @property
+    def outputs(self) -> Path:
+        """In an adapted run, the logits of each target."""
+        return self.path / "outputs.safetensors"
+
+    @property
     def lock(self) -> Path:
         return self.path / ".lock"
 
@@ -50,13 +56,13 @@ class RunFolder:
         return self.path / f"{name}.safetensors"
 
     def read_result(self) -> dict[str, Any]:
-        return read_record(self.result)
+        return read_result(self.result)
 
     def read_history(self) -> list[dict[str, Any]]:
         try:
             return [json.loads(line) for line in self.history.read_text(encoding="utf-8").splitlines()]
         except (OSError, ValueError) as error:
-            raise UsageError(f"Cannot read {self.history}: {error}.") from error
+            raise UsageError(f"Cannot read {self.history}: {error}. Restore it, or delete its folder and train again.") from error
 
 
 def settings(config: Config) -> dict[str, Any]:
@@ -69,11 +75,28 @@ def settings(config: Config) -> dict[str, Any]:
 
 def run_folder(config: Config, seed: int, selection: str, data_fingerprint: str, device_type: str) -> RunFolder:
     """A folder named by everything that decides the numbers, so that two different runs never share one."""
-    code = [choice.component.source_digest for choice in config.choices]
+    if config.adaptations:
+        return adapted_folder(run_folder(config.unadapted, seed, selection, data_fingerprint, device_type), config)
+    digests = [(choice.component.kind, choice.component.source_digest) for choice in config.choices]
+    code = [digest for kind, digest in digests if digest or kind in _KINDS_OF_FORMAT_1]
     identity = json.dumps([NUMERICS, settings(config), selection, data_fingerprint, device_type, code], sort_keys=True)
     digest = hashlib.sha256(identity.encode()).hexdigest()[:12]
     data = _slug(Path(config.dataset_name).stem, config.data.domain, config.data.shift_type)
     return RunFolder(config.out / data / _slug(config.backbone.name, config.algorithm.name, digest) / f"seed{seed}")
+
+
+def adapted_folder(trained: RunFolder, config: Config) -> RunFolder:
+    """Beside the folder of the training that it adapts."""
+    steps = [[choice.name, choice.options, choice.component.source_digest] for choice in config.adaptations]
+    digest = hashlib.sha256(json.dumps(steps, sort_keys=True).encode()).hexdigest()[:8]
+    name = f"{trained.path.parent.name}.{_slug('+'.join(choice.name for choice in config.adaptations), digest)}"
+    return RunFolder(trained.path.parent.with_name(name) / trained.path.name)
+
+
+def trained_folder(adapted: RunFolder) -> RunFolder:
+    """The inverse of `adapted_folder`."""
+    name = adapted.path.parent.name.rpartition(".")[0] or f"{adapted.path.parent.name}.trained"
+    return RunFolder(adapted.path.parent.with_name(name) / adapted.path.name)
 
 
 def _slug(*parts: str | None) -> str:

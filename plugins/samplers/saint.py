@@ -1,17 +1,37 @@
 """GraphSAINT's random-walk sampler (Zeng et al. 2020), with the weights that GOOD gets from PyG's."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import torch
+from pydantic import Field
 from torch import Tensor
 
-from ..api.batch import Batch, Reference
-from ..api.graph import Graph
-from ..ops import Structure
+from good_backbones import Batch, Graph, Sampler
+from good_backbones.api.batch import Reference
+from good_backbones.api.options import Count, Few
+from good_backbones.ops import Structure
 
 _UNSEEN_COUNT = 0.1
 _MAX_EDGE_WEIGHT = 1e4
+
+
+class Saint(Sampler):
+    """GraphSAINT: the subgraph of random walks from `train_bs` roots, weighted against bias (Zeng et al. 2020)."""
+
+    def __init__(
+        self,
+        train_bs: Annotated[int, Field(ge=1, le=10**8)] = 4096,
+        num_steps: Count = 10,
+        walk_length: Few = 2,
+        sample_coverage: Few = 100,
+    ) -> None:
+        self.steps = num_steps
+        self.settings = (train_bs, walk_length, sample_coverage)
+
+    def batches(self, whole: Batch, seed: int) -> Iterator[Batch]:
+        walks = whole.graph.cached(("saint", *self.settings), lambda: SaintSampler(whole.graph, *self.settings))
+        return walks.batches(whole, self.steps, seed)
 
 
 class Sample(NamedTuple):

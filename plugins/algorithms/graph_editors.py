@@ -8,8 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..api.graph import Graph
-from ..errors import UsageError
+from good_backbones import Graph, UsageError
 
 DENSE_LIMIT_BYTES = 8 << 30
 _BYTES_PER_SCORE = 16  # the score, its gradient and Adam's two moments

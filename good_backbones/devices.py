@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..config.schema import General
-from ..errors import RunFailed, UsageError
+from .config.schema import General
+from .errors import RunFailed, UsageError
 
 
 def choose_device(general: General) -> torch.device:
@@ -92,3 +92,10 @@ def borrowing_random_state(device: torch.device) -> Iterator[None]:
         yield
     finally:
         set_random_state(before, device)
+
+
+@contextmanager
+def running(threads: int | None, device: torch.device) -> Iterator[None]:
+    """Around all work with a network."""
+    with using_threads(threads), borrowing_random_state(device), explaining_out_of_memory():
+        yield

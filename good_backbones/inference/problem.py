@@ -1,0 +1,104 @@
+"""A data set on its device, ready for any number of runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..api.batch import Batch, Reference
+from ..api.dataset import Dataset, join
+from ..api.graph import Graph
+from ..api.task import Task
+from ..config import Config
+from ..data.cautions import cautions
+from ..data.checks import fingerprint
+from ..data.loading import load_dataset
+from ..devices import choose_device, explaining_out_of_memory
+from ..errors import UsageError
+from ..registry import catalogue
+from .parts import Part, parts_of, to_graph, to_tensor
+
+
+@dataclass(frozen=True)
+class ScoredGraph:
+    name: str
+    graph: Graph
+    splits: dict[str, tuple[Tensor, Tensor]]
+    """The nodes and the labels of each split that this graph has."""
+
+
+class Problem:
+    """The graphs move to the device once, here. `plugin_files` may bring metrics."""
+
+    def __init__(self, dataset: Dataset, device: torch.device, plugin_files: Sequence[str] = ()) -> None:
+        self.dataset, self.device, self.plugins = dataset, device, catalogue(plugin_files)
+        scorer = self.plugins.metric(dataset.metric)
+        if not scorer.applies(dataset.num_classes):
+            raise UsageError(f"The metric {dataset.metric} does not apply to {dataset.num_classes} classes.")
+        self.task = Task(dataset.num_classes, dataset.metric, dataset.one_logit, scorer=scorer)
+        self.parts = parts_of(dataset, device)
+        self.splits = {part.split for part in self.parts if part.is_scored}
+
+        training = [data for data in dataset.graphs if "train" in data.masks]
+        data, first = training[0] if len(training) == 1 else join(training), self.parts_in("train")[0]
+        rows = np.flatnonzero(data.masks["train"])
+        graph, nodes = (first.graph, first.nodes) if len(training) == 1 else (to_graph(data, device), self._on(rows))
+        env_id = np.zeros(len(rows), np.int64) if data.env_id is None else data.env_id[rows]
+        names, env = np.unique(env_id, return_inverse=True)
+        self.env_names = [str(name) for name in names]
+        apart = sum(not data.is_target for data in dataset.graphs) > 1
+        sizes = tuple(data.num_nodes for data in training) if apart else None
+        self.batch = Batch(graph, self.task, nodes, self._on(data.y[rows]), self._on(env), graph_sizes=sizes)
+
+    @classmethod
+    def load(cls, config: Config, in_memory: Any = None, target: Any = None) -> "Problem":
+        device = choose_device(config.general)
+        dataset = load_dataset(config, in_memory, target)
+        with explaining_out_of_memory():
+            return cls(dataset, device, config.general.plugin)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self.dataset)
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """What a reader of any score on this data should know."""
+        return cautions(self.dataset)
+
+    @property
+    def rules(self) -> list[str]:
+        """The validation sets that an epoch can be chosen on, the default first."""
+        return [split for split in ("id_val", "ood_val") if split in self.splits]
+
+    @property
+    def reference(self) -> Reference:
+        """The OOD validation nodes, or the ID ones where there is no shift."""
+        return Reference(*self.parts_in(self.rules[-1])[0].target)
+
+    @property
+    def scored(self) -> list[ScoredGraph]:
+        """The scored parts, graph by graph."""
+        by_graph: dict[Graph, ScoredGraph] = {}
+        for part in filter(lambda part: part.is_scored, self.parts):
+            scored = by_graph.setdefault(part.graph, ScoredGraph(part.name, part.graph, {}))
+            scored.splits[part.split] = (part.labelled(part.nodes), part.labelled(part.y))
+        return list(by_graph.values())
+
+    def parts_in(self, split: str) -> list[Part]:
+        return [part for part in self.parts if part.split == split]
+
+    def source(self, class_weight: str | None) -> Batch:
+        """The training data. `balanced` gives each class an equal part of the loss, whose scale stays."""
+        if class_weight is None:
+            return self.batch
+        counts = self.batch.y.bincount(minlength=self.task.num_classes).cpu().numpy()
+        weights = np.where(counts, counts.sum() / np.count_nonzero(counts) / counts.clip(1), 1.0)
+        return replace(self.batch, task=replace(self.task, class_weights=tuple(weights.tolist())))
+
+    def _on(self, indices: np.ndarray) -> Tensor:
+        return to_tensor(indices, self.device)

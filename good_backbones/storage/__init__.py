@@ -1,0 +1,1 @@
+"""Run folders, checkpoints, results and TensorBoard logs."""

@@ -1,0 +1,179 @@
+"""What a run returns, and the record that it leaves on disk. Nothing here needs torch."""
+
+import json
+import statistics
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..api.dataset import SPLITS
+from ..errors import UsageError
+
+FORMAT = 1
+"""Of printed results, run folders and checkpoints."""
+SCORES = (*SPLITS, "gap")
+SCORE_NAMES = dict(zip(SCORES, ("Train", "ID val", "ID test", "OOD val", "OOD test", "GAP"), strict=True))
+METRIC_NAMES = {"accuracy": "Accuracy", "roc_auc": "ROC-AUC", "macro_f1": "Macro F1"}
+
+SAW = {
+    "source": "the training data",
+    "target": "the trained model and the unlabelled target",
+    "both": "the training data and the unlabelled target",
+}
+"""What a method has seen. Scores of different classes are no fair match."""
+
+Scores = dict[str, float | None]
+
+
+class MetricFacts(NamedTuple):
+    title: str
+    higher_is_better: bool = True
+    is_share: bool = True
+
+    @classmethod
+    def of(cls, record: Mapping[str, Any]) -> "MetricFacts":
+        """Of a run's `result.json`, of any release."""
+        return cls(**record.get("metric_facts") or {"title": METRIC_NAMES.get(record["metric"], record["metric"])})
+
+    @property
+    def heading(self) -> str:
+        return f"{self.title} in %" if self.is_share else self.title
+
+    def text(self, value: float | None, sign: str = "") -> str:
+        return percent(value, sign) if self.is_share or value is None else f"{value:{sign}.4f}"
+
+
+@dataclass(frozen=True)
+class SeedResult:
+    """One seed at the epoch that the selection rule chose."""
+
+    round: int | None
+    seed: int
+    epoch: int
+    dir: str
+    scores: Scores
+    epochs_trained: int
+    graphs: dict[str, dict[str, float]] = field(default_factory=dict)
+    """The score of each graph, for a split that spans several."""
+    energies: list[dict[str, Any]] | None = None
+    metrics: dict[str, Scores] = field(default_factory=dict)
+    """Every metric that applies, by split."""
+    by_class: dict[str, dict[str, Scores]] = field(default_factory=dict)
+    """By split, metric and class."""
+    groups: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """The `score` and the number of `nodes` of each group of OOD test nodes, such as a year or a graph."""
+    worst_group: str | None = None
+    intervals: dict[str, list[float]] = field(default_factory=dict)
+    """95% intervals of the test scores and the gap, over other draws of the test nodes."""
+    saw: str = "source"
+    unadapted: dict[str, Scores] | None = None
+    """The `scores` before adaptation."""
+
+
+@dataclass(frozen=True)
+class Result:
+    config: dict[str, Any]
+    metric: str
+    selection: str
+    runs: list[SeedResult]
+    mean: Scores
+    std: Scores
+    """The sample standard deviation, or None for one run."""
+    dataset: dict[str, Any]
+    notes: list[str]
+    format: int = FORMAT
+    saw: str = "source"
+    unadapted: dict[str, Scores] | None = None
+    """The `mean` and `std` before adaptation."""
+    metrics: dict[str, Scores] = field(default_factory=dict)
+    """The means of the runs'. So are `intervals`: all runs share the test nodes, so more runs narrow nothing."""
+    intervals: dict[str, list[float]] = field(default_factory=dict)
+    metric_facts: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def from_records(
+        cls, config: dict[str, Any], records: Sequence[tuple[int | None, Path, Mapping]], **further: Any
+    ) -> Any:
+        """From the round, the folder and the `result.json` of each seed."""
+        first, known = records[0][2], {one.name for one in fields(SeedResult)}
+        runs = [
+            SeedResult(
+                round=number,
+                seed=record["seed"],
+                dir=str(folder),
+                epochs_trained=record["epochs_trained"],
+                saw=saw_of(record),
+                **{key: value for key, value in record["selected"][record["selection"]].items() if key in known},
+            )
+            for number, folder, record in records
+        ]
+        before = [run.unadapted["scores"] for run in runs if run.unadapted]
+        shared = [name for name in runs[0].intervals if all(name in run.intervals for run in runs)]
+        return cls(
+            *(config, first["metric"], first["selection"], runs, *summary([run.scores for run in runs]).values()),
+            dataset=first["dataset"],
+            notes=notes_of([record for _, _, record in records]),
+            saw=max((run.saw for run in runs), key=list(SAW).index),
+            unadapted=summary(before) if before else None,
+            metrics={split: summary([run.metrics.get(split, {}) for run in runs])["mean"] for split in runs[0].metrics},
+            intervals={
+                name: [statistics.fmean(run.intervals[name][end] for run in runs) for end in (0, 1)] for name in shared
+            },
+            metric_facts=MetricFacts.of(first)._asdict(),
+            **further,
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `goodb run --json` prints."""
+        return {"format": self.format, **asdict(self)}
+
+
+def summary(runs: Sequence[Scores]) -> dict[str, Scores]:
+    columns = {name: [score for run in runs if (score := run.get(name)) is not None] for name in runs[0]}
+    return {
+        "mean": {name: statistics.fmean(values) if values else None for name, values in columns.items()},
+        "std": {name: statistics.stdev(values) if len(values) > 1 else None for name, values in columns.items()},
+    }
+
+
+def notes_of(records: Iterable[Mapping[str, Any]]) -> list[str]:
+    """The notes of several seeds. One that holds for some only names them."""
+    by_seed = {str(record["seed"]): record["notes"] for record in records}
+    notes = []
+    for note in dict.fromkeys(note for own in by_seed.values() for note in own):
+        seeds = [seed for seed, own in by_seed.items() if note in own]
+        notes.append(note if len(seeds) == len(by_seed) else f"Seed{'s' * (len(seeds) > 1)} {', '.join(seeds)}: {note}")
+    return notes
+
+
+def saw_of(record: Mapping[str, Any]) -> str:
+    """The first release said it in a note only."""
+    return record.get("saw") or ("both" if any("without their labels" in note for note in record["notes"]) else "source")
+
+
+def percent(value: float | None, sign: str = "") -> str:
+    return "" if value is None else f"{100 * value:{sign}.2f}"
+
+
+def regularizers_in(config: Mapping[str, Any]) -> list[str]:
+    """Those of a stored configuration that are switched on."""
+    return [name for name, options in config["regularizer"].items() if options is not False]
+
+
+def read_record(path: Path, remedy: str = "Restore it from a copy, or delete it and repeat the command.") -> dict[str, Any]:
+    """A JSON file that this package wrote with a format version."""
+    try:
+        record = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise UsageError(f"Cannot read {path}: {error}. {remedy}") from error
+    check_format(record, path)
+    return record
+
+
+def check_format(record: Any, path: Path) -> None:
+    version = record.get("format") if isinstance(record, dict) else None
+    if not isinstance(version, int):
+        raise UsageError(f"{path} has no format version, so good-backbones did not write it.")
+    if version > FORMAT:
+        raise UsageError(f"{path} has format {version}, and this release reads up to {FORMAT}. Upgrade good-backbones.")

@@ -1,0 +1,66 @@
+"""What the adaptations that train have in common."""
+
+from collections.abc import Callable, Iterable
+
+import torch
+from torch import Tensor, nn
+
+from good_backbones import Adaptation, Batch, Predictor, RunFailed, Target, UsageError
+
+_DIVERGED = 10
+"""A loss this many times its first value, and above this, has diverged."""
+
+
+class FineTuning(Adaptation):
+    """Goes on training on the source's labels, with a further loss on the target's logits."""
+
+    needs_source = True
+
+    def __init__(self, steps: int, lr: float, weight_decay: float) -> None:
+        self.steps, self.lr, self.weight_decay = steps, lr, weight_decay
+
+    def check(self, predictor: Predictor) -> None:
+        require_differentiable(predictor)
+
+    def train(self, predictor: Predictor, target: Target, source: Batch, loss: Callable[[Tensor], Tensor]) -> None:
+        """`loss` gets the logits of the target's nodes, one for each class."""
+
+        def total() -> Tensor:
+            logits = predictor(source.graph).logits
+            on_target = logits if target.graph is source.graph else predictor(target.graph).logits
+            on_target = predictor.task.class_logits(on_target.index_select(0, target.nodes))
+            return sum(predictor.take_penalties().values(), source.losses(logits).mean() + loss(on_target))
+
+        predictor.train()
+        for norm in batch_norms(predictor):
+            norm.eval()  # its running statistics would mix the two graphs, and fit neither
+        descend(total, predictor.parameter_groups(), self.steps, self.lr, self.weight_decay)
+        predictor.eval()
+
+
+def require_differentiable(predictor: Predictor) -> None:
+    if not all(part.differentiable for part in predictor.modules() if isinstance(part, Predictor)):
+        raise UsageError("It trains the model, and the adaptation before it gives no gradients. Swap the two.")
+
+
+def batch_norms(network: nn.Module) -> list[nn.BatchNorm1d]:
+    return [module for module in network.modules() if isinstance(module, nn.BatchNorm1d)]
+
+
+def entropy(logits: Tensor) -> Tensor:
+    """Of each row's softmax."""
+    return -(logits.softmax(dim=1) * logits.log_softmax(dim=1)).sum(dim=1)
+
+
+def descend(loss: Callable[[], Tensor], parameters: Iterable, steps: int, lr: float, weight_decay: float = 0.0) -> None:
+    """Adam. A loss that has grown far past its first value is refused, also where it is finite."""
+    optimizer, values = torch.optim.Adam(parameters, lr=lr, weight_decay=weight_decay), []
+    for _ in range(steps):
+        value = loss()
+        value.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        values.append(value.detach())
+    first, last = float(values[0]), float(values[-1])
+    if not last <= _DIVERGED * max(abs(first), 1):
+        raise RunFailed(f"Its loss went from {first:.3g} to {last:.3g}.")
