@@ -1,8 +1,15 @@
 """Changes to a graph's edges that several data sets need."""
 
+from collections.abc import Callable
+from typing import Literal
+
 import numpy as np
 
 from ..api.dataset import NodeData
+
+Edges = tuple[np.ndarray, np.ndarray | None]
+"""`edge_index` and the weights."""
+RepeatedEdges = Literal["sum", "mean", "max"]
 
 
 def distinct_edges(edge_index: np.ndarray, symmetric: bool = False, loops: bool = True) -> np.ndarray:
@@ -10,10 +17,58 @@ def distinct_edges(edge_index: np.ndarray, symmetric: bool = False, loops: bool 
     source, target = np.asarray(edge_index, np.int64)
     if not loops:
         source, target = source[source != target], target[source != target]
-    size = int(edge_index.max(initial=0)) + 1
-    keys = source * size + target
-    keys = np.sort(np.concatenate([keys, target * size + source]) if symmetric else keys)
-    return np.stack(np.divmod(keys[np.diff(keys, prepend=-1) > 0], size))
+    return merge_edges(source, target, None, int(edge_index.max(initial=0)) + 1, directed=not symmetric)[0]
+
+
+def merge_edges(
+    source: np.ndarray,
+    target: np.ndarray,
+    weight: np.ndarray | None,
+    count: int,
+    directed: bool,
+    repeated: RepeatedEdges | None = None,
+    conflict: Callable[[int, int], Exception] = ValueError,
+) -> Edges:
+    """`distinct_edges` with weights. `conflict` makes the error for two positions that disagree about a weight."""
+    if not directed:
+        source, target = np.minimum(source, target), np.maximum(source, target)
+    keys = source.astype(np.int64) * count + target
+    if weight is None and repeated == "sum":
+        weight = np.ones(len(keys))
+    if weight is None:
+        keys.sort()
+        keys = keys[np.diff(keys, prepend=-1) != 0]
+    else:
+        keys, weight = _merged(keys, weight, repeated, conflict)
+    if not directed:
+        low, high = np.divmod(keys, count)
+        between = low != high
+        keys = np.concatenate([keys, (high * count + low)[between]])
+        del low, high
+        if weight is None:
+            keys.sort()
+        else:
+            order = np.argsort(keys)
+            keys, weight = keys[order], np.concatenate([weight, weight[between]])[order]
+    edge_index = np.empty((2, len(keys)), np.int64)
+    np.divmod(keys, count, edge_index[0], edge_index[1])
+    return edge_index, weight
+
+
+def _merged(
+    keys: np.ndarray, weight: np.ndarray, repeated: RepeatedEdges | None, conflict: Callable[[int, int], Exception]
+) -> tuple[np.ndarray, np.ndarray]:
+    # Sums are taken in the order of the weights, since rounding would otherwise depend on the order of the rows.
+    order = np.lexsort((weight, keys)) if repeated in ("sum", "mean") else np.argsort(keys)
+    keys, weight = keys[order], weight[order]
+    begins = np.diff(keys, prepend=-1) != 0
+    starts = np.flatnonzero(begins)
+    if repeated is None and (differing := np.flatnonzero(~begins[1:] & (np.diff(weight) != 0))).size:
+        raise conflict(*sorted(order[differing[0] :][:2]))
+    merged = (np.add if repeated in ("sum", "mean") else np.maximum).reduceat(weight, starts)
+    if repeated == "mean":
+        merged = merged / np.diff(starts, append=len(keys))
+    return keys[starts], merged.astype(np.float32)
 
 
 def induced(graph: NodeData, keep: np.ndarray, name: str = "") -> NodeData:
@@ -34,4 +89,7 @@ def induced(graph: NodeData, keep: np.ndarray, name: str = "") -> NodeData:
         columns={column: values[keep] for column, values in graph.columns.items()},
         node_ids=rows(graph.node_ids),
         name=name,
+        is_target=graph.is_target,
+        arrival=rows(graph.arrival),
+        group=rows(graph.group),
     )

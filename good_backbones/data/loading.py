@@ -11,7 +11,8 @@ from ..api.dataset import Dataset, NodeData
 from ..config import IN_MEMORY, Config
 from ..errors import UsageError
 from .checks import check_dataset
-from .shifts import apply_shift
+from .inductive import as_inductive
+from .splitting import split_dataset
 
 
 def dataset_root(config: Config) -> Path:
@@ -23,11 +24,16 @@ def load_dataset(config: Config, in_memory: Any = None) -> Dataset:
     """The configured data set with its split. `in_memory` is the object that the name `IN_MEMORY` stands for."""
     if config.dataset_name == IN_MEMORY and in_memory is None:
         raise UsageError("This configuration was made for a graph passed in Python, which it does not hold.")
+    data, component = config.data, config.dataset.component
     source = in_memory if config.dataset_name == IN_MEMORY else Path(config.dataset_name)
-    dataset = as_dataset(config.dataset.build(root=dataset_root(config), offline=config.data.offline, source=source))
-    if not config.dataset.component.declares("shift_type"):
-        dataset = _with_split(dataset, config)
+    dataset = as_dataset(config.dataset.build(root=dataset_root(config), offline=data.offline, source=source))
+    if not component.declares("shift_type"):
+        dataset = split_dataset(dataset, data.domain, data.shift_type, data.split_seed)
+    if data.metric is not None:
+        dataset = replace(dataset, metric=data.metric)
     check_dataset(dataset, config.dataset_name)
+    if data.inductive and not component.declares("inductive"):
+        dataset = as_inductive(dataset, data.domain if data.shift_type == "covariate" else None, config.dataset_name)
     return dataset
 
 
@@ -40,14 +46,3 @@ def as_dataset(loaded: Any) -> Dataset:
     from .pyg import dataset_from_pyg
 
     return dataset_from_pyg(loaded)
-
-
-def _with_split(dataset: Dataset, config: Config) -> Dataset:
-    """A plain graph keeps its own split unless a shift is asked for, and gets a random one if it has none."""
-    data = config.data
-    if data.shift_type is None and any(graph.masks for graph in dataset.graphs):
-        return dataset
-    if len(dataset.graphs) > 1:
-        raise UsageError(f"{config.dataset_name} is several graphs with a split of its own: it takes no shift.")
-    graph = apply_shift(dataset.graphs[0], data.domain, data.shift_type or "no_shift", data.split_seed)
-    return replace(dataset, graphs=(graph,), info={**dataset.info, "split": "generated"})

@@ -1,17 +1,27 @@
-"""GOOD's recipes for splitting a graph: no shift, covariate shift and concept shift."""
+"""Recipes for splitting a graph: GOOD's three, and the structural shift of Bazhenov et al. (2023)."""
 
+import logging
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ..api.dataset import UNLABELLED, NodeData
 from ..errors import UsageError, suggestion
+from .structure import STRUCTURAL_DOMAINS
+
+log = logging.getLogger(__name__)
 
 Parts = dict[str, np.ndarray]
 """Node positions by split name."""
 
+BUILT_IN_DOMAINS = ("degree", "word", *STRUCTURAL_DOMAINS)
 MAX_ENVIRONMENTS = 10
 NO_SHIFT_ENVIRONMENTS = 9
+STRUCTURAL_CUTS = (0.5, 0.6)
+MIN_DOMAINS = 3
+"""A covariate shift along fewer distinct values needs them to be named in `Recipe.held_out`."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +35,16 @@ class Recipe:
     biases: tuple[float, float, float, float] = (0.95, 0.95, 0.9, 0.85)
     held_out: tuple[np.ndarray, np.ndarray] | None = None
     """Node masks for OOD validation and OOD test, in place of the covariate cuts."""
+    masks: Mapping[str, np.ndarray] | None = None
+    """The five node masks of a published structural split, in place of drawing them."""
+
+
+class Split(NamedTuple):
+    graph: NodeData
+    values: np.ndarray
+    """Each node's value in the domain."""
+    moved_cuts: bool
+    """Whether ties in the domain ruled out the recipe's cuts."""
 
 
 BASE_RECIPE = Recipe()
@@ -37,13 +57,31 @@ def domain_values(graph: NodeData, domain: str) -> np.ndarray:
         return np.bincount(graph.edge_index[0], minlength=graph.num_nodes)
     if domain == "word":
         return np.asarray(graph.x.sum(axis=1, dtype=np.float64)).ravel()
-    raise UsageError(f"Unknown domain '{domain}'. {suggestion(domain, ['degree', 'word', *graph.columns])}")
+    if domain in STRUCTURAL_DOMAINS:
+        return STRUCTURAL_DOMAINS[domain](graph)
+    raise UsageError(f"Unknown domain '{domain}'. {suggestion(domain, [*BUILT_IN_DOMAINS, *graph.columns])}")
+
+
+def is_structural(graph: NodeData, domain: str | None) -> bool:
+    return domain in STRUCTURAL_DOMAINS and domain not in graph.columns
+
+
+def is_missing(values: np.ndarray) -> np.ndarray:
+    return values == "" if values.dtype.kind == "U" else values != values
 
 
 def apply_shift(
     graph: NodeData, domain: str | None, shift_type: str, seed: int, recipe: Recipe = BASE_RECIPE
 ) -> NodeData:
-    """`graph` with its labelled nodes split by the recipe. Only `seed` decides the random parts."""
+    """`graph` with its labelled nodes split by the recipe. `split_dataset` adds test groups and notes to this."""
+    split = split_graph(graph, domain, shift_type, seed, recipe)
+    if split.moved_cuts:
+        log.warning("Many nodes share a value of '%s', so OOD validation and test break ties at random.", domain)
+    return split.graph
+
+
+def split_graph(graph: NodeData, domain: str | None, shift_type: str, seed: int, recipe: Recipe) -> Split:
+    """Only `seed` decides the random parts."""
     if domain is None and shift_type != "no_shift":
         raise UsageError(f"A {shift_type} shift needs a domain to shift along, for instance --domain degree.")
     rng = np.random.default_rng(seed)
@@ -52,16 +90,23 @@ def apply_shift(
     if missing := int((values[labelled] != values[labelled]).sum()):  # NaN and NaT would sort as the highest
         raise UsageError(f"{missing} labelled nodes have no value in the domain '{domain}'. Fill or unlabel them.")
     domains = np.unique(values[labelled], return_inverse=True)[1].ravel()
+    distinct, moved_cuts = domains.max(initial=-1) + 1, False
     if shift_type == "no_shift":
         parts, envs = _no_shift(len(labelled), recipe, rng)
-    elif shift_type == "covariate":
+    elif shift_type != "covariate":
+        parts, envs = _concept(domains, graph.y[labelled], recipe, rng)
+    elif is_structural(graph, domain) and recipe.held_out is None:
+        if distinct < 2:
+            raise UsageError(f"All labelled nodes have the same {domain}, so it gives no shift. Use another domain.")
+        parts, envs = _structural(domains, labelled, recipe, rng)
+    else:
         held_out = None if recipe.held_out is None else [mask[labelled] for mask in recipe.held_out]
         parts, envs = _covariate(domains, held_out, recipe, rng)
-    else:
-        parts, envs = _concept(domains, graph.y[labelled], recipe, rng)
+        if moved_cuts := held_out is None and not len(parts["ood_test"]) and bool(distinct >= MIN_DOMAINS):
+            parts, envs = _covariate_with_ties(domains, recipe, rng)
 
     if empty := [split for split, positions in parts.items() if not len(positions)]:
-        along = f" along '{domain}', which has {domains.max(initial=-1) + 1} distinct values," if domain else ""
+        along = f" along '{domain}', which has {distinct} distinct values," if domain else ""
         raise UsageError(
             f"The {shift_type} split of {len(labelled)} labelled nodes{along} leaves {' and '.join(empty)} empty. "
             "Use a domain with more, and more evenly spread, values, or more labelled nodes."
@@ -70,7 +115,8 @@ def apply_shift(
     env_id[labelled[parts["train"]]] = envs[parts["train"]]
     domain_id[labelled] = domains
     masks = {split: mask_of(labelled[positions], graph.num_nodes) for split, positions in parts.items()}
-    return replace(graph, masks=masks, env_id=env_id, domain_id=domain_id)
+    graph = replace(graph, masks=masks, env_id=env_id, domain_id=domain_id, arrival=None, group=None)
+    return Split(graph, values, moved_cuts)
 
 
 def mask_of(nodes: np.ndarray, num_nodes: int) -> np.ndarray:
@@ -103,11 +149,46 @@ def _covariate(
     else:
         pool = order[~(held_out[0] | held_out[1])[order]]
         val, test = map(np.flatnonzero, held_out)
+    return {**cut_id_sets(pool, int(count * 0.1), rng), "ood_val": val, "ood_test": test}, _environments(domains, pool)
+
+
+def _covariate_with_ties(domains: np.ndarray, recipe: Recipe, rng: np.random.Generator) -> tuple[Parts, np.ndarray]:
+    """The pool ends at the change of value nearest to its cut, so no value is on both sides of the shift."""
+    count, (first_cut, second_cut) = len(domains), recipe.cuts
+    order = _order_with_random_ties(domains, recipe, rng)
+    changes = np.flatnonzero(np.diff(domains[order])) + 1
+    end = changes[np.abs(changes - count * first_cut).argmin()]
+    pool, val, test = np.split(order, [end, end + round((count - end) * (second_cut - first_cut) / (1 - first_cut))])
+    id_sets = cut_id_sets(pool, int(0.1 * min(count, end / first_cut)), rng)
+    return {**id_sets, "ood_val": val, "ood_test": test}, _environments(domains, pool)
+
+
+def _structural(
+    domains: np.ndarray, labelled: np.ndarray, recipe: Recipe, rng: np.random.Generator
+) -> tuple[Parts, np.ndarray]:
+    """The cuts fall at fixed shares of the nodes, and the environments are equal bins of the training nodes."""
+    count, order = len(domains), _order_with_random_ties(domains, recipe, rng)
+    if recipe.masks is None:
+        pool, val, test = np.split(order, [int(count * cut) for cut in STRUCTURAL_CUTS])
+        parts = {**cut_id_sets(pool, int(count * 0.1), rng), "ood_val": val, "ood_test": test}
+    else:
+        parts = {split: np.flatnonzero(mask[labelled]) for split, mask in recipe.masks.items()}
+    train, envs = order[mask_of(parts["train"], count)[order]], np.full(count, -1)
+    envs[train] = np.arange(len(train)) * min(MAX_ENVIRONMENTS, len(train)) // max(len(train), 1)
+    return parts, envs
+
+
+def _order_with_random_ties(domains: np.ndarray, recipe: Recipe, rng: np.random.Generator) -> np.ndarray:
+    return np.lexsort((rng.permutation(len(domains)), -domains if recipe.train_on_high else domains))
+
+
+def _environments(domains: np.ndarray, pool: np.ndarray) -> np.ndarray:
+    """Up to `MAX_ENVIRONMENTS` runs of whole domains along the sorted `pool`, and -1 elsewhere."""
     quota = len(pool) // MAX_ENVIRONMENTS
     starts = _boundaries(domains[pool], [quota * env for env in range(1, MAX_ENVIRONMENTS)])
-    envs = np.full(count, -1)
+    envs = np.full(len(domains), -1)
     envs[pool] = np.searchsorted(starts, np.arange(len(pool)), side="right")
-    return {**cut_id_sets(pool, int(count * 0.1), rng), "ood_val": val, "ood_test": test}, envs
+    return envs
 
 
 def _boundaries(ordered_domains: np.ndarray, targets: list[int]) -> list[int]:

@@ -81,8 +81,13 @@ class Component:
         return {
             parameter.name: Option(parameter.name, self._annotation(parameter), parameter.default)
             for parameter in parameters
-            if parameter.name not in _SUPPLIED[self.kind] and parameter.name not in self.fixed
+            if not self._is_supplied(parameter) and parameter.name not in self.fixed
         }
+
+    def _is_supplied(self, parameter: inspect.Parameter) -> bool:
+        # A data set's `source` is the path that was given, unless it has a name as its default, as in ArnetMiner.
+        names_a_source = parameter.name == "source" and isinstance(parameter.default, str)
+        return parameter.name in _SUPPLIED[self.kind] and not names_a_source
 
     def declares(self, argument: str) -> bool:
         return argument in self._parameters

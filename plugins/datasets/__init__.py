@@ -8,10 +8,18 @@ _PLANETOID = {
     "CiteSeer": "Citations among 3,327 computer science papers",
     "PubMed": "Citations among 19,717 papers on diabetes",
 }
+_CSR_GRAPHS = {
+    "CoraFull": "The full Cora citation graph, with 70 classes (Bojchevski and Günnemann 2018).",
+    "CoraML": "The machine learning papers of Cora (Bojchevski and Günnemann 2018).",
+    "Photo": "Amazon's photo products, joined if bought together (Shchur et al. 2018).",
+    "Computers": "Amazon's computer products, joined if bought together (Shchur et al. 2018).",
+    "CoauthorCS": "Computer scientists, joined if they wrote a paper together (Shchur et al. 2018).",
+    "CoauthorPhysics": "Physicists, joined if they wrote a paper together (Shchur et al. 2018).",
+}
 _FACTORIES = {
-    "CoraFull": "csr_graphs:cora_full",
-    "CoraML": "csr_graphs:cora_ml",
-    "Photo": "csr_graphs:photo",
+    "ChameleonFiltered": "heterophilous:chameleon_filtered",
+    "Minesweeper": "heterophilous:minesweeper",
+    "ArnetMiner": "arnetminer:arnetminer",
     "Twitch": "twitch:twitch",
     "GOODCora": "good:good_cora",
     "GOODArxiv": "good:good_arxiv",
@@ -32,6 +40,8 @@ def register_datasets(register: Register) -> None:
     for name, subject in _PLANETOID.items():
         summary = f"{subject}, with the public split of Yang et al. (2016)."
         register(name, f"{__name__}.planetoid:planetoid", fixed={"name": name}, summary=summary)
+    for name, summary in _CSR_GRAPHS.items():
+        register(name, f"{__name__}.csr_graphs:csr_graph", fixed={"name": name}, summary=summary)
     for name, factory in _FACTORIES.items():
         register(name, f"{__name__}.{factory}")
-    register("OwnGraph", "good_backbones.data.own:read_own_graph")
+    register("OwnGraph", "good_backbones.data:read_own_graph")

@@ -6,9 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from good_backbones import Dataset, NodeData
-from good_backbones.data.cache import Arrays, cached_arrays
-from good_backbones.data.download import Archive, fetch_member
-from good_backbones.data.edges import induced
+from good_backbones.data import Archive, Arrays, cached_arrays, fetch_member, induced
 
 from .protocols import protocol, scored
 from .tables import damaged, read_edges, read_table

@@ -3,8 +3,7 @@
 import numpy as np
 
 from good_backbones import NodeData
-from good_backbones.data.edges import distinct_edges
-from good_backbones.data.shifts import cut_id_sets, mask_of
+from good_backbones.data import cut_id_sets, distinct_edges, mask_of
 
 _BASE_NODES, _EDGES_PER_NODE, _HOUSES, _ENVIRONMENTS = 300, 5, 80, 5
 _HOUSE_EDGES = np.array([(0, 1), (0, 3), (0, 4), (1, 2), (1, 4), (2, 3)]).T

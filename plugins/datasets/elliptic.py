@@ -7,9 +7,7 @@ import pandas as pd
 
 from good_backbones import Dataset, NodeData, UsageError
 from good_backbones.api.dataset import UNLABELLED
-from good_backbones.data.cache import Arrays, cached_arrays
-from good_backbones.data.download import Archive, fetch_member
-from good_backbones.data.edges import induced
+from good_backbones.data import Archive, Arrays, cached_arrays, fetch_member, induced
 
 from .protocols import protocol, scored
 from .tables import damaged, read_table

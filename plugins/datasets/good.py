@@ -5,11 +5,16 @@ from pathlib import Path
 from typing import Literal
 
 from good_backbones import Dataset, UsageError
-from good_backbones.data.download import DRIVE, Archive, fetch_member
-from good_backbones.data.edges import distinct_edges
-from good_backbones.data.pickles import load_torch_file
-from good_backbones.data.pyg import dataset_from_pyg
-from good_backbones.data.shifts import BASE_RECIPE, Recipe, apply_shift
+from good_backbones.data import (
+    DRIVE,
+    Archive,
+    Recipe,
+    dataset_from_pyg,
+    distinct_edges,
+    fetch_member,
+    load_torch_file,
+    split_dataset,
+)
 
 from . import twitch
 from .arxiv import read_arxiv
@@ -49,7 +54,7 @@ def good_cora(
     """Full Cora, shifted by a paper's number of words or its degree."""
     if not generate:
         return _processed("GOODCora", root, offline, domain, shift_type, split_seed)
-    return _resplit(cora_full(root, offline), domain, shift_type, split_seed, BASE_RECIPE)
+    return split_dataset(cora_full(root, offline), domain, shift_type, split_seed)
 
 
 def good_arxiv(
@@ -65,7 +70,7 @@ def good_arxiv(
         return _processed("GOODArxiv", root, offline, domain, shift_type, split_seed)
     graph = read_arxiv(root, offline)
     dataset = Dataset.of(replace(graph, edge_index=distinct_edges(graph.edge_index, symmetric=True)))
-    return _resplit(dataset, domain, shift_type, split_seed, TIME_RECIPE if domain == "time" else BASE_RECIPE)
+    return split_dataset(dataset, domain, shift_type, split_seed, TIME_RECIPE if domain == "time" else Recipe())
 
 
 def good_twitch(
@@ -81,7 +86,7 @@ def good_twitch(
         return _processed("GOODTwitch", root, offline, domain, shift_type, split_seed)
     # These features survive only in GOOD's archive, so its graph is split anew. Its domains are the languages.
     dataset = _processed("GOODTwitch", root, offline, domain, "covariate", 0)
-    return _resplit(dataset, "domain_id", shift_type, split_seed, twitch.RECIPE)
+    return split_dataset(dataset, "domain_id", shift_type, split_seed, twitch.RECIPE)
 
 
 def good_webkb(
@@ -96,7 +101,7 @@ def good_webkb(
     if not generate:
         return _processed("GOODWebKB", root, offline, domain, shift_type, split_seed)
     graph = read_webkb(root, offline)
-    return _resplit(Dataset.of(graph), domain, shift_type, split_seed, webkb_recipe(graph))
+    return split_dataset(Dataset.of(graph), domain, shift_type, split_seed, webkb_recipe(graph))
 
 
 def good_cbas(
@@ -123,8 +128,3 @@ def _processed(name: str, root: Path, offline: bool, domain: str, shift_type: st
         raise damaged(path, f"it does not have the masks of a {shift_type} split")
     # GOOD's own generator writes the same format, so a file cannot show that it is the official one.
     return replace(dataset, info={"split": "GOOD's file"})
-
-
-def _resplit(dataset: Dataset, domain: str, shift_type: str, seed: int, recipe: Recipe) -> Dataset:
-    graph = apply_shift(dataset.graphs[0], domain, shift_type, seed, recipe)
-    return replace(dataset, graphs=(graph,), info={"split": "generated"})

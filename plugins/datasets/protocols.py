@@ -8,7 +8,7 @@ import numpy as np
 
 from good_backbones import Dataset, NodeData
 from good_backbones.api.dataset import UNLABELLED
-from good_backbones.data.edges import distinct_edges
+from good_backbones.data import distinct_edges
 
 
 def scored(graph: NodeData, split: str, among: np.ndarray | bool = True) -> NodeData:

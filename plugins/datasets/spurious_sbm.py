@@ -8,7 +8,7 @@ from pydantic import Field
 
 from good_backbones import Dataset, NodeData, UsageError
 from good_backbones.api.options import Count, NonNegative, Positive, Share
-from good_backbones.data.shifts import cut_id_sets, mask_of
+from good_backbones.data import cut_id_sets, mask_of
 
 MAX_VALUES = 2 * 10**9
 

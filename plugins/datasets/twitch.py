@@ -10,9 +10,7 @@ import scipy.sparse as sp
 
 from good_backbones import Dataset, NodeData
 from good_backbones.api.dataset import join
-from good_backbones.data.download import Archive, fetch_member
-from good_backbones.data.edges import distinct_edges
-from good_backbones.data.shifts import BASE_RECIPE, Recipe, apply_shift
+from good_backbones.data import Archive, Recipe, distinct_edges, fetch_member, split_dataset
 
 from .protocols import protocol, scored
 from .tables import damaged, parsing, read_edges, read_table
@@ -49,8 +47,8 @@ def twitch(
         edge_index=distinct_edges(graph.edge_index, symmetric=True),
         columns={"language": np.repeat(LANGUAGES[:6], [one.num_nodes for one in graphs])},
     )
-    graph = apply_shift(graph, domain, shift_type, split_seed, RECIPE if domain == "language" else BASE_RECIPE)
-    return Dataset.of(graph, metric="roc_auc", one_logit=True, info={"split": "generated"})
+    dataset = Dataset.of(graph, metric="roc_auc", one_logit=True)
+    return split_dataset(dataset, domain, shift_type, split_seed, RECIPE if domain == "language" else Recipe())
 
 
 def read_language(language: str, root: Path, offline: bool) -> NodeData:

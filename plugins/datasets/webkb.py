@@ -7,9 +7,7 @@ import numpy as np
 
 from good_backbones import NodeData
 from good_backbones.api.dataset import join
-from good_backbones.data.download import fetch_file
-from good_backbones.data.edges import distinct_edges
-from good_backbones.data.shifts import Recipe, mask_of
+from good_backbones.data import Recipe, distinct_edges, fetch_file, mask_of
 
 from .tables import damaged, parsing, read_edges, read_table
 

@@ -14,13 +14,15 @@ from numpy.lib.npyio import NpzFile
 from ...api.dataset import UNLABELLED, Dataset, NodeData
 from ...errors import UsageError
 from ..checks import check_graph
+from ..edges import RepeatedEdges, merge_edges
 from ..npz import read_npz
 from ..pickles import load_torch_file
 from ..pyg import dataset_from_pyg
-from .edges import CONFLICT_REMEDY, distinct_edges
+from ..shifts import is_missing
+from .edges import CONFLICT_REMEDY
 from .labels import MAX_CLASSES
-from .options import RepeatedEdges, Shift
-from .splitting import check_shift, split_by_recipe
+from .options import Shift
+from .splitting import check_shift, split_by_options
 
 
 def name_of(source: Any) -> str:
@@ -44,19 +46,16 @@ def read_arrays(source: Any, directed: bool | None, repeated: RepeatedEdges | No
 def split_arrays(dataset: Dataset, shift: Shift, where: str) -> Dataset:
     has_own_split = any(graph.masks for graph in dataset.graphs)
     check_shift(shift, has_own_split)
-    if has_own_split and shift.shift_type is None:
-        return replace(dataset, info={"split": "given", **dataset.info})
-    if len(dataset.graphs) > 1:
-        raise UsageError(f"{where} is several graphs, which need masks of their own and take no shift.")
-    (graph,) = dataset.graphs
-    if (values := graph.columns.get(shift.domain or "")) is not None:
-        missing = values == "" if values.dtype.kind == "U" else values != values
-        if (without := np.flatnonzero(missing & (graph.y != UNLABELLED))).size:
-            raise UsageError(f"{where}: node {without[0]} has a label and no '{shift.domain}'. Give it one.")
-    split = split_by_recipe(graph, shift, where)
-    if shift.shift_type is None and graph.env_id is not None:
-        split = replace(split, env_id=np.where(split.masks["train"], graph.env_id, -1))
-    return replace(dataset, graphs=(split,), info={**dataset.info, "split": "generated"})
+    graph = dataset.graphs[0]
+    if (values := graph.columns.get(shift.domain or "")) is not None and (
+        without := np.flatnonzero(is_missing(values) & (graph.y != UNLABELLED))
+    ).size:
+        raise UsageError(f"{where}: node {without[0]} has a label and no '{shift.domain}'. Give it one.")
+    dataset = split_by_options(replace(dataset, info={"split": "given", **dataset.info}), shift, where)
+    if shift.shift_type is None and not has_own_split and graph.env_id is not None:
+        (split,) = dataset.graphs
+        return replace(dataset, graphs=(replace(split, env_id=np.where(split.masks["train"], graph.env_id, -1)),))
+    return dataset
 
 
 def _load(source: Any, where: str, needs_labels: bool) -> Dataset:
@@ -106,7 +105,5 @@ def _with_distinct_edges(graph: NodeData, directed: bool, repeated: RepeatedEdge
         return UsageError(f"{where}: edges {first} and {second} join the same nodes and differ. {CONFLICT_REMEDY}")
 
     source, target = graph.edge_index
-    edge_index, weight = distinct_edges(
-        source, target, graph.edge_weight, graph.num_nodes, directed, repeated, conflict
-    )
+    edge_index, weight = merge_edges(source, target, graph.edge_weight, graph.num_nodes, directed, repeated, conflict)
     return replace(graph, edge_index=edge_index, edge_weight=weight)

@@ -1,21 +1,17 @@
 """The edge table as node indices, each edge once and in order."""
 
 import logging
-from collections.abc import Callable
 
 import numpy as np
 
 from ...errors import UsageError
+from ..edges import Edges, RepeatedEdges, merge_edges
 from .cells import loose_key
 from .nodes import Nodes
 from .numbers import NumberReader
-from .options import RepeatedEdges
 from .table import Column, Table, quoted
 
 log = logging.getLogger(__name__)
-
-Edges = tuple[np.ndarray, np.ndarray | None]
-"""`edge_index` and the weights."""
 
 CONFLICT_REMEDY = "Give --set dataset.repeated_edges=sum, mean or max, or dataset.directed=true if direction matters."
 
@@ -35,58 +31,7 @@ def read_edges(table: Table, nodes: Nodes, directed: bool, repeated: RepeatedEdg
         cause = f"the edge between {pair} is repeated from row {table.rows[first]} with another weight."
         return table.error(second, weight_column, f"{cause} {CONFLICT_REMEDY}")
 
-    return distinct_edges(source, target, weight, len(nodes), directed, repeated, conflict)
-
-
-def distinct_edges(
-    source: np.ndarray,
-    target: np.ndarray,
-    weight: np.ndarray | None,
-    count: int,
-    directed: bool,
-    repeated: RepeatedEdges | None,
-    conflict: Callable[[int, int], UsageError],
-) -> Edges:
-    """Sorted by source and target. `conflict` makes the error for two positions that disagree about a weight."""
-    if not directed:
-        source, target = np.minimum(source, target), np.maximum(source, target)
-    keys = source.astype(np.int64) * count + target
-    if weight is None and repeated == "sum":
-        weight = np.ones(len(keys))
-    if weight is None:
-        keys.sort()
-        keys = keys[np.diff(keys, prepend=-1) != 0]
-    else:
-        keys, weight = _merged(keys, weight, repeated, conflict)
-    if not directed:
-        low, high = np.divmod(keys, count)
-        between = low != high
-        keys = np.concatenate([keys, (high * count + low)[between]])
-        del low, high
-        if weight is None:
-            keys.sort()
-        else:
-            order = np.argsort(keys)
-            keys, weight = keys[order], np.concatenate([weight, weight[between]])[order]
-    edge_index = np.empty((2, len(keys)), np.int64)
-    np.divmod(keys, count, edge_index[0], edge_index[1])
-    return edge_index, weight
-
-
-def _merged(
-    keys: np.ndarray, weight: np.ndarray, repeated: RepeatedEdges | None, conflict: Callable[[int, int], UsageError]
-) -> tuple[np.ndarray, np.ndarray]:
-    # Sums are taken in the order of the weights, since rounding would otherwise depend on the order of the rows.
-    order = np.lexsort((weight, keys)) if repeated in ("sum", "mean") else np.argsort(keys)
-    keys, weight = keys[order], weight[order]
-    begins = np.diff(keys, prepend=-1) != 0
-    starts = np.flatnonzero(begins)
-    if repeated is None and (differing := np.flatnonzero(~begins[1:] & (np.diff(weight) != 0))).size:
-        raise conflict(*sorted(order[differing[0] :][:2]))
-    merged = (np.add if repeated in ("sum", "mean") else np.maximum).reduceat(weight, starts)
-    if repeated == "mean":
-        merged = merged / np.diff(starts, append=len(keys))
-    return keys[starts], merged.astype(np.float32)
+    return merge_edges(source, target, weight, len(nodes), directed, repeated, conflict)
 
 
 def _end_columns(table: Table) -> list[Column]:

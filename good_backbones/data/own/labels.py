@@ -1,11 +1,13 @@
 """Labels, splits and environments from the node table."""
 
 import logging
+from dataclasses import replace
 
 import numpy as np
 
-from ...api.dataset import SPLITS, UNLABELLED
+from ...api.dataset import SPLITS, UNLABELLED, NodeData
 from ...errors import UsageError, suggestion
+from ..inductive import SPLIT_COLUMN
 from .cells import BOOLEANS, PLAIN_NUMBER, Distinct, is_missing, without_point
 from .nodes import Nodes, Values
 from .options import listed
@@ -51,7 +53,7 @@ def check_classes(nodes: Nodes, column: Column, labels: Values) -> None:
         log.warning("%s: only one node has the label %s. Is it misspelt?", where, quoted(labels.categories[alone[0]]))
 
 
-def read_masks(nodes: Nodes, column: Column, y: np.ndarray) -> dict[str, np.ndarray]:
+def with_own_split(graph: NodeData, nodes: Nodes, column: Column) -> NodeData:
     distinct = Distinct.of(column)
     names = np.array(["" if is_missing(text) else _SPLIT_NAMES.get(name_key(text), "?") for text in distinct.texts])
     if (names == "?").any():
@@ -64,7 +66,7 @@ def read_masks(nodes: Nodes, column: Column, y: np.ndarray) -> dict[str, np.ndar
         position, text = distinct.first(np.isin(names, ["val", "test"]))
         raise nodes.table.error(position, column, f"{quoted(text)} could be ID or OOD. Put id_ or ood_ before it.")
     splits = np.array([prefix + name if name in ("val", "test") else name for name in names])
-    codes, labelled = distinct.codes[nodes.positions], y != UNLABELLED
+    codes, labelled = distinct.codes[nodes.positions], graph.y != UNLABELLED
     if left_out := int(((splits != "")[codes] & ~labelled).sum()):
         log.warning("%s: %d nodes have a split and no label, so they are not scored.", nodes.table.path, left_out)
     masks = {split: mask for split in SPLITS if (mask := (splits == split)[codes] & labelled).any()}
@@ -74,7 +76,7 @@ def read_masks(nodes: Nodes, column: Column, y: np.ndarray) -> dict[str, np.ndar
                 f"{nodes.table.path}, column '{column.name}': no labelled node is in the split '{wanted}'. "
                 "Put some there, or give --shift_type to have a split made."
             )
-    return masks
+    return replace(graph, masks=masks, columns={SPLIT_COLUMN: splits[codes]} if left_out else {})
 
 
 def read_environments(nodes: Nodes, column: Column, train: np.ndarray) -> np.ndarray:

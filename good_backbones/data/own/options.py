@@ -11,7 +11,6 @@ Fill = Literal["mean", "median", "zero"]
 DecimalMark = Literal["point", "comma"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 SimilarValues = Literal["merge", "keep"]
-RepeatedEdges = Literal["sum", "mean", "max"]
 
 
 @dataclass(frozen=True)

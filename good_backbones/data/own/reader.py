@@ -8,7 +8,8 @@ from typing import Any, Literal
 from ...api.dataset import Dataset, Metric
 from ...api.options import Count
 from ...errors import UsageError
-from .options import DateOrder, DecimalMark, Fill, Names, RepeatedEdges, Shift, SimilarValues, TableOptions
+from ..edges import RepeatedEdges
+from .options import DateOrder, DecimalMark, Fill, Names, Shift, SimilarValues, TableOptions
 
 
 def read_own_graph(

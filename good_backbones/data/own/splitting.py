@@ -1,14 +1,14 @@
-"""Split the user's graph: as it says itself, along a domain, or at random."""
+"""From the options of the user's own graph to a split recipe."""
 
 import numpy as np
 
-from ...api.dataset import UNLABELLED, NodeData
+from ...api.dataset import UNLABELLED, Dataset, NodeData
 from ...errors import UsageError, first_few, suggestion
-from ..shifts import Recipe, apply_shift, domain_values
+from ..shifts import BUILT_IN_DOMAINS, Recipe, domain_values, is_structural
+from ..splitting import split_dataset
 from .features import matching
 from .options import Shift, listed
 
-BUILT_IN_DOMAINS = ("degree", "word")
 _VALUES_SHOWN = 10
 
 
@@ -25,16 +25,19 @@ def check_shift(shift: Shift, has_own_split: bool) -> None:
         raise UsageError("This graph has a split of its own, which --split_seed cannot change. Add --shift_type.")
 
 
-def split_by_recipe(graph: NodeData, shift: Shift, where: str, names: tuple[str, ...] = ()) -> NodeData:
+def split_by_options(dataset: Dataset, shift: Shift, where: str, names: tuple[str, ...] = ()) -> Dataset:
     """`names` are those of the domain's categories, if its values are indices of categories."""
-    train_on = shift.train_on or ("high" if shift.domain in BUILT_IN_DOMAINS else "low")
-    values = None if shift.domain is None else domain_values(graph, shift.domain)
-    held_out = None if values is None or shift.test_domains is None else _held_out(graph, values, shift, where, names)
+    graph, domain = dataset.graphs[0], shift.domain
+    train_on = shift.train_on or ("high" if domain in ("degree", "word") or is_structural(graph, domain) else "low")
+    held_out = None
+    if domain is not None and shift.test_domains is not None:
+        held_out = _held_out(graph, domain_values(graph, domain), shift, where, names)
     recipe = Recipe(train_on_high=train_on == "high", held_out=held_out)
     try:
-        return apply_shift(graph, shift.domain, shift.shift_type or "no_shift", shift.split_seed, recipe)
+        return split_dataset(dataset, domain, shift.shift_type, shift.split_seed, recipe, names)
     except UsageError as error:
-        may_choose = shift.shift_type == "covariate" and values is not None and held_out is None
+        is_known = domain in (*BUILT_IN_DOMAINS, *graph.columns)
+        may_choose = shift.shift_type == "covariate" and is_known and held_out is None and len(dataset.graphs) == 1
         hint = " Or choose the held-out values with --set dataset.val_domains=A --set dataset.test_domains=B,C."
         if names:
             hint += f" The values are {first_few(names, _VALUES_SHOWN)}."

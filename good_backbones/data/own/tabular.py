@@ -11,13 +11,16 @@ import numpy as np
 
 from ...api.dataset import UNLABELLED, Dataset, NodeData
 from ...errors import UsageError, suggestion
+from ..edges import RepeatedEdges
+from ..inductive import SPLIT_COLUMN
+from ..shifts import BUILT_IN_DOMAINS
 from . import features
 from .edges import read_edges
 from .folder import find_table, read_edge_table, read_node_table
-from .labels import check_classes, read_environments, read_labels, read_masks
+from .labels import check_classes, read_environments, read_labels, with_own_split
 from .nodes import Nodes, Values
-from .options import RepeatedEdges, Shift, TableOptions, listed
-from .splitting import BUILT_IN_DOMAINS, check_shift, split_by_recipe
+from .options import Shift, TableOptions, listed
+from .splitting import check_shift, split_by_options
 from .table import Column, Table, name_key, quoted
 
 log = logging.getLogger(__name__)
@@ -37,7 +40,7 @@ def read_tables(
         raise UsageError(f"{nodes.table.path}: the column '{label.name}' cannot hold both the ids and the labels.")
     free = _free_columns(nodes, label)
     domain = _domain_column(nodes, shift, label)
-    split, env = free.pop("split", None), free.pop("env", None)
+    split, env = free.pop(SPLIT_COLUMN, None), free.pop("env", None)
     split, env = (None if column is None or column.is_empty() else column for column in (split, env))
     check_shift(shift, has_own_split=split is not None)
 
@@ -50,11 +53,11 @@ def read_tables(
 
     # The features are scaled by the training nodes, so the split comes first.
     graph = NodeData(np.zeros((len(nodes), 0), np.float32), edge_index, labels.values, weight, node_ids=nodes.ids)
-    own_split = split is not None and shift.shift_type is None
-    if split is not None and own_split:
-        graph = replace(graph, masks=read_masks(nodes, split, graph.y))
-    else:
-        graph = _split_by_recipe(graph, nodes, shift, domain, columns)
+    if split is not None and shift.shift_type is None:
+        graph = with_own_split(graph, nodes, split)
+    info = {"split": "given", "edges": "directed" if directed else "symmetric"}
+    dataset = _split(Dataset((graph,), labels.categories, info=info), nodes, shift, domain, columns)
+    (graph,) = dataset.graphs
     if env is not None and shift.shift_type is None:
         graph = replace(graph, env_id=read_environments(nodes, env, graph.masks["train"]))
     for column in (split, env):
@@ -65,8 +68,7 @@ def read_tables(
     described = [features.describe(key, column, graph.masks["train"], scaled) for key, column in columns.items()]
     encoding = {"format": FORMAT, "features": described, "directed": directed, "weighted": weight is not None}
     graph = replace(graph, x=features.encode(nodes, described, columns))
-    info = {"split": "given" if own_split else "generated", "edges": "directed" if directed else "symmetric"}
-    return Dataset((graph,), labels.categories, info=info, encoding=encoding)
+    return replace(dataset, graphs=(graph,), encoding=encoding)
 
 
 def read_tables_like(
@@ -90,7 +92,8 @@ def read_tables_like(
         )
     x = features.encode(nodes, encoding["features"], columns)
     graph = NodeData(x, edge_index, labels.values, weight, node_ids=nodes.ids)
-    return Dataset((graph,), labels.categories, encoding=encoding)
+    info = {"split": "unused"} if SPLIT_COLUMN in nodes.table.columns else {}
+    return Dataset((graph,), labels.categories, info=info, encoding=encoding)
 
 
 def _free_columns(nodes: Nodes, label: Column) -> dict[str, Column]:
@@ -163,13 +166,17 @@ def _open(folder: Path, options: TableOptions) -> tuple[Nodes, Callable[[], Tabl
     return nodes, edge_table
 
 
-def _split_by_recipe(
-    graph: NodeData, nodes: Nodes, shift: Shift, domain: Column | None, columns: Mapping[str, Values]
-) -> NodeData:
-    where = str(nodes.table.path)
+def _split(
+    dataset: Dataset, nodes: Nodes, shift: Shift, domain: Column | None, columns: Mapping[str, Values]
+) -> Dataset:
+    (graph,), where = dataset.graphs, str(nodes.table.path)
+
+    def along(values: np.ndarray) -> Dataset:
+        return replace(dataset, graphs=(replace(graph, columns={str(shift.domain): values}),))
+
     if domain is None:
-        own = {"word": features.row_sums(columns, len(nodes))} if shift.domain == "word" else {}
-        return split_by_recipe(replace(graph, columns=own), shift, where)
+        dataset = along(features.row_sums(columns, len(nodes))) if shift.domain == "word" else dataset
+        return split_by_options(dataset, shift, where)
     found = nodes.read(domain, "category" if domain in _categorical(nodes) else None)
     if (without := found.missing & (graph.y != UNLABELLED)).any():
         cause = f"a labelled node has no domain ({without.sum():,} in all). Fill it in, or leave its label empty."
@@ -177,7 +184,4 @@ def _split_by_recipe(
     values = found.values
     if found.kind == "date":
         values = np.round(values * 86_400_000).astype("datetime64[ms]")
-    split = split_by_recipe(replace(graph, columns={str(shift.domain): values}), shift, where, found.categories)
-    if found.categories:
-        split = replace(split, columns={str(shift.domain): np.array([*found.categories, ""])[values]})
-    return split
+    return split_by_options(along(values), shift, where, found.categories)

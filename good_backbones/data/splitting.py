@@ -1,0 +1,114 @@
+"""Give a data set its split, with the test groups and with notes on what the split lets training see."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from ..api.dataset import UNLABELLED, Dataset, NodeData
+from ..errors import UsageError
+from .groups import as_texts, group_names, is_ordered
+from .inductive import OPTION, arrivals
+from .shifts import BASE_RECIPE, Recipe, is_structural, split_graph
+
+_ABOUT_THE_SPLIT = "The split "
+"""How every note on a split begins, so that it can be dropped with that split."""
+_NAMES_A_TIME = re.compile(r"(?<![a-z])(year|month|week|day|date|time|timestamp|period)s?(?![a-z])", re.IGNORECASE)
+_BEGINS_WITH_YEAR = re.compile(r"(19|20)\d\d(?!\d)")
+
+
+def split_dataset(
+    dataset: Dataset,
+    domain: str | None,
+    shift_type: str | None,
+    seed: int,
+    recipe: Recipe = BASE_RECIPE,
+    categories: tuple[str, ...] = (),
+) -> Dataset:
+    """A data set keeps its own split unless a shift type is given, and gets a random one if it has none.
+
+    With `categories`, the domain's column holds indices into them, which give the order. It comes back as text.
+    """
+    if shift_type is None and any(graph.masks for graph in dataset.graphs):
+        return dataset
+    if len(dataset.graphs) > 1:
+        raise UsageError("The data set is several graphs, which need masks of their own and take no shift.")
+    graph, values, moved_cuts = split_graph(dataset.graphs[0], domain, shift_type or "no_shift", seed, recipe)
+    notes: list[str | None] = []
+    if categories:
+        values = np.array([*categories, ""])[values]
+        graph = replace(graph, columns={**graph.columns, str(domain): values})
+    if "ood_test" in graph.masks:
+        graph = replace(graph, group=group_names(values, graph.masks["ood_test"]))
+    if domain is not None and shift_type == "covariate":
+        if moved_cuts:
+            notes.append(_moved_cuts(graph, values))
+        elif is_structural(graph, domain):
+            notes.append(_tie_across_the_shift(graph, values))
+        if domain in graph.columns and domain != "word":
+            notes += [_future_in_training(graph, domain, values, recipe), _held_out_nodes_in_graph(graph, values)]
+    added = [f"{_ABOUT_THE_SPLIT}along '{domain}' {note}" for note in notes if note]
+    info = {**dataset.info, "split": "generated"}
+    return replace(dataset, graphs=(graph,), info=info, notes=(*notes_without_split(dataset), *added))
+
+
+def notes_without_split(dataset: Dataset) -> list[str]:
+    return [note for note in dataset.notes if not note.startswith(_ABOUT_THE_SPLIT)]
+
+
+def _moved_cuts(graph: NodeData, values: np.ndarray) -> str:
+    labelled = graph.y != UNLABELLED
+    distinct, sizes = np.unique(values[labelled], return_counts=True)
+    ood = graph.masks["ood_val"] | graph.masks["ood_test"]
+    return (
+        f"cannot use the usual cuts, because of ties: {sizes.max() / sizes.sum():.0%} of the labelled nodes share the "
+        f"value {as_texts(distinct[[sizes.argmax()]])[0]}. OOD validation and OOD test divide "
+        f"{ood[labelled].mean():.0%} of them, with ties broken at random. Training has none of their values."
+    )
+
+
+def _tie_across_the_shift(graph: NodeData, values: np.ndarray) -> str | None:
+    test = values[graph.masks["ood_test"]]
+    if not len(tied := test[np.isin(test, values[graph.masks["train"]])]):
+        return None
+    return (
+        f"breaks ties at random: {len(tied) / len(test):.0%} of the OOD test nodes share the value "
+        f"{as_texts(tied[:1])[0]} with training nodes, which weakens the shift."
+    )
+
+
+def _future_in_training(graph: NodeData, domain: str, values: np.ndarray, recipe: Recipe) -> str | None:
+    """Holding out the low end of a quantity is a shift like any other. For a time, it is a look into the future."""
+    if is_ordered(values):
+        may_be_time = values.dtype.kind == "M" or _NAMES_A_TIME.search(domain) or recipe.held_out is not None
+    else:
+        may_be_time = all(map(_BEGINS_WITH_YEAR.match, np.unique(values[graph.y != UNLABELLED]).astype(str)))
+    if not may_be_time:
+        return None
+    tested = np.unique(values[graph.masks["ood_test"]])
+    found = []
+    for split, name in (("train", "training"), ("ood_val", "OOD validation")):
+        own = values[graph.masks[split]]
+        if len(later := np.sort(own[(own > tested[0]) & ~np.isin(own, tested)])):
+            found.append(f"{len(later):,} {name} nodes ({_span(later)})")
+    if not found:
+        return None
+    return (
+        f"has {' and '.join(found)} that are later than test nodes ({_span(tested)}). If this is a time, the model "
+        "sees the future, and the score is not that of a forecast. Test on the last values to avoid that."
+    )
+
+
+def _held_out_nodes_in_graph(graph: NodeData, values: np.ndarray) -> str | None:
+    source, target = (arrivals(graph, values) > 0)[graph.edge_index]
+    if not (source != target).any():
+        return None
+    return (
+        "keeps the OOD nodes, with their features and edges, in the training graph: only their labels are held out. "
+        f"If they would not exist yet at training time, give --set {OPTION}."
+    )
+
+
+def _span(ascending: np.ndarray) -> str:
+    ends = np.unique(ascending[[0, -1]])
+    return " to ".join(np.datetime_as_string(ends, "auto") if ends.dtype.kind == "M" else as_texts(ends))

@@ -1,0 +1,74 @@
+"""The structural scores of Bazhenov et al. (2023). They ignore the edges' direction and weight, and self-loops."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..api.dataset import NodeData
+from .edges import distinct_edges
+
+RESTART = 0.15
+_MAX_STEPS = 1000
+_KEPT_BITS = 32
+_PRODUCTS_PER_CHUNK = 2**23
+
+
+def popularity(graph: NodeData) -> np.ndarray:
+    """PageRank."""
+    return _pagerank(_adjacency(graph), np.ones(graph.num_nodes))
+
+
+def locality(graph: NodeData) -> np.ndarray:
+    """PageRank that always restarts at the node of highest PageRank."""
+    adjacency, restart = _adjacency(graph), np.zeros(graph.num_nodes)
+    restart[_pagerank(adjacency, np.ones(graph.num_nodes)).argmax()] = 1
+    return _pagerank(adjacency, restart)
+
+
+def density(graph: NodeData) -> np.ndarray:
+    """The local clustering coefficient, and 0 below degree 2."""
+    adjacency = _adjacency(graph)
+    degree = np.diff(adjacency.indptr).astype(np.int64)
+    return _triangles(adjacency) / np.maximum(degree * (degree - 1) // 2, 1)
+
+
+STRUCTURAL_DOMAINS: dict[str, Callable[[NodeData], np.ndarray]] = {
+    score.__name__: score for score in (popularity, locality, density)
+}
+
+
+def _adjacency(graph: NodeData) -> sp.csr_matrix:
+    source, target = distinct_edges(graph.edge_index, symmetric=True, loops=False)
+    return sp.csr_matrix((np.ones(len(source)), (source, target)), shape=(graph.num_nodes,) * 2)
+
+
+def _pagerank(adjacency: sp.csr_matrix, restart: np.ndarray) -> np.ndarray:
+    """The sum over walks of every length. Normalising it at the end sends dangling mass to `restart`."""
+    onward = (1 - RESTART) / np.maximum(np.diff(adjacency.indptr), 1)
+    score, walk = restart.copy(), restart
+    for _ in range(_MAX_STEPS):
+        walk = adjacency @ (walk * onward)
+        score += walk
+        if (walk <= 1e-14 * score).all():  # relative, since far nodes are ranked by tiny scores
+            break
+    # Rounded, so that nodes in equivalent positions tie whatever the order of the sums.
+    fraction, exponent = np.frexp(score / score.sum())
+    return np.ldexp(np.round(fraction * 2**_KEPT_BITS), exponent - _KEPT_BITS)
+
+
+def _triangles(adjacency: sp.csr_matrix) -> np.ndarray:
+    """The triangles at each node. Edges point to the end of higher degree, so a hub's neighbours are never paired."""
+    order = np.argsort(np.diff(adjacency.indptr), kind="stable")
+    upward = sp.triu(adjacency[order][:, order], format="csr")
+    counts = np.zeros(len(order))
+    # A triangle a < b < c is found at its edge (a, c) by the first product, and at (b, c) by the second.
+    for left, counts_top in ((upward, True), (upward.T.tocsr(), False)):
+        chunk = np.cumsum(left @ np.diff(upward.indptr)) // _PRODUCTS_PER_CHUNK
+        for start, end in pairwise([0, *np.flatnonzero(np.diff(chunk)) + 1, len(order)]):
+            closed = (left[start:end] @ upward).multiply(upward[start:end])
+            counts[start:end] += np.asarray(closed.sum(axis=1)).ravel()
+            if counts_top:
+                counts += np.asarray(closed.sum(axis=0)).ravel()
+    return counts[np.argsort(order)]
