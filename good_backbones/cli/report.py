@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ..studies.reports.analysis import Analysis
 
 FORMATS = {"text": ".txt", "markdown": ".md", "latex": ".tex", "csv": ".csv", "html": ".html"}
+_BY_ENDING = {**{ending: name for name, ending in FORMATS.items()}, ".markdown": "markdown", ".htm": "html"}
 
 BASELINE_FLAG: Flag = (
     ("baseline",),
@@ -50,9 +51,8 @@ def command(folder: Path, kind: str | None, to: Path | None, as_json: bool, **qu
         raise UsageError("--json prints its own format on stdout. Leave out --format and --to.")
     if not 0 < question["alpha"] < 1:
         raise UsageError(f"--alpha must lie between 0 and 1, and is {question['alpha']}.")
-    folder = folder.expanduser()
+    folder, kind = folder.expanduser(), _format(kind, to)
     analysis = analyse(collect(folder), Question(**question))
-    kind = kind or next((name for name, ending in FORMATS.items() if to and to.suffix.lower() == ending), "text")
     if kind == "html":
         to = to or folder / "report.html"
     if to is None:
@@ -63,6 +63,22 @@ def command(folder: Path, kind: str | None, to: Path | None, as_json: bool, **qu
     except OSError as error:
         raise UsageError(f"Cannot write {to}: {error.strerror}. Choose another --to.") from error
     click.echo(f"Wrote {to}")
+
+
+def _format(kind: str | None, to: Path | None) -> str:
+    """A file's ending must say what the file holds."""
+    if to is None or not to.suffix:
+        return kind or "text"
+    if (by_ending := _BY_ENDING.get(to.suffix.lower())) is None:
+        raise UsageError(
+            f"A report cannot be written as {to.suffix}. End --to in one of {', '.join(FORMATS.values())}. "
+            "The figures are in the .html report, which a browser can print to PDF."
+        )
+    if kind not in (None, by_ending):
+        raise UsageError(
+            f"--format {kind} contradicts the ending of {to}. Leave it out, or end --to in {FORMATS[kind]}."
+        )
+    return by_ending
 
 
 def show_report(analysis: "Analysis", as_json: bool, kind: str = "text") -> None:

@@ -1,5 +1,6 @@
 """Fetch the files that a data set lacks. A file appears whole and checked, or not at all."""
 
+import hashlib
 import logging
 import shutil
 import tempfile
@@ -8,7 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..errors import DataAbsent, UsageError
@@ -41,10 +42,14 @@ class Archive:
     name: str
     members: Mapping[str, Sequence[str]]
     """For each file to unpack, by its path in the data set's folder, what its path in the archive may end with."""
+    sha256: Mapping[str, str] = field(default_factory=dict)
+    """The hashes that a download's files must have, under the keys of `members`."""
 
 
-def fetch_file(url: str, path: Path, offline: bool, read: Callable[[Path], object] | None = None) -> Path:
-    """`path`, downloaded from `url` if it is missing. A download that `read` refuses is not kept."""
+def fetch_file(
+    url: str, path: Path, offline: bool, read: Callable[[Path], object] | None = None, sha256: str | None = None
+) -> Path:
+    """`path`, downloaded from `url` if it is missing. A download that `read` or `sha256` refuses is not kept."""
     if not path.exists():
         remedy = f"Download {url} and put it in {path.parent} as {path.name}."
         _refuse_offline(offline, path, remedy)
@@ -54,6 +59,7 @@ def fetch_file(url: str, path: Path, offline: bool, read: Callable[[Path], objec
                     _download(url, temporary, path.name)
                     if read is not None:
                         _check_readable(temporary, read)
+                    _check_hash(temporary, sha256)
     return _checked(path)
 
 
@@ -66,7 +72,7 @@ def fetch_member(archive: Archive, folder: Path, member: str, offline: bool) -> 
     if by_hand.exists():
         with _explained(f"Cannot unpack {by_hand}", remedy):
             _check_content(by_hand)
-            _unpack(by_hand, archive, folder, member)
+            _unpack(by_hand, archive, folder, member, {})
         return path
     _refuse_offline(offline, path, remedy)
     with _explained(f"Cannot download {archive.name}", remedy), one_at_a_time(str(by_hand)):
@@ -74,7 +80,7 @@ def fetch_member(archive: Archive, folder: Path, member: str, offline: bool) -> 
             folder.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(prefix=".partial", dir=folder) as scratch:
                 _download(archive.url, Path(scratch, archive.name), archive.name)
-                _unpack(Path(scratch, archive.name), archive, folder, member)
+                _unpack(Path(scratch, archive.name), archive, folder, member, archive.sha256)
     return path
 
 
@@ -119,6 +125,17 @@ def _check_readable(path: Path, read: Callable[[Path], object]) -> None:
         read(path)
     except UsageError as error:
         raise _Unusable("it is cut short or not in the expected format") from error
+
+
+def _check_hash(path: Path, expected: str | None) -> None:
+    if expected is None:
+        return
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(2**20):
+            digest.update(block)
+    if digest.hexdigest() != expected.lower():
+        raise _Unusable(f"it is not the published file (its SHA-256 is {digest.hexdigest()}, not {expected})")
 
 
 def _download(url: str, path: Path, name: str) -> None:
@@ -189,7 +206,7 @@ class _Progress:
         pass
 
 
-def _unpack(path: Path, archive: Archive, folder: Path, needed: str) -> None:
+def _unpack(path: Path, archive: Archive, folder: Path, needed: str, hashes: Mapping[str, str]) -> None:
     """Names in the archive only select members and never become paths, so nothing can land outside `folder`."""
     try:
         with zipfile.ZipFile(path) as opened, ExitStack() as placements:
@@ -209,6 +226,7 @@ def _unpack(path: Path, archive: Archive, folder: Path, needed: str) -> None:
                     shutil.copyfileobj(source, target)
                 try:
                     _check_content(temporary)
+                    _check_hash(temporary, hashes.get(member))
                 except _Unusable as error:
                     raise _Unusable(f"its member {name} is unusable: {error}") from error
     except (zipfile.BadZipFile, zlib.error, EOFError) as error:

@@ -11,7 +11,7 @@ from ..config.validation import checked_section
 from ..errors import UsageError
 from .extras import import_extra
 from .settings import NAME_KEYS, Settings, as_text, dotted
-from .spec import Tuning
+from .spec import MAX_TRIALS, Tuning
 
 OPTUNA_BATCH = 4
 """Trials that are proposed together. It is fixed, since the proposals would otherwise depend on `--jobs`."""
@@ -35,6 +35,8 @@ class Search(Protocol):
 
 
 def checked_space(written: Any) -> Space:
+    if written is None:
+        return {}
     if not isinstance(written, Mapping):
         raise UsageError(f"'search' must give values for each key, as in lr: [0.01, 0.001], and is {written!r}.")
     space: Space = {}
@@ -62,9 +64,13 @@ def count_trials(space: Space, tuning: Tuning) -> int:
     if not space:
         return 0
     if tuning.method == "optuna":
-        return tuning.trials or 0
-    size = math.prod(map(len, _lists(space).values()))
-    return min(size, tuning.trials or size)
+        count = tuning.trials or 0
+    else:
+        size = math.prod(map(len, _lists(space).values()))
+        count = min(size, tuning.trials or size)
+    if count > MAX_TRIALS:
+        raise UsageError(f"A cell's search has more than the limit of {MAX_TRIALS:,} trials. Lower tuning.trials.")
+    return count
 
 
 def start_search(space: Space, tuning: Tuning) -> Search:

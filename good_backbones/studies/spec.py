@@ -1,5 +1,7 @@
 """The study file."""
 
+import itertools
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -17,6 +19,11 @@ from ..training.results import check_format
 Entries = list[str | dict[str, Any] | None]
 
 DEFAULT_RUNS = 5
+MAX_SEEDS = 10_000
+MAX_CELLS = 100_000
+MAX_TRIALS = 100_000
+"""Of one cell."""
+MAX_JOBS = 10_000_000
 
 
 class Tuning(BaseModel, extra="forbid", frozen=True):
@@ -56,7 +63,9 @@ def checked_study(document: Mapping[str, Any]) -> Study:
     tuning = document.get("tuning") or {}
     if not isinstance(tuning, Mapping):
         raise UsageError(f"'tuning' must hold keys and values, and is {tuning!r}.")
-    study = checked_section(Study, {**document, "tuning": checked_section(Tuning, tuning, "tuning.")}, "")
+    tuning = checked_section(Tuning, _filled_in(tuning, Tuning), "tuning.")
+    study = checked_section(Study, {**_filled_in(document, Study), "tuning": tuning}, "")
+    _refuse_oversized(study)
     if study.runs and study.seeds:
         raise UsageError("'runs' and 'seeds' set the same thing. Give only one.")
     if len(set(study.all_seeds)) < len(study.all_seeds):
@@ -64,6 +73,46 @@ def checked_study(document: Mapping[str, Any]) -> Study:
     if study.tuning.method == "optuna" and study.tuning.trials is None:
         raise UsageError("Optuna needs a budget. Set tuning.trials.")
     return study
+
+
+def _filled_in(written: Mapping[str, Any], section: type[BaseModel]) -> dict[str, Any]:
+    """A key without a value, such as `title:`, keeps its default."""
+    return {key: value for key, value in written.items() if value is not None or key not in section.model_fields}
+
+
+def _refuse_oversized(study: Study) -> None:
+    """Counts from the lengths of the lists, since expanding them is what would exhaust the memory."""
+    seeds = len(study.seeds or []) or study.runs or DEFAULT_RUNS
+    if seeds > MAX_SEEDS:
+        raise UsageError(f"The study has {seeds:,} seeds, and the limit is {MAX_SEEDS:,}. Lower 'runs'.")
+    axes = [getattr(study, name) or [None] for name, one in Study.model_fields.items() if one.annotation == Entries]
+    variants = math.prod(map(len, study.options.values()))
+    if variants * math.prod(map(len, axes)) > MAX_CELLS:
+        raise UsageError(
+            f"The study's lists and options multiply to more than the limit of {MAX_CELLS:,} cells. "
+            "Split the study, or move options to tuning.search and set tuning.trials."
+        )
+    shared = _grid({"search": study.tuning.search})
+    override = max(map(_grid, study.overrides), key=lambda grid: math.prod(grid.values()), default={})
+    jobs = 0
+    for grids in itertools.product(*(map(_grid, axis) for axis in axes)):
+        sizes = {key: size for grid in (shared, *grids, override) for key, size in grid.items()}
+        trials = min(math.prod(sizes.values()), study.tuning.trials or MAX_JOBS + 1)
+        if sizes and study.tuning.method == "optuna":
+            trials = study.tuning.trials or 1
+        jobs += variants * (seeds + (trials - 1) * min(study.tuning.runs, seeds))
+        if jobs > MAX_JOBS:
+            raise UsageError(
+                f"The study's cells, trials and seeds multiply to more than the limit of {MAX_JOBS:,} jobs. "
+                "Lower tuning.trials or 'runs', or split the study."
+            )
+
+
+def _grid(entry: Any) -> dict[str, int]:
+    """How many values an entry searches for each key. `checked_space` refuses a malformed search later."""
+    search = entry.get("search") if isinstance(entry, Mapping) else None
+    items = search.items() if isinstance(search, Mapping) else ()
+    return {key: len(values) if values and isinstance(values, list) else 1 for key, values in items}
 
 
 def find_study(name: str) -> Path:
@@ -82,7 +131,9 @@ def shipped_studies() -> dict[str, Path]:
 
 def read_study(path: Path, runs: int | None = None, trials: int | None = None) -> Study:
     """`runs` and `trials` replace the file's."""
-    document = {"format": 1, "title": path.stem, **load_yaml(path)}
+    if not (written := load_yaml(path)):
+        raise UsageError(f"The study {path} is empty. List what to compare, as in backbones: [GCN, DGAT].")
+    document = {"format": 1, "title": path.stem, **_filled_in(written, Study)}
     check_format(document, path)
     if runs is not None:
         document.update(runs=runs, seeds=None)

@@ -1,6 +1,7 @@
 """Run one job. Every executor ends here, so that none can change a score."""
 
 import pickle
+import sys
 import tempfile
 import traceback
 from collections.abc import Callable, Iterator
@@ -17,7 +18,7 @@ from ..errors import RunFailed, UsageError
 from ..training.devices import explaining_out_of_memory, using_threads
 from ..training.folders import RunFolder
 from ..training.problem import Problem
-from ..training.stored_run import train_seed
+from ..training.stored_run import folder_of, train_seed
 from .jobs import Failure, Job
 
 PROBLEMS_KEPT = 2
@@ -31,8 +32,11 @@ def execute(job: Job, device: str, read_data: Callable[[], bytes] | None = None)
         config = _config(job)
         with limited_threads(job.threads):
             problem = _problem(job.data.name, device, read_data or job.data.read_bytes)
+            _refuse_other_code(job, config, problem)
             train_seed(config, problem, job.seed, folder=RunFolder(job.folder))
     except Exception as error:
+        if _is_slurm_timeout(error):
+            raise
         return Failure(cause_of(error), traceback.format_exc())
     return None
 
@@ -46,6 +50,23 @@ def limited_threads(count: int) -> Iterator[None]:
     """For NumPy and SciPy as well as torch: how a sum is shared out decides how it is rounded."""
     with using_threads(count), threadpool_limits(count, user_api="blas"):
         yield
+
+
+def _is_slurm_timeout(error: BaseException | None) -> bool:
+    """submitit raises from its signal handler, so anywhere in a run. A job is resubmitted only if that gets out."""
+    if error is None or (submitit := sys.modules.get("submitit")) is None:
+        return False
+    return isinstance(error, submitit.core.utils.UncompletedJobError) or _is_slurm_timeout(error.__cause__)
+
+
+def _refuse_other_code(job: Job, config: Config, problem: Problem) -> None:
+    """A job carries its plugin files, but not the modules that they import. The folder's name covers both."""
+    plugins = [choice.name for choice in config.choices if choice.component.source_digest]
+    if plugins and folder_of(config, problem, job.seed).path.parent.name != job.folder.parent.name:
+        raise RunFailed(
+            f"The code of {', '.join(plugins)} was edited after the study started, or differs on this machine. "
+            "Start the study again, with the same code on every machine."
+        )
 
 
 def _problem(name: str, device: str, read_data: Callable[[], bytes]) -> Problem:

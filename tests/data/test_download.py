@@ -1,3 +1,4 @@
+import hashlib
 import logging
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -79,6 +80,22 @@ def test_a_failure_says_what_to_do_and_leaves_nothing(server, folder, answer, re
 def test_a_passing_failure_is_retried(server, folder):
     server.replies["/e"] = [reply(status=500), reply(BODY[:9], length=len(BODY)), reply(BODY)]
     assert fetch_file(f"{server.url}/e", folder / "e.csv", False).read_bytes() == BODY
+
+
+def test_a_download_with_another_hash_is_not_kept(server, folder):
+    right, edited = hashlib.sha256(BODY).hexdigest(), BODY.replace(b"1", b"2", 1)
+    server.replies["/e"] = [reply(edited), reply(BODY)]
+    server.replies["/z"] = [reply(zipped({**FILES, "top/b.csv": edited})), reply(zipped(FILES))]
+    archive = replace(archive_at(f"{server.url}/z"), sha256={"raw/b.csv": right})
+    fetches = (
+        lambda: fetch_file(f"{server.url}/e", folder / "e.csv", False, sha256=right),
+        lambda: fetch_member(archive, folder, "raw/b.csv", False),
+    )
+    for fetch in fetches:
+        with pytest.raises(UsageError, match=f"SHA-256 is {hashlib.sha256(edited).hexdigest()}, not {right}"):
+            fetch()
+    assert files_in(folder) == []
+    assert [fetch().read_bytes() for fetch in fetches] == [BODY, BODY]
 
 
 def test_offline_makes_no_request(server, folder):

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -107,12 +108,26 @@ def test_gpus_and_cores_are_shared_out(monkeypatch):
     assert started == ["cuda:0", "cuda:1", "cuda:0"]
 
 
-def test_slurm_through_the_local_executor_of_submitit(capsys, expected):
+def test_a_slurm_job_that_times_out_is_resubmitted_and_resumes(capsys, expected):
     pytest.importorskip("submitit")
     words = ["sweep", "study.yaml", "--only", "Probe", "--runs", 1]
-    report = as_json(capsys, *words, "--executor", "slurm", "--slurm", "cluster=local")
+    plan_fault("hang", step=7)
+    with ThreadPoolExecutor(1) as slurm:
+        slurm.submit(lambda: os.kill(victim(), signal.SIGUSR2))  # Slurm's warning before the time limit
+        report = as_json(capsys, *words, "--executor", "slurm", "--slurm", "cluster=local", "--slurm", "timeout_min=10")
+    assert (len(set(steps_taken())), len(steps_taken())) == (2, expected[1] // 2 + 1)
     assert histories(report) == histories(as_json(capsys, *words, "--out", "expected"))
-    assert steps_taken()[-1] != str(os.getpid())
+
+
+def test_ray_counts_only_gpus_that_torch_can_use(monkeypatch):
+    from good_backbones.config.schema import General
+    from good_backbones.studies.executors import ray_tasks
+
+    monkeypatch.setattr(ray_tasks, "import_ray", MagicMock())
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
+    for usable, device in ((False, "cpu"), (True, "cuda")):
+        monkeypatch.setattr("torch.cuda.is_available", MagicMock(return_value=usable))
+        assert ray_tasks.RayExecutor(General(), None, None).device_type == device
 
 
 @pytest.fixture

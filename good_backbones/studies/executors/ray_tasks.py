@@ -40,7 +40,8 @@ class RayExecutor:
         self._data: dict[Path, Any] = {}
         self._running: dict[Any, Job] = {}
         self._task: Any = None
-        self._gpus = torch.cuda.device_count()
+        # The count alone includes GPUs whose driver this torch cannot use.
+        self._gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
         if address:
             join_cluster(self._ray, address)
             self._cleanup.callback(self._ray.shutdown)
@@ -105,7 +106,7 @@ def _train(job: Job, device: str, data: list[Any], saved: Mapping[str, bytes], h
     if home:
         os.environ["HOME"] = home
     with tempfile.TemporaryDirectory(prefix="goodb-run-") as scratch:
-        folder, answers = RunFolder(Path(scratch)), []
+        folder, answers = RunFolder(Path(scratch, *job.folder.parts[-2:])), []
         _unpack(saved, folder)
         local = replace(job, folder=folder.path)
         training = threading.Thread(
