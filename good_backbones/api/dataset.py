@@ -1,6 +1,6 @@
 """A data set as plain arrays: what a loader returns, before anything is a tensor."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -89,16 +89,22 @@ def join(graphs: Sequence[NodeData], name: str = "") -> NodeData:
     offsets = np.cumsum([0, *sizes[:-1]])
     features = [graph.x for graph in graphs]
     splits = [split for split in SPLITS if any(split in graph.masks for graph in graphs)]
-    weights = [
-        np.ones(graph.edge_index.shape[1], np.float32) if graph.edge_weight is None else graph.edge_weight
-        for graph in graphs
-    ]
+
+    def joined(name: str, absent: Callable[[NodeData], np.ndarray]) -> np.ndarray | None:
+        if all(getattr(graph, name) is None for graph in graphs):
+            return None
+        return np.concatenate([absent(g) if getattr(g, name) is None else getattr(g, name) for g in graphs])
+
     return NodeData(
         x=sp.vstack(features, format="csr") if any(map(sp.issparse, features)) else np.concatenate(features),
         edge_index=np.concatenate([g.edge_index + offset for g, offset in zip(graphs, offsets, strict=True)], axis=1),
         y=np.concatenate([graph.y for graph in graphs]),
-        edge_weight=np.concatenate(weights) if any(graph.edge_weight is not None for graph in graphs) else None,
+        edge_weight=joined("edge_weight", lambda graph: np.ones(graph.edge_index.shape[1], np.float32)),
         masks={s: np.concatenate([g.masks.get(s, np.zeros(g.num_nodes, bool)) for g in graphs]) for s in splits},
         env_id=np.repeat(np.arange(len(graphs)), sizes),
+        node_ids=joined("node_ids", lambda graph: np.arange(graph.num_nodes)),
         name=name,
+        is_target=all(graph.is_target for graph in graphs),
+        arrival=joined("arrival", lambda graph: np.zeros(graph.num_nodes, np.int64)),
+        group=joined("group", lambda graph: np.full(graph.num_nodes, "")),
     )

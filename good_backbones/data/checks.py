@@ -7,17 +7,21 @@ import scipy.sparse as sp
 
 from ..api.dataset import SPLITS, UNLABELLED, Dataset, NodeData
 from ..errors import UsageError, suggestion
+from .inductive import ARRIVALS
+
+_RANKING_METRICS = {"roc_auc": "ROC-AUC", "average_precision": "average precision"}
 
 
 def check_dataset(dataset: Dataset, name: str) -> None:
     if dataset.num_classes < 2:
         raise UsageError(f"{name} has {dataset.num_classes} class; classification needs two or more.")
-    if (dataset.one_logit or dataset.metric == "roc_auc") and dataset.num_classes != 2:
-        raise UsageError(f"One logit and ROC-AUC need two classes, and {name} has {dataset.num_classes}.")
+    if dataset.one_logit and dataset.num_classes != 2:
+        raise UsageError(f"One logit needs two classes, and {name} has {dataset.num_classes}.")
     for graph in dataset.graphs:
         where = f"{name} ({graph.name})" if graph.name else name
         check_graph(graph, dataset.num_features, where)
         _check_split(graph, dataset, where)
+        _check_roles(graph, where)
     splits = {split for graph in dataset.graphs for split in graph.masks}
     if "train" not in splits:
         raise UsageError(f"{name} has no training nodes.")
@@ -57,8 +61,11 @@ def _check_split(graph: NodeData, dataset: Dataset, where: str) -> None:
             raise UsageError(f"{where}: the {split} split is empty.")
         if unlabelled := int((labels == UNLABELLED).sum()):
             raise UsageError(f"{where}: {unlabelled} nodes of the {split} split have no label.")
-        if dataset.metric == "roc_auc" and labels.min() == labels.max():
-            raise UsageError(f"{where}: the {split} split holds one class only, so its ROC-AUC is undefined.")
+        if dataset.metric in _RANKING_METRICS and labels.min() == labels.max():
+            raise UsageError(
+                f"{where}: the {split} split holds one class only, so its {_RANKING_METRICS[dataset.metric]} is "
+                "undefined. Choose another --metric or another split."
+            )
         for other, other_mask in taken.items():
             if shared := int((mask & other_mask).sum()):
                 raise UsageError(f"{where}: {shared} nodes are in both the {other} and the {split} split.")
@@ -66,6 +73,20 @@ def _check_split(graph: NodeData, dataset: Dataset, where: str) -> None:
     env_id, train = graph.env_id, graph.masks.get("train")
     if env_id is not None and train is not None and (env_id.shape != train.shape or env_id[train].min() < 0):
         raise UsageError(f"{where}: env_id must give each training node an environment of 0 or more.")
+
+
+def _check_roles(graph: NodeData, where: str) -> None:
+    if graph.is_target and (others := sorted(graph.masks.keys() - {"ood_test"})):
+        raise UsageError(f"{where}: a target graph has no split but ood_test, and this one has {others[0]}.")
+    if graph.group is not None and graph.group.shape != graph.y.shape:
+        raise UsageError(f"{where}: group must be one text per node.")
+    if graph.arrival is None:
+        return
+    if graph.arrival.shape != graph.y.shape or not np.isin(graph.arrival, (0, 1, 2)).all():
+        raise UsageError(f"{where}: arrival must be 0, 1 or 2 for each node.")
+    for split, mask in graph.masks.items():
+        if (graph.arrival[mask] != ARRIVALS[split]).any():
+            raise UsageError(f"{where}: the nodes of the {split} split must have the arrival {ARRIVALS[split]}.")
 
 
 def fingerprint(dataset: Dataset) -> str:
@@ -78,6 +99,10 @@ def fingerprint(dataset: Dataset) -> str:
         fields = (graph.edge_index, graph.edge_weight, graph.y, graph.env_id)
         for array in (_stored_values(graph.x), *pattern, *fields, *masks):
             digest.update(b"none" if array is None else np.ascontiguousarray(array).data)
+        if graph.is_target:
+            digest.update(b"target")
+        if graph.arrival is not None:
+            digest.update(b"arrival" + graph.arrival.astype(np.int8).tobytes())
     return digest.hexdigest()[:16]
 
 

@@ -72,10 +72,13 @@ def _merged(
 
 
 def induced(graph: NodeData, keep: np.ndarray, name: str = "") -> NodeData:
-    """The nodes in the mask `keep`, in their order, and the edges among them. A split left without nodes is dropped."""
+    """The nodes in the mask `keep`, in their order, and the edges among them. What is left empty is dropped."""
 
     def rows(values: np.ndarray | None, kept: np.ndarray = keep) -> np.ndarray | None:
         return None if values is None else values[kept]
+
+    def unless_blank(values: np.ndarray | None, blank: object) -> np.ndarray | None:
+        return None if values is None or (values == blank).all() else values
 
     inside = keep[graph.edge_index].all(axis=0)
     return NodeData(
@@ -90,6 +93,6 @@ def induced(graph: NodeData, keep: np.ndarray, name: str = "") -> NodeData:
         node_ids=rows(graph.node_ids),
         name=name,
         is_target=graph.is_target,
-        arrival=rows(graph.arrival),
-        group=rows(graph.group),
+        arrival=unless_blank(rows(graph.arrival), 0),
+        group=unless_blank(rows(graph.group), ""),
     )

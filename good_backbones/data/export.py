@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from ..api.dataset import UNLABELLED, Dataset, NodeData, join
 from ..errors import UsageError
 from ..files import atomic_path
-from .fields import NO_SHIFT_MASKS, SHIFT_MASKS, is_column_name
+from .fields import ARRIVAL, GROUP, NO_SHIFT_MASKS, SHIFT_MASKS, is_column_name
 from .npz import CSR_PARTS, FORMAT, NOTES
 
 log = logging.getLogger(__name__)
@@ -45,17 +45,20 @@ def _arrays(dataset: Dataset) -> dict[str, np.ndarray]:
         "format": FORMAT,
         "shifted": shifted,
         "graphs": [one.name for one in graphs],
+        "targets": [index for index, one in enumerate(graphs) if one.is_target],
+        "notes": list(dataset.notes),
         "metric": dataset.metric,
         "one_logit": dataset.one_logit,
         "info": dict(dataset.info),
         "encoding": dict(dataset.encoding),
     }
     y = np.where(graph.y == UNLABELLED, np.nan, graph.y).astype(np.float32)[:, None] if dataset.one_logit else graph.y
-    node_ids = [one.node_ids for one in graphs if one.node_ids is not None]
     optional = {
         "edge_weight": graph.edge_weight,
         "domain_id": graph.domain_id,
-        "node_ids": np.concatenate(node_ids) if len(node_ids) == len(graphs) else None,
+        "node_ids": graph.node_ids,
+        ARRIVAL: graph.arrival,
+        GROUP: graph.group,
         "graph_id": None if len(graphs) == 1 else graph.env_id,
     }
     arrays = {

@@ -22,6 +22,8 @@ SHIFT_MASKS = {
 }
 """GOOD's name for each split."""
 NO_SHIFT_MASKS = {"train": "train_mask", "id_val": "val_mask", "id_test": "test_mask"}
+ARRIVAL, GROUP = "_arrival", "_group"
+"""With an underscore, since `arrival` and `group` may well be a user's own columns."""
 
 _NOT_COLUMNS = {"x", "y", "env_id", "node_ids", "class_names", "num_nodes"}
 _EXPECTED = {
@@ -61,6 +63,8 @@ def dataset_from_fields(fields: Mapping[str, Any], where: str, shifted: bool = F
         domain_id=domain_id if domain_id is not None and domain_id.dtype.kind == "i" else None,
         columns=columns,
         node_ids=_per_node(fields["node_ids"], "node_ids", count, where) if "node_ids" in fields else None,
+        arrival=_per_node(fields[ARRIVAL], ARRIVAL, count, where) if ARRIVAL in fields else None,
+        group=_per_node(fields[GROUP], GROUP, count, where) if GROUP in fields else None,
     )
     check_graph(graph, x.shape[1], where)
     one_logit = labels.ndim == 2 and labels.dtype.kind == "f" and len(class_names) == 2

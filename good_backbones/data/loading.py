@@ -20,8 +20,8 @@ def dataset_root(config: Config) -> Path:
     return Path(given).expanduser() if given else platformdirs.user_data_path("good-backbones")
 
 
-def load_dataset(config: Config, in_memory: Any = None) -> Dataset:
-    """The configured data set with its split. `in_memory` is the object that the name `IN_MEMORY` stands for."""
+def load_dataset(config: Config, in_memory: Any = None, target: Any = None) -> Dataset:
+    """The configured data set with its split. `in_memory` and `target` are the objects that `IN_MEMORY` stands for."""
     if config.dataset_name == IN_MEMORY and in_memory is None:
         raise UsageError("This configuration was made for a graph passed in Python, which it does not hold.")
     data, component = config.data, config.dataset.component
@@ -31,6 +31,14 @@ def load_dataset(config: Config, in_memory: Any = None) -> Dataset:
         dataset = split_dataset(dataset, data.domain, data.shift_type, data.split_seed)
     if data.metric is not None:
         dataset = replace(dataset, metric=data.metric)
+    if data.target is not None and not component.declares("target"):
+        from .target import with_target  # it loads a data set in turn
+
+        if data.target == config.dataset_name and (data.target != IN_MEMORY or target is in_memory):
+            raise UsageError("The target is the training graph itself. Give another graph, or --domain for a shift.")
+        dataset = with_target(dataset, config, target)
+    elif target is not None:
+        raise UsageError(f"A target graph was passed, and dataset.target is {data.target!r} and not {IN_MEMORY!r}.")
     check_dataset(dataset, config.dataset_name)
     if data.inductive and not component.declares("inductive"):
         dataset = as_inductive(dataset, data.domain if data.shift_type == "covariate" else None, config.dataset_name)

@@ -63,4 +63,4 @@ SHA256 = {file: digest for digest, file in map(str.split, _LISTING.splitlines())
 
 
 def fetch_checked(url: str, root: Path, file: str, offline: bool, read: Callable[[Path], object] | None = None) -> Path:
-    return fetch_file(url, root / file, offline, read)
+    return fetch_file(url, root / file, offline, read, sha256=SHA256[file])

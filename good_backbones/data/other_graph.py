@@ -1,0 +1,87 @@
+"""Read a second graph the way the training graph was read."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..api.dataset import UNLABELLED, Dataset
+from ..config import IN_MEMORY, resolve
+from ..errors import UsageError
+from .checks import check_graph
+from .loading import load_dataset
+from .own.features import matching
+from .splitting import notes_without_split
+
+_PLACES = ("dataset_root", "offline")
+_EDGE_OPTIONS = ("directed", "repeated_edges")
+_FILE_OPTIONS = (
+    *("id_column", "label_column", "fill_missing", "unlabelled", "similar_values"),
+    *("decimal", "date_order", "text_encoding", "repeated_edges"),
+)
+"""What may differ between the training tables and others. The rest decides the features, which training has fixed."""
+
+
+def read_other_graph(
+    source: Any,
+    trained: Mapping[str, Any],
+    encoding: Mapping[str, Any],
+    class_names: Sequence[str],
+    width: int,
+    plugin: Sequence[str] = (),
+    given: Mapping[str, Any] | None = None,
+) -> Dataset:
+    """`source`, which is a name, a path or an object, with the features and the class indices of the training data.
+
+    `trained` is the `dataset` section of the training configuration, and `given` the user's options for `source`.
+    The classes of the result are `class_names`, followed by the labels that training lacks.
+    """
+    name, given = os.fspath(source) if isinstance(source, str | os.PathLike) else IN_MEMORY, dict(given or {})
+    trained_name = trained["dataset_name"]
+    is_own = trained_name == IN_MEMORY or Path(trained_name).is_absolute()
+    same_name = not is_own and name.lower() == trained_name.lower()
+    section = dict(trained) if same_name else {key: trained[key] for key in _PLACES}
+    base = {"plugin": list(plugin), "dataset": {**section, "dataset_name": name}}
+    config = resolve(base, {"dataset": given})
+    if config.dataset.component.declares("encoding"):
+        source = source if name == IN_MEMORY else Path(config.dataset_name)
+        is_tables = isinstance(source, Path) and source.is_dir()
+        if fixed := sorted(given.keys() - {*_FILE_OPTIONS, *_PLACES, *(() if is_tables else _EDGE_OPTIONS)}):
+            raise UsageError(f"dataset.{fixed[0]} applies to training only. Leave it out.")
+        carried = {key: trained.get(key) for key in (_FILE_OPTIONS if is_tables else _EDGE_OPTIONS) if is_own}
+        if encoding and not is_tables:
+            carried = {"directed": encoding["directed"]}
+        data = resolve(base, {"dataset": carried}, {"dataset": given}).dataset.build(source=source, encoding=encoding)
+        if given.get("label_column") and not data.class_names:
+            raise UsageError(f"{name} has no labels in a column '{given['label_column']}'.")
+    else:
+        if same_name and config.data.target is not None and not config.dataset.component.declares("target"):
+            config = replace(config, data=config.data.model_copy(update={"target": None, "inductive": False}))
+        data = load_dataset(config)
+
+    name = config.dataset_name
+    if data.num_features != width:
+        raise UsageError(f"{name} has {data.num_features} features, and the run was trained on {width}.")
+    for graph in data.graphs:
+        check_graph(graph, width, name)
+    notes = notes_without_split(data)
+    if dict(data.encoding) != encoding or not (same_name or is_own):
+        notes.append(
+            f"The features of {name} are used as they are. They must be ordered and scaled as those of the run, which "
+            "`goodb data export` writes out."
+        )
+    exact = given.get("similar_values", trained.get("similar_values")) == "keep"
+    return replace(_with_classes(data, tuple(class_names), exact), notes=tuple(notes))
+
+
+def _with_classes(data: Dataset, known: tuple[str, ...], exact: bool) -> Dataset:
+    index = matching(data.class_names, known)
+    if exact:
+        index[~np.isin(data.class_names, known)] = -1
+    unknown = np.flatnonzero(index < 0)
+    index[unknown] = len(known) + np.arange(len(unknown))
+    graphs = tuple(replace(graph, y=np.append(index, UNLABELLED)[graph.y]) for graph in data.graphs)
+    return replace(data, graphs=graphs, class_names=(*known, *(data.class_names[one] for one in unknown)))

@@ -1,0 +1,64 @@
+"""Append the graph that `--target` names to a data set."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..api.dataset import UNLABELLED, Dataset, NodeData, join
+from ..config import IN_MEMORY, Config
+from ..errors import UsageError, first_few
+from .other_graph import read_other_graph
+
+NAME = "target"
+_LABELS_SHOWN = 5
+
+
+def with_target(dataset: Dataset, config: Config, in_memory: Any = None) -> Dataset:
+    """The target's nodes become the OOD test set. `in_memory` is the target that `IN_MEMORY` stands for."""
+    given = in_memory if config.data.target == IN_MEMORY else config.data.target
+    if given is None:
+        raise UsageError("This configuration was made for a target passed in Python, which it does not hold.")
+    trained = config.to_dict()["dataset"]
+    other = read_other_graph(
+        given, trained, dataset.encoding, dataset.class_names, dataset.num_features, config.general.plugin
+    )
+    graph = other.graphs[0] if len(other.graphs) == 1 else _as_one(other.graphs)
+    notes = list(other.notes)
+    if graph.masks or other.info.get("split") == "unused":
+        notes.append("The target's own split is not used: all its labelled nodes are OOD test nodes.")
+    if (unseen := graph.y >= dataset.num_classes).any():
+        labels = first_few([f"'{other.class_names[label]}'" for label in np.unique(graph.y[unseen])], _LABELS_SHOWN)
+        notes.append(f"{unseen.sum():,} target nodes are not scored, since training lacks their labels: {labels}.")
+    if any("ood_test" in one.masks for one in dataset.graphs):
+        notes.append("The target is the OOD test set, so the source's own OOD test nodes join OOD validation.")
+
+    y = np.where(unseen, UNLABELLED, graph.y)
+    target = NodeData(
+        graph.x,
+        graph.edge_index,
+        y,
+        graph.edge_weight,
+        masks={"ood_test": y != UNLABELLED} if (y != UNLABELLED).any() else {},
+        node_ids=graph.node_ids,
+        name=NAME,
+        is_target=True,
+        group=graph.group if len(other.graphs) > 1 else None,
+    )
+    graphs = (*map(_without_ood_test, dataset.graphs), target)
+    return replace(dataset, graphs=graphs, notes=(*dataset.notes, *notes))
+
+
+def _as_one(graphs: tuple[NodeData, ...]) -> NodeData:
+    """Each of several graphs is a test group."""
+    names = [graph.name or f"graph {index}" for index, graph in enumerate(graphs)]
+    return replace(join(graphs), group=np.repeat(names, [graph.num_nodes for graph in graphs]))
+
+
+def _without_ood_test(graph: NodeData) -> NodeData:
+    masks = dict(graph.masks)
+    if "ood_test" in masks:
+        masks["ood_val"] = masks.pop("ood_test") | masks.get("ood_val", False)
+    name = f"former {NAME}" if graph.name == NAME else graph.name
+    arrival = None if graph.arrival is None else graph.arrival.clip(max=1)
+    return replace(graph, masks=masks, name=name, is_target=False, arrival=arrival, group=None)
