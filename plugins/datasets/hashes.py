@@ -1,0 +1,66 @@
+"""Download the files whose content is known: the authors' own, at fixed addresses."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from good_backbones.data import fetch_file
+
+# As `sha256sum` prints them in the data folder.
+_LISTING = """\
+ee072387b0ea6599d9e9b4e60957b7b690aae4eb30adb3b9968a1e2c4e36cd74  ArnetMiner/acmv9.mat
+98f8f96b4d6141ad6d413bbc43116da54462e10a6b5e10d1b056202f82520c25  ArnetMiner/citationv1.mat
+986b5505025a188a2526be37225408bbb1eef2da8b643775ad3f7e1c12768932  ArnetMiner/dblpv7.mat
+bf46f07e1fb5249280447e5fe3100f3e82fc4b93ad1e13ffcfdec924b6ac0bb5  Heterophilous/chameleon_filtered.npz
+e664c8dacf1e8ac466c2c09ed4b237bd2c5541f47a6eae9c6092cb87f16412b3  Heterophilous/minesweeper.npz
+2ac30345d95c9ec933a817ee0bdd6a5f077f8c184a20e696910192d534414668  Planetoid/CiteSeer/raw/ind.citeseer.allx
+f704b2d986dde6c2669934de1f3ae5696a6cf9455c0f6b2646a2d135ea0a1c95  Planetoid/CiteSeer/raw/ind.citeseer.ally
+d79a4ef9d3e7169aee8946145f6b7306e35bc79bffad26346cfb94e10e9912a7  Planetoid/CiteSeer/raw/ind.citeseer.graph
+2af990671580b6b2df5d158d1038f8292e30c9cd821b5453f399659b25b723d4  Planetoid/CiteSeer/raw/ind.citeseer.test.index
+539a8906a2da97628d212f2fdd668c109a8b3f0d36574b59e5d3fd5b5303da21  Planetoid/CiteSeer/raw/ind.citeseer.tx
+55e5bd1ba1e733a04598753ad1a8d57957f4b8f89e74519f41f4f4938767e4ce  Planetoid/CiteSeer/raw/ind.citeseer.ty
+d20de19150741e555de0ed037195630fc194114ebc7fd72ced62810148aa22f6  Planetoid/CiteSeer/raw/ind.citeseer.x
+8ba87e515d8e3ee3cf52f6d2c5b86aa73f11ecad825a808455209ec26cd54924  Planetoid/CiteSeer/raw/ind.citeseer.y
+9419ba2f26f5c35243db64aba110e0f35a04851609e0dc5433450676ca6b8543  Planetoid/Cora/raw/ind.cora.allx
+2b998f5cc7fedc86e7f97ca2498f47a1ffc1462c29e2d578b23bf3f62b6e7d71  Planetoid/Cora/raw/ind.cora.ally
+58f13302f39dde8852dad6fe6d15b89b077b6d7f837626bce671ef80344b383d  Planetoid/Cora/raw/ind.cora.graph
+297ce89af2b51a6a194181c7dbe1796c6a1cf9cd9349a88383b1b1e227867875  Planetoid/Cora/raw/ind.cora.test.index
+b9afbaa4a400df991f6f02ef677e1e44da55ffc04801fd02f9e673987829226a  Planetoid/Cora/raw/ind.cora.tx
+41f5ac76596a1699cc33f53084a2419e92961c42bb75f36fc38e616d348532ad  Planetoid/Cora/raw/ind.cora.ty
+23cfa55d91c6f624233f5eb7b6e3f141f1bd2b2ae39608a63cf5d084bb27baab  Planetoid/Cora/raw/ind.cora.x
+94465c14eb53e04ca262198dcbb2521ee8af60fb3f3d546cd6ca24a511b0e7d1  Planetoid/Cora/raw/ind.cora.y
+508e538e2abdccdd54c4d3e9f49d638b4af7107d85845f66ddea5a5152658b7e  Planetoid/PubMed/raw/ind.pubmed.allx
+0c37bbe3b5014ec365e9d393cf4791925e5ed94fb194305d74f064a8d7b50f0e  Planetoid/PubMed/raw/ind.pubmed.ally
+5b89f0036ca22909471f1e6558eb42fa06e0c730a577bde5b058b40638f81dc9  Planetoid/PubMed/raw/ind.pubmed.graph
+b101d421688bbaecbd82e8a18f1e282378d6830f3a37666f28ebc47f844341b5  Planetoid/PubMed/raw/ind.pubmed.test.index
+4eb5f5d0f30f26497eb0ac6ac9719d09c67e284f1ed0385c93f3ef27a671da3d  Planetoid/PubMed/raw/ind.pubmed.tx
+ee2e0d4819d9fbcc403689c3bf2e49face401b605932f093bc58ab6461130fdd  Planetoid/PubMed/raw/ind.pubmed.ty
+fbe9cb5c47200d1b7769a26e579be3b7130b556831f9d850e77c4c74f2599b33  Planetoid/PubMed/raw/ind.pubmed.x
+e6c807633307a07ed659249006536a147c7999c797f11a2560752990181b41b3  Planetoid/PubMed/raw/ind.pubmed.y
+5abc4d60a25a936561cd1eca1e481b0cde354105b5f487bda591957c80fcaceb  PubMedTemporal/node_time.npy
+b3ee242b6976b2b538ecc8428d4d9f3343ea20bf1d1c75b8c0746b94bd25e20c  StructuralShifts/amazon-computer/density.pth
+7ae49fff68268fb1e0f0aa88ed4d295a1fe514322ca47d67216a286db14c5b22  StructuralShifts/amazon-computer/locality.pth
+7c89fda590b93178d20e46b45c3476c40977942dc200063c64dc87f9617da196  StructuralShifts/amazon-computer/popularity.pth
+c7774db096091004aa3fc5cabafb9ec16250e1bd8e34d1855e9e4b52fbe092d7  StructuralShifts/amazon-photo/density.pth
+17dc3136a1cfaf4867eb38951f4c9b71fbb91ab079d1bf706ec2f14f86a0a55f  StructuralShifts/amazon-photo/locality.pth
+68159e99379637b42c6753e4189a38ba1deebe3f177ba8292d6802da006335ae  StructuralShifts/amazon-photo/popularity.pth
+149ab60d6ff206ac259004f58ab13315fb7a4c74012ed293d4082bfb2ee4f26a  StructuralShifts/citeseer/density.pth
+a9a3935b3a6dacff8071842b78c087198cf732c92a6152fe4ba74cbe9b719207  StructuralShifts/citeseer/locality.pth
+f88c28aa2890733830206fc9937f6762c1b514013ce4bab5ae804985b005be10  StructuralShifts/citeseer/popularity.pth
+e82cef6931b1a91b43c355f4dfa037149aa5f3f9446ee0cf063faa81e6f74ce5  StructuralShifts/coauthor-cs/density.pth
+29934ad56804467b5fa933ab0854fd28b3ad71d5fabcbe804c19159f7328d811  StructuralShifts/coauthor-cs/locality.pth
+305e70d5cd7c87930ffdff779065c068c6f8bf0a932f96eb092a031a753a76d2  StructuralShifts/coauthor-cs/popularity.pth
+a2ef249abd2473c634de956480c4079e4a6b3567d16e10a2a22fdd824097db82  StructuralShifts/coauthor-physics/density.pth
+65a7969cc0e1a37d320421a90029865f9a2daeaa3df5058c6f7a28fd5768e7e2  StructuralShifts/coauthor-physics/locality.pth
+d38c9a037d1a88dff9310af0d9a59144a62db6242d79670d0e1f5fa1bda94cf8  StructuralShifts/coauthor-physics/popularity.pth
+a4a4f6cfaee6b1417ed09855affeea3f713402e7383ef3f09ee364ba8daad0bc  StructuralShifts/cora-ml/density.pth
+151d25bf671033b5ae6fae1be871e025db406a8aede030aa6321c43eee769cdf  StructuralShifts/cora-ml/locality.pth
+b7b1a87075bfc0c1d0d3074ae1d1a698fbe1fb557d8902a8fecca644dc0a9995  StructuralShifts/cora-ml/popularity.pth
+8b5a3ea03eb17a1ab0d49eff43566601c73e2e4518c1ceadb1a894350ea6739a  StructuralShifts/pubmed/density.pth
+20443788aa279f3c2affa8016b1912ba1a81ede674a7b90899d9cd0a0542fc4d  StructuralShifts/pubmed/locality.pth
+83a12caece240caedf8be4b524011833526624b691d050df59ded55a26cd3d79  StructuralShifts/pubmed/popularity.pth
+"""
+SHA256 = {file: digest for digest, file in map(str.split, _LISTING.splitlines())}
+
+
+def fetch_checked(url: str, root: Path, file: str, offline: bool, read: Callable[[Path], object] | None = None) -> Path:
+    return fetch_file(url, root / file, offline, read, sha256=SHA256[file])
