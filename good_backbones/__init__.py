@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     from .api.inference import Adaptation, Predictor, Target
     from .api.metric import Metric, Predictions
     from .api.task import Task
-    from .training.experiment import run
     from .serving.prediction import predict
     from .storage.results import Result
+    from .training.experiment import run
 
 __version__ = "0.1.0"
 

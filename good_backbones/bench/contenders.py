@@ -15,8 +15,8 @@ import torch
 
 from ..data.loading import load_dataset
 from ..errors import RunFailed
-from ..storage.checkpoints import load_state
 from ..inference.problem import Problem
+from ..storage.checkpoints import load_state
 from ..training.stored_run import train_seed
 from .pyg_models import MODELS, sparse_input
 from .shapes import Shape

@@ -70,5 +70,10 @@ def _title(result: "Result") -> str:
     from ..storage.results import regularizers_in
 
     config = result.config
-    parts = [config["model"]["model_name"], *regularizers_in(config), config["ood"]["ood_alg"], *config.get("adapt", {})]
+    parts = [
+        config["model"]["model_name"],
+        *regularizers_in(config),
+        config["ood"]["ood_alg"],
+        *config.get("adapt", {}),
+    ]
     return f"{' + '.join(parts)} on {data_title(result)}"

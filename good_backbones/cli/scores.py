@@ -29,7 +29,9 @@ def show_scores(result: "Result", rows: str) -> None:
         table.add_row("unadapted", "", *texts(result.unadapted["mean"]))
     show(f"{metric.heading}, {rows}.", table)
     if result.intervals:
-        ranges = (f"{SCORE_NAMES[name]} {' to '.join(map(metric.text, ends))}" for name, ends in result.intervals.items())
+        ranges = (
+            f"{SCORE_NAMES[name]} {' to '.join(map(metric.text, ends))}" for name, ends in result.intervals.items()
+        )
         show(f"95% intervals over the test nodes: {', '.join(ranges)}")
     for split, by_graph in result.runs[0].graphs.items():
         means = {name: fmean(run.graphs[split][name] for run in result.runs) for name in by_graph}
@@ -39,7 +41,9 @@ def show_scores(result: "Result", rows: str) -> None:
         if "ood_test" not in result.runs[0].graphs and len(means) <= _GROUPS_SHOWN:
             show("OOD test by group: " + ", ".join(f"{name}: {metric.text(mean)}" for name, mean in means.items()))
         worst = (min if metric.higher_is_better else max)(means, key=means.__getitem__)
-        show(f"Worst group: {worst}, with {metric.text(means[worst])} on {result.runs[0].groups[worst]['nodes']:,} nodes")
+        show(
+            f"Worst group: {worst}, with {metric.text(means[worst])} on {result.runs[0].groups[worst]['nodes']:,} nodes"
+        )
     if result.saw != "source":
         show(f"The method saw {SAW[result.saw]}.")
 

@@ -113,8 +113,8 @@ def _slurm(assignments: tuple[str, ...]) -> Mapping[str, Any]:
 
 
 def _show_plan(plan: "Plan", as_json: bool) -> None:
-    from ..studies.settings import short
     from ..storage.results import FORMAT
+    from ..studies.settings import short
     from .output import show, show_json
 
     cells: list[dict[str, Any]] = [

@@ -24,7 +24,9 @@ def chosen_components(layers: Sequence[Layer], plugins: Catalogue) -> tuple[str,
     found: dict[str, Component] = {}
     while len(found) < len(NAME_KEYS):
         # Named components go first, since their presets may name the others.
-        section = min((one for one in ("model", "ood", "dataset") if one not in found), key=lambda one: one not in names)
+        section = min(
+            (one for one in ("model", "ood", "dataset") if one not in found), key=lambda one: one not in names
+        )
         name = str(names.get(section, presets.defaults()[section][NAME_KEYS[section]]))
         if section == "dataset":
             dataset_name, found[section] = find_dataset(name, plugins)

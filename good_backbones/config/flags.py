@@ -71,7 +71,9 @@ def adapt_section(value: Any) -> Layer:
     """As `regularizer_section`, in order. Names may also be joined by +."""
     if isinstance(value, Mapping):
         return dict(value)
-    names = [name.strip() for one in (value if isinstance(value, list | tuple) else [value]) for name in str(one).split("+")]
+    names = [
+        name.strip() for one in (value if isinstance(value, list | tuple) else [value]) for name in str(one).split("+")
+    ]
     if len({name.lower() for name in names}) < len(names):
         raise UsageError(f"An adaptation is named twice in {' + '.join(names)}. To adapt for longer, set its options.")
     return {name: {} for name in names}

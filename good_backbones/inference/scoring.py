@@ -18,7 +18,9 @@ from .stage import Outputs, outputs
 TESTS = ("id_test", "ood_test")
 
 
-def evaluate(model: Predictor, problem: Problem, with_tests: bool = True, by_loss: Task | None = None) -> dict[str, Any]:
+def evaluate(
+    model: Predictor, problem: Problem, with_tests: bool = True, by_loss: Task | None = None
+) -> dict[str, Any]:
     """`scores` and `graphs`, `risks` by environment, and with `by_loss` the `validation_losses` under that task."""
     found = outputs(model, (p for p in problem.parts if p.is_scored and (with_tests or p.split not in TESTS)))
     losses = torch.cat([problem.task.losses(found[part].logits, part.y) for part in problem.parts_in("train")])

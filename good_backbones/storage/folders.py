@@ -62,7 +62,9 @@ class RunFolder:
         try:
             return [json.loads(line) for line in self.history.read_text(encoding="utf-8").splitlines()]
         except (OSError, ValueError) as error:
-            raise UsageError(f"Cannot read {self.history}: {error}. Restore it, or delete its folder and train again.") from error
+            raise UsageError(
+                f"Cannot read {self.history}: {error}. Restore it, or delete its folder and train again."
+            ) from error
 
 
 def settings(config: Config) -> dict[str, Any]:

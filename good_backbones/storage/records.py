@@ -41,7 +41,9 @@ def read_result(path: Path) -> dict[str, Any]:
     except ValidationError as error:
         fault = error.errors()[0]
         what = "it lacks '{}'" if fault["type"] == "missing" else "'{}' has the wrong type"
-        raise UsageError(f"{path} is not a run's result: {what.format('.'.join(map(str, fault['loc'])))}. {remedy}") from error
+        raise UsageError(
+            f"{path} is not a run's result: {what.format('.'.join(map(str, fault['loc'])))}. {remedy}"
+        ) from error
     is_whole = chosen is not None and set(SCORES) <= chosen.scores.keys()
     if not is_whole or record.pop("checksum", None) not in (None, _checksum(record)):
         raise UsageError(f"{path} was edited or damaged after the run wrote it. {remedy}")

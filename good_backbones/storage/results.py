@@ -149,7 +149,9 @@ def notes_of(records: Iterable[Mapping[str, Any]]) -> list[str]:
 
 def saw_of(record: Mapping[str, Any]) -> str:
     """The first release said it in a note only."""
-    return record.get("saw") or ("both" if any("without their labels" in note for note in record["notes"]) else "source")
+    return record.get("saw") or (
+        "both" if any("without their labels" in note for note in record["notes"]) else "source"
+    )
 
 
 def percent(value: float | None, sign: str = "") -> str:
@@ -161,7 +163,9 @@ def regularizers_in(config: Mapping[str, Any]) -> list[str]:
     return [name for name, options in config["regularizer"].items() if options is not False]
 
 
-def read_record(path: Path, remedy: str = "Restore it from a copy, or delete it and repeat the command.") -> dict[str, Any]:
+def read_record(
+    path: Path, remedy: str = "Restore it from a copy, or delete it and repeat the command."
+) -> dict[str, Any]:
     """A JSON file that this package wrote with a format version."""
     try:
         record = json.loads(path.read_bytes())

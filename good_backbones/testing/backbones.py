@@ -10,10 +10,10 @@ from good_backbones_plugins.algorithms.two_branch import check_two_branch
 
 from ..api.graph import Graph
 from ..config import Config
+from ..devices import seed_all
 from ..nn.model import Model
 from ..ops import Features
 from ..training.building import build_backbone
-from ..devices import seed_all
 from ..training.probe import random_graph
 from .common import (
     CLASSES,

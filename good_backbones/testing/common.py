@@ -12,8 +12,8 @@ from ..api.dataset import Dataset, NodeData
 from ..api.graph import Graph
 from ..config import Config
 from ..errors import UsageError
-from ..training.probe import random_graph
 from ..inference.problem import Problem
+from ..training.probe import random_graph
 from ..training.trainer import Trainer
 
 FEATURES = 11

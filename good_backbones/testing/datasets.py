@@ -5,8 +5,8 @@ from ..config import OWN_GRAPH, Config
 from ..data.checks import fingerprint
 from ..data.leaks import label_leak
 from ..data.loading import dataset_root, load_dataset
-from ..errors import UsageError
 from ..devices import seed_all
+from ..errors import UsageError
 from .common import CannotCheck, require
 
 

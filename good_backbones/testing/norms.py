@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from ..config import Config
-from ..nn.norms import statistics_from
 from ..devices import seed_all
+from ..nn.norms import statistics_from
 from .common import close, jitter, reordering, require, require_gradients, trains, unchanged
 
 _WIDTH = 7

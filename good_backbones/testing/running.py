@@ -10,9 +10,9 @@ import torch
 from ..config import IN_MEMORY, OWN_GRAPH, Config, layer_from_flags, resolve
 from ..config.layers import plugin_files
 from ..config.yaml_files import Layer
+from ..devices import borrowing_random_state, seed_all
 from ..errors import RunFailed, UsageError, suggestion
 from ..registry import KINDS, Catalogue, Component, Kind, catalogue
-from ..devices import borrowing_random_state, seed_all
 from . import algorithms, backbones, datasets, norms, regularizers
 from .common import CannotCheck, NotApplicable
 

@@ -40,12 +40,18 @@ def adapt_run(config: Config, problem: Problem, trained: RunFolder, folder: RunF
                 shutil.copyfile(file, temporary)
         save_state(folder.outputs, {part.key: found[part].logits for part in parts if part.is_target})
         with closing(EventLog(folder.path)) as events:
-            leading = {"adaptation": "+".join(names), "algorithm": config.algorithm.name, "backbone": config.backbone.name}
+            leading = {
+                "adaptation": "+".join(names),
+                "algorithm": config.algorithm.name,
+                "backbone": config.backbone.name,
+            }
             hyperparameters = {**leading, **settings(config), "seed": seed, "select": rule}
             events.final(hyperparameters, after["epoch"], after["scores"], f"seed{seed} {folder.path.parent.name}")
         saw = "both" if needs_source(config.adaptations) or saw_of(record) == "both" else "target"
         notes = [note for note in record["notes"] if note not in before["notes"]] + after["notes"]
-        write_result(folder.result, {**record, "config": document, "selected": {rule: after}, "saw": saw, "notes": notes})
+        write_result(
+            folder.result, {**record, "config": document, "selected": {rule: after}, "saw": saw, "notes": notes}
+        )
 
 
 def current_record(config: Config, problem: Problem, folder: RunFolder) -> dict[str, Any]:

@@ -12,10 +12,10 @@ from ..api.graph import Graph
 from ..api.inference import Calibration
 from ..api.task import Task
 from ..config import Config
+from ..devices import seed_all
 from ..errors import RunFailed, UsageError
 from ..nn.model import Model
 from ..nn.norms import NoNorm
-from ..devices import seed_all
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any
 
 from ..config import IN_MEMORY, Config, resolve_flags
+from ..devices import running
 from ..inference.problem import Problem
 from ..storage.results import Result
-from ..devices import running
 from .adapted_run import current_record
 from .stored_run import train_seed
 from .trainer import Record

@@ -13,20 +13,20 @@ import torch
 
 from .. import __version__
 from ..config import Choice, Config, dump_yaml
+from ..devices import running
 from ..errors import UsageError
 from ..files import locked, write_json, write_text
+from ..inference.judging import metric_facts
+from ..inference.problem import Problem
+from ..inference.stage import checked_adaptation
 from ..ops.buffers import reusing_buffers
 from ..storage.checkpoints import load_state, save_state
-from ..devices import running
 from ..storage.events import EventLog
 from ..storage.folders import RunFolder, run_folder, settings, trained_folder
-from ..inference.judging import metric_facts
-from ..inference.stage import checked_adaptation
 from ..storage.records import write_result
+from ..storage.results import FORMAT
 from .adapted_run import adapt_run
 from .interrupts import deferred_interrupts
-from ..inference.problem import Problem
-from ..storage.results import FORMAT
 from .trainer import Record, Trainer
 
 log = logging.getLogger(__name__)

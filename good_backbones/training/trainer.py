@@ -69,7 +69,11 @@ class Trainer:
             self.notes.append(_RESEEDS)
         with keeping_products(self.sampler.whole_graph):
             by_loss = self.batch.task if train.select_by == "loss" else None
-            record = {"epoch": epoch, "losses": losses, **evaluate(self.model, self.problem, train.test_curves, by_loss)}
+            record = {
+                "epoch": epoch,
+                "losses": losses,
+                **evaluate(self.model, self.problem, train.test_curves, by_loss),
+            }
         self.history.append(record)
         if improved := self._offer(record):
             self.best_weights.update(dict.fromkeys(improved, self.weights()))

@@ -12,11 +12,11 @@ from ..api.batch import Batch
 from ..api.contracts import Algorithm
 from ..api.graph import Graph
 from ..api.task import Task
+from ..devices import borrowing_random_state, seed_all
 from ..errors import RunFailed, UsageError
 from ..nn import reverse_gradient
 from ..ops import Features
 from ..training.building import build_model
-from ..devices import borrowing_random_state, seed_all
 from ..training.probe import random_graph
 from .settings import Settings
 

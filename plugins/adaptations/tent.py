@@ -17,7 +17,9 @@ class Tent(Adaptation):
     def check(self, predictor: Predictor) -> None:
         require_differentiable(predictor)
         if not _scales_and_offsets(predictor):
-            raise UsageError("It trains the scales and offsets of norms, and this model has none. Use --norm BatchNorm.")
+            raise UsageError(
+                "It trains the scales and offsets of norms, and this model has none. Use --norm BatchNorm."
+            )
 
     def adapt(self, predictor: Predictor, target: Target, source: Batch | None) -> Predictor:
         for norm in batch_norms(predictor):  # without running statistics, it takes those of the graph that it is given

@@ -16,8 +16,8 @@ from good_backbones import UsageError
 from good_backbones.cli import invoke
 from good_backbones.config import resolve_flags
 from good_backbones.registry import catalogue
-from good_backbones.training.experiment import run_config
 from good_backbones.storage.folders import RunFolder
+from good_backbones.training.experiment import run_config
 from support.graphs import SMALL, several_graphs, trainer_for
 
 
