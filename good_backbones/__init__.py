@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .api.inference import Adaptation, Predictor, Target
     from .api.metric import Metric, Predictions
     from .api.task import Task
+    from .serving.model import load
     from .serving.prediction import predict
     from .storage.results import Result
     from .training.experiment import run
@@ -44,6 +45,7 @@ _LAZY = {
     "Tap": "api.contracts",
     "Target": "api.inference",
     "Task": "api.task",
+    "load": "serving.model",
     "predict": "serving.prediction",
     "run": "training.experiment",
 }
@@ -70,6 +72,7 @@ __all__ = [
     "Task",
     "UsageError",
     "hookimpl",
+    "load",
     "predict",
     "run",
 ]

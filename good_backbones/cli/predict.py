@@ -1,7 +1,6 @@
 """`goodb predict`."""
 
 import logging
-import re
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -11,6 +10,7 @@ import click
 
 from ..errors import UsageError
 from ..files import atomic_path
+from ..spreadsheets import inert
 from .options import ALL_FLAGS, Command, json_flag, with_flags
 
 if TYPE_CHECKING:
@@ -18,9 +18,18 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_SHARED = ("id_column", "label_column", "fill_missing", "dataset_root", "offline", "device", "threads", "plugin", "set")
-# A sign or an @ before one word or number, as in -5 or @ada, can neither call a function nor reach another program.
-_FORMULA = re.compile(r"[=\t\r]|[-+@](?![\w.]*\Z|[\d.]+[eE][-+]\d+\Z)")
+_SHARED = (
+    "adapt",
+    "id_column",
+    "label_column",
+    "fill_missing",
+    "dataset_root",
+    "offline",
+    "device",
+    "threads",
+    "plugin",
+    "set",
+)
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 
 
@@ -28,6 +37,7 @@ _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 @click.argument("run_dir", type=click.Path(path_type=Path))
 @click.option("--to", required=True, type=click.Path(path_type=Path), metavar="FILE", help="A .csv or .tsv to write.")
 @click.option("--dataset", metavar="NAME|PATH", help="Another graph. Default: the one that the run was trained on.")
+@click.option("--trained_on", metavar="PATH", help="Where the training graph is now, if it has moved.")
 @click.option("--select", type=click.Choice(["id_val", "ood_val"]), help="Which checkpoint. Default: the run's.")
 @with_flags([flag for flag in ALL_FLAGS if flag[0][0] in _SHARED])
 @json_flag
@@ -53,6 +63,7 @@ def command(run_dir: Path, to: Path, as_json: bool, **flags: Any) -> None:
         source = f"seed {seeds} at epoch {facts['epochs'][0]}, its best by {rule}"
     else:
         source = f"the mean probabilities of seeds {seeds}, each at its best epoch by {rule}"
+    source += f", adapted by {' and '.join(facts['adapted_by'])}" * bool(facts["adapted_by"])
     show(f"Wrote {len(table):,} {'synthetic ' * facts['synthetic']}nodes to {to}, from {source}.")
 
 
@@ -67,8 +78,8 @@ def _write(table: "pd.DataFrame", path: Path) -> None:
     guarded = {}
     for name in table.columns.intersection(["graph", "id", "prediction", "label"]):
         cells = table[name].astype(str).tolist()
-        if any(map(_FORMULA.match, cells)):
-            guarded[name] = [f"'{cell}" if _FORMULA.match(cell) else cell for cell in cells]
+        if (safe := list(map(inert, cells))) != cells:
+            guarded[name] = safe
             log.warning("In the column '%s', text that a spreadsheet would run as a formula has a ' before it.", name)
     try:
         with atomic_path(path) as temporary:

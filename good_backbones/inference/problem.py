@@ -102,3 +102,13 @@ class Problem:
 
     def _on(self, indices: np.ndarray) -> Tensor:
         return to_tensor(indices, self.device)
+
+
+def source_fingerprint(dataset: Dataset) -> str:
+    """Of the data without what `--target` adds or changes."""
+    graphs = (
+        replace(data, masks={split: mask for split, mask in data.masks.items() if "ood" not in split}, arrival=None)
+        for data in dataset.graphs
+        if not data.is_target
+    )
+    return fingerprint(replace(dataset, graphs=tuple(graphs)))

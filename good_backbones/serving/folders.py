@@ -1,9 +1,8 @@
 """Find the finished seeds of one run."""
 
 import logging
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..errors import UsageError
 from ..storage.folders import RunFolder
@@ -11,8 +10,7 @@ from ..storage.folders import RunFolder
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Seed:
+class Seed(NamedTuple):
     folder: RunFolder
     record: dict[str, Any]
 

@@ -1,4 +1,4 @@
-"""The contracts of the five kinds of component, as checks that a plugin's own tests can run."""
+"""The contracts of every kind of component, as checks that a plugin's own tests can run."""
 
 from .running import Check, checks_for, parametrize_with_checks
 

@@ -8,6 +8,8 @@ from torch import Tensor
 
 from good_backbones_plugins.algorithms.two_branch import check_two_branch
 
+from .. import ops
+from ..api.contracts import no_tap
 from ..api.graph import Graph
 from ..config import Config
 from ..devices import seed_all
@@ -58,12 +60,37 @@ def gradients(config: Config) -> None:
     model = _model(config, graph)
     for training in (True, False):  # batch norm cancels a bias in training, and some layers act only there
         logits = model.train(training)(graph).logits
-        (logits * torch.randn_like(logits)).sum().backward()
+        sum(model.take_penalties().values(), (logits * torch.randn_like(logits)).sum()).backward()
     named = dict(model.backbone.named_parameters())
     require_gradients(named.items())
     listed = {parameter for group in model.parameter_groups() for parameter in group["params"]}
     left_out = [name for name, parameter in named.items() if parameter.requires_grad and parameter not in listed]
     require(not left_out, f"parameter_groups leaves out {', '.join(left_out)}, so the optimiser never sees them.")
+
+
+def same_gradients_on_both_paths(config: Config) -> None:
+    """For every tensor that a plugin can get. Without dropout, whose masks the two paths draw differently."""
+    for record in (False, True):  # a layer fuses more where nothing is tapped
+        fast = _gradients(config, record)
+        with ops.portable():
+            portable = _gradients(config, record)
+        scale = max(float(gradient.abs().max()) for gradient in portable.values())
+        differing = [
+            name
+            for name, one in portable.items()
+            if (fast[name] - one).abs().max() > 1e-3 * one.abs().max() + 1e-5 * scale
+        ]
+        require(not differing, f"The gradient of {', '.join(differing)} on the CPU is not that of the portable path.")
+
+
+def loss_terms(config: Config) -> None:
+    graph = random_graph(FEATURES)
+    model = _model(config, graph).train()
+    model(graph)
+    for name, term in model.take_penalties().items():
+        require(term.isfinite(), f"Its term '{name}' is NaN or infinite.")
+        require(term.requires_grad, f"Its term '{name}' has no gradient, so it would change nothing.")
+        require(name != "task", "Its term cannot be named 'task', as the algorithms' first one is.")
 
 
 def repeatable_evaluation(config: Config) -> None:
@@ -163,6 +190,25 @@ def _model(config: Config, graph: Graph, out_channels: int = CLASSES) -> Model:
     return Model(backbone)
 
 
+def _gradients(config: Config, record: bool) -> dict[str, Tensor]:
+    plain = weighted(random_graph(FEATURES))
+    assert plain.edge_weight is not None
+    inputs = {"the input": plain.x.requires_grad_(), "the edge weights": plain.edge_weight.requires_grad_()}
+    backbone, states = _model(config, plain).backbone.eval(), []
+
+    def tap(state: Tensor) -> Tensor:
+        states.append(state)
+        return state
+
+    # Another graph on the same tensors, since the first may have cached what it derived without gradients.
+    logits, features, *_ = backbone(plain.with_edges(plain.edge_index, plain.edge_weight), tap if record else no_tap)
+    tapped = {f"tapped state {number}": state for number, state in enumerate(states, start=1)}
+    named = {**inputs, "the features": features, **tapped, **dict(backbone.named_parameters())}
+    named = {name: tensor for name, tensor in named.items() if tensor.requires_grad}
+    found = torch.autograd.grad(logits.sin().sum() + features.square().mean(), list(named.values()), allow_unused=True)
+    return {name: torch.zeros(()) if one is None else one for name, one in zip(named, found, strict=True)}
+
+
 def _require_shapes(config: Config, out_channels: int) -> None:
     graph = random_graph(FEATURES)
     model, count = _model(config, graph, out_channels), graph.num_nodes
@@ -197,6 +243,8 @@ CHECKS = (
     one_logit,
     no_trailing_softmax,
     gradients,
+    same_gradients_on_both_paths,
+    loss_terms,
     repeatable_evaluation,
     permutation_equivariance,
     second_graph,

@@ -13,7 +13,7 @@ from ..config.yaml_files import Layer
 from ..devices import borrowing_random_state, seed_all
 from ..errors import RunFailed, UsageError, suggestion
 from ..registry import KINDS, Catalogue, Component, Kind, catalogue
-from . import algorithms, backbones, datasets, norms, regularizers
+from . import adaptations, algorithms, backbones, datasets, metrics, norms, regularizers, samplers
 from .common import CannotCheck, NotApplicable
 
 _CHECKS = {
@@ -22,6 +22,9 @@ _CHECKS = {
     "regularizer": regularizers.CHECKS,
     "norm": norms.CHECKS,
     "dataset": datasets.CHECKS,
+    "adaptation": adaptations.CHECKS,
+    "metric": metrics.CHECKS,
+    "sampler": samplers.CHECKS,
 }
 _HOST = {"model_name": "GCN", "model_layer": 2, "dim_hidden": 16}
 """The backbone that the other kinds are tried with."""
@@ -122,5 +125,8 @@ def _choosing(component: Component, name: str) -> Layer:
         "regularizer": {"regularizer": {name: {}}},
         "norm": {"model": {**_HOST, "norm": name}},
         "dataset": {"dataset": {"dataset_name": name}},
+        "adaptation": {"adapt": {name: {}}},
+        "metric": {"dataset": {"dataset_name": IN_MEMORY, "metric": name}},
+        "sampler": {"train": {"sampler": name}},
     }
     return {"model": _HOST, "dataset": {"dataset_name": IN_MEMORY}, **layers[component.kind]}

@@ -17,7 +17,7 @@ from ..devices import running
 from ..errors import UsageError
 from ..files import locked, write_json, write_text
 from ..inference.judging import metric_facts
-from ..inference.problem import Problem
+from ..inference.problem import Problem, source_fingerprint
 from ..inference.stage import checked_adaptation
 from ..ops.buffers import reusing_buffers
 from ..storage.checkpoints import load_state, save_state
@@ -147,6 +147,7 @@ def _finish(trainer: Trainer, folder: RunFolder, events: EventLog) -> dict[str, 
     hyperparameters = {**leading, **settings(config), "seed": trainer.seed, "select": rule}
     trial = f"seed{trainer.seed} {folder_of(config, problem, trainer.seed).path.parent.name}"
     events.final(hyperparameters, selected[rule]["epoch"], selected[rule]["scores"], trial)
+    has_target = config.data.target is not None and not config.dataset.component.declares("target")
     return {
         "format": FORMAT,
         "config": _config_of_seed(trainer),
@@ -163,6 +164,7 @@ def _finish(trainer: Trainer, folder: RunFolder, events: EventLog) -> dict[str, 
             "synthetic": False,
             **problem.dataset.info,
             "fingerprint": problem.fingerprint,
+            **({"source_fingerprint": source_fingerprint(problem.dataset)} if has_target else {}),
             "features": problem.dataset.num_features,
             "sparse_features": problem.batch.graph.features.is_sparse,
             "class_names": list(problem.dataset.class_names),

@@ -9,6 +9,7 @@ from torch.testing import assert_close
 
 from good_backbones import ops
 from good_backbones.ops import Features, SparseMatrix, Structure
+from good_backbones.ops.features import keeping_products
 
 
 def random_matrix(rows, cols, entries, heads=None, dtype=torch.float64):
@@ -81,8 +82,7 @@ def test_a_bag_of_words_is_sparse_however_it_is_stored():
 @pytest.mark.parametrize("change", ["nothing", "weight", "product"])
 def test_the_evaluations_product_is_reused_only_while_it_is_right(change):
     features, weight = Features(torch.randn(6, 4)), torch.nn.Parameter(torch.randn(4, 3))
-    features.keeps_products = True
-    with torch.no_grad():
+    with torch.no_grad(), keeping_products():
         evaluated = features @ weight
     if change == "weight":
         weight.data.add_(1)  # as a fused optimiser may: without counting a version

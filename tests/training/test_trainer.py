@@ -114,7 +114,7 @@ def test_a_backbone_that_cannot_use_edge_weights_says_so(backbone, noted):
 
 def test_the_evaluations_product_serves_the_next_step_without_changing_it():
     reusing, recomputing = (trainer_for(options={"dataset.features": 200, "dataset.active_features": 8}) for _ in "ab")
-    recomputing.batch.graph.features.keeps_products = False
+    recomputing.sampler.whole_graph = False
     for trainer in (reusing, recomputing):
         torch.manual_seed(0)
         for _ in range(3):

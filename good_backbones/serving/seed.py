@@ -1,0 +1,107 @@
+"""One finished seed, ready for inference."""
+
+import logging
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from ..api.contracts import Output
+from ..api.graph import Graph
+from ..api.inference import Calibration
+from ..api.task import Task
+from ..config import IN_MEMORY, merge, resolve
+from ..config.yaml_files import Layer
+from ..errors import UsageError
+from ..inference.judging import calibration_of
+from ..inference.parts import Part
+from ..inference.problem import Problem
+from ..inference.scoring import scores
+from ..inference.stage import Outputs, infer, needs_source, outputs
+from ..nn.model import Model, numbering_error
+from ..registry.component import BUILT_IN
+from ..storage.checkpoints import load_state
+from ..storage.folders import RunFolder
+from ..training.building import restore_model
+from ..training.probe import depends_on_numbering
+
+log = logging.getLogger(__name__)
+
+SCORE_TOLERANCE = 0.01
+"""Another device rounds otherwise, which can turn a few close calls."""
+
+Source = Callable[[], Problem]
+"""Loads the training data, for what needs it."""
+
+
+class SavedSeed:
+    def __init__(self, folder: RunFolder, record: dict[str, Any], rule: str | None, given: Sequence[Layer]) -> None:
+        """`given` are the user's layers of configuration."""
+        self.folder, self.record, self.rule = folder, record, rule or record["selection"]
+        if self.rule not in record["selected"]:
+            raise UsageError(
+                f"--select {rule}: the run has no such checkpoint. It has {' and '.join(record['selected'])}."
+            )
+        self.chosen = record["selected"][self.rule]
+        stored = {**record["config"], "device": "auto", "gpu_idx": 0, "threads": None}
+        if merge(*given).get("plugin"):
+            stored["plugin"] = []
+        # The network needs nothing from the data set, whose files may be gone.
+        name = stored["dataset"]["dataset_name"]
+        stored["dataset"] = {**stored["dataset"], "dataset_name": IN_MEMORY if Path(name).is_absolute() else name}
+        stored["dataset"].pop("target", None)
+        self.config = resolve(stored, *({**layer, "dataset": {}} for layer in given))
+        self.is_as_stored = self.config.to_dict().get("adapt") == record["config"].get("adapt")
+        facts = record["dataset"]
+        self.task = Task(len(facts["class_names"]), record["metric"], facts["one_logit"])
+
+    def restored(self, graph: Graph, calibration: Calibration | None = None) -> Model:
+        """Unadapted. `graph` is used once, to find a plain module's layers."""
+        known = calibration or Calibration(**self.chosen.get("calibration", {"temperature": 1.0, "class_shares": []}))
+        try:
+            return restore_model(self.config, self._weights, graph, self.task, self.record["seed"], known)
+        except UsageError as error:
+            raise UsageError(f"{self.folder.path}: {error}") from error
+
+    def calibration(self, source: Source) -> Calibration:
+        if "calibration" in self.chosen:
+            return Calibration(**self.chosen["calibration"])
+        problem = source()  # the first release stored none
+        return calibration_of(problem, outputs(self.restored(problem.batch.graph), problem.parts_in(problem.rules[0])))
+
+    def infer(self, parts: Sequence[Part], source: Source, own: bool, features: bool = False) -> Outputs:
+        """`own` says that the parts are of the training data."""
+        config, graph, found = self.config, parts[0].graph, {}
+        is_plugin = config.backbone.component.package != BUILT_IN
+        if not own and is_plugin and depends_on_numbering(self.restored(graph), graph):
+            raise numbering_error()
+        if own and config.adaptations and self.is_as_stored and not features:
+            stored = load_state(self.folder.outputs)
+            found = {part: _as_output(stored[part.key].to(graph.device)) for part in parts if part.key in stored}
+        rest = [part for part in parts if part not in found]
+        adaptations = config.adaptations if any(part.is_target for part in rest) else ()
+        batch = source().source(config.train.class_weight) if needs_source(adaptations) else None
+        model = partial(self.restored, graph, self.calibration(source) if adaptations else None)
+        return {**found, **infer(model, rest, adaptations, batch, self.record["seed"], features)}
+
+    def compare_scores(self, task: Task, found: Outputs) -> None:
+        """Weights still load after a plugin's `forward` was edited, or damaged without a checksum. Scores show it."""
+        for split, score in scores(task, found)["scores"].items():
+            reported = self.chosen["scores"][split]
+            if self.is_as_stored and split != "gap" and score is not None and abs(score - reported) > SCORE_TOLERANCE:
+                fault = f"{self.folder.path} now scores {score:.4f} on {split}, and the run reported {reported:.4f}."
+                if "calibration" not in self.chosen and self.config.backbone.component.package == BUILT_IN:
+                    path = self.folder.checkpoint(self.rule)
+                    raise UsageError(f"{fault} {path} is damaged. Restore it from a copy, or train again.")
+                log.warning("%s Has the backbone's code changed?", fault)
+                return
+
+    @cached_property
+    def _weights(self) -> dict[str, Tensor]:
+        return load_state(self.folder.checkpoint(self.rule))
+
+
+def _as_output(logits: Tensor) -> Output:
+    return Output(logits, logits[:, :0])
