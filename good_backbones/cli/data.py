@@ -87,6 +87,7 @@ def _show(described: dict[str, Any]) -> None:
         "synthetic" if info.get("synthetic") else None,
         " ".join(filter(None, (described["domain"], described["shift_type"]))),
         *(f"{info[key]} {key}" for key in ("split", "edges") if key in info),
+        "inductive" if described["inductive"] else None,
     ]
     sizes = ("nodes", "unlabelled", "edges", "features", "classes")
     show(
@@ -96,6 +97,12 @@ def _show(described: dict[str, Any]) -> None:
     )
     if columns := [name + f" ({count})" * (count > 1) for name, count in described["feature_columns"].items()]:
         show(f"Features: {first_few(columns, _COLUMNS_SHOWN)}")
+    if described["inductive"]:
+        seen = (
+            f"{split} {one['nodes']:,} nodes and {one['edges']:,} edges"
+            for split, one in described["inductive"].items()
+        )
+        show(f"The graph grows: {'; '.join(seen)}. Degree and homophily below are those of the whole graph.")
     show("")
     training = {f"  env {name}": one for name, one in described["environments"].items()}
     rows = {"train": described["by_split"]["train"], **training, **described["by_split"]}
@@ -117,6 +124,7 @@ def _show(described: dict[str, Any]) -> None:
         table = plain_table("Graph", "Nodes", "Edges", "Scored", text_columns=1)
         for graph in described["graphs"]:
             scored = ", ".join(f"{size:,} {split}" for split, size in graph["splits"].items())
-            table.add_row(graph["name"], f"{graph['nodes']:,}", f"{graph['edges']:,}", scored)
+            name = graph["name"] + " (target)" * graph["is_target"]
+            table.add_row(name, f"{graph['nodes']:,}", f"{graph['edges']:,}", scored or "none")
         show("", table)
-    show(*(f"Warning: {warning}" for warning in described["warnings"]))
+    show(*(f"Warning: {warning}" for warning in described["notes"]))

@@ -1,28 +1,24 @@
-"""What makes a score on a data set look better than it is."""
-
-from statistics import fmean
-
-import numpy as np
+"""What a reader of any score on a data set should know."""
 
 from ..api.dataset import Dataset
-from .leaks import label_leak
-
-DOMINANT_SHARE = 0.9
+from .degenerate import class_notes, constant_features, size_notes
+from .duplicates import duplicate_notes
+from .leaks import label_leak, near_copies
+from .outliers import outlier_notes
+from .rows import Rows
 
 
 def cautions(dataset: Dataset) -> list[str]:
-    return list(filter(None, (label_leak(dataset), _dominant_class(dataset))))
-
-
-def _dominant_class(dataset: Dataset) -> str | None:
-    def labels(split: str) -> list[np.ndarray]:
-        return [graph.y[graph.masks[split]] for graph in dataset.graphs if split in graph.masks]
-
-    split = next(filter(labels, ("ood_test", "id_test")), None)
-    if dataset.metric != "accuracy" or split is None:
-        return None
-    commonest = np.bincount(np.concatenate(labels("train"))).argmax()
-    share = fmean((y == commonest).mean() for y in labels(split))
-    if share < DOMINANT_SHARE:
-        return None
-    return f"Always guessing the class '{dataset.class_names[commonest]}' has an accuracy of {share:.1%} on {split}."
+    """The one list that runs, reports and `describe` show. Its cost is a few passes over the features."""
+    training, leak = Rows.of_split(dataset, "train"), label_leak(dataset)
+    if not training:
+        return [*dataset.notes, *filter(None, [leak])]
+    return [
+        *dataset.notes,
+        *([leak] if leak else near_copies(dataset)),
+        *class_notes(dataset, training),
+        *size_notes(dataset),
+        *constant_features(dataset, training),
+        *outlier_notes(dataset, training),
+        *duplicate_notes(dataset, training),
+    ]

@@ -1,22 +1,18 @@
 """What a data set and its split look like, and what in them could mislead."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
-from pandas.util import hash_array
 
 from ..api.dataset import SPLITS, UNLABELLED, Dataset, NodeData
 from ..errors import UsageError, first_few
 from .cautions import cautions
-from .own.features import source_columns
+from .columns import source_columns
 from .shifts import domain_values
 
 FORMAT = 1
-_VALUES_PER_CHUNK = 2**22
-_NAMES_IN_A_WARNING = 8
 _DOMAINS_SHOWN = 4
 
 Members = Sequence[tuple[int, np.ndarray]]
@@ -33,18 +29,23 @@ def describe(dataset: Dataset, domain: str | None = None) -> dict[str, Any]:
         y = np.concatenate([graphs[index].y[mask] for index, mask in members])
         edges = np.sum([counts[index][:, mask].sum(axis=1) for index, mask in members], axis=0)
         degree, comparable, alike = edges.tolist()
+        first, mask = members[0]
+        spanned = None if values is None or first else values[mask & (graphs[0].y != UNLABELLED)]
         return {
             "nodes": len(y),
             "class_counts": np.bincount(y[y != UNLABELLED], minlength=dataset.num_classes).tolist(),
             "mean_degree": degree / len(y),
             "homophily": alike / comparable if comparable else None,
-            **({} if values is None else {"domain_values": _span(values[members[0][1] & (graphs[0].y != UNLABELLED)])}),
+            **({} if spanned is None else {"domain_values": _span(spanned)}),
         }
 
-    members = {split: [(i, g.masks[split]) for i, g in enumerate(graphs) if split in g.masks] for split in SPLITS}
+    members = {
+        split: [(i, g.masks[split]) for i, g in enumerate(graphs) if np.any(g.masks.get(split))] for split in SPLITS
+    }
     by_split = {split: summary(nodes) for split, nodes in members.items() if nodes}
     whole = summary([(index, np.ones(graph.num_nodes, bool)) for index, graph in enumerate(graphs)])
     environments = _environments(graphs, members["train"])
+    notes = cautions(dataset)
     return {
         "format": FORMAT,
         **whole,
@@ -60,11 +61,9 @@ def describe(dataset: Dataset, domain: str | None = None) -> dict[str, Any]:
         "by_split": by_split,
         "environments": {name: summary(nodes) for name, nodes in environments.items()},
         "graphs": [_sizes(graph, index) for index, graph in enumerate(graphs)],
-        "warnings": [
-            *_absent_classes(dataset.class_names, whole["class_counts"], by_split["train"]["class_counts"]),
-            *_duplicated_rows(graphs, members),
-            *cautions(dataset),
-        ],
+        "inductive": _inductive_sizes(graphs),
+        "notes": notes,
+        "warnings": notes,
     }
 
 
@@ -78,7 +77,7 @@ def _edge_counts(graph: NodeData) -> np.ndarray:
 
 
 def _domain_of(graphs: Sequence[NodeData], domain: str | None) -> np.ndarray | None:
-    if domain is None or len(graphs) > 1:
+    if domain is None or not all(graph.is_target for graph in graphs[1:]):
         return None
     try:
         return domain_values(graphs[0], domain)
@@ -109,44 +108,18 @@ def _sizes(graph: NodeData, index: int) -> dict[str, Any]:
         "nodes": graph.num_nodes,
         "edges": graph.edge_index.shape[1],
         "splits": {split: int(graph.masks[split].sum()) for split in SPLITS if split in graph.masks},
+        "is_target": graph.is_target,
     }
 
 
-def _absent_classes(names: Sequence[str], overall: list[int], training: list[int]) -> list[str]:
-    absent = {name: count for name, count, seen in zip(names, overall, training, strict=True) if count and not seen}
-    if not absent:
-        return []
-    listed = ", ".join(f"'{name}'" for name in list(absent)[:_NAMES_IN_A_WARNING])
-    more = f" and {len(absent) - _NAMES_IN_A_WARNING} more" if len(absent) > _NAMES_IN_A_WARNING else ""
-    subject = f"Classes {listed}{more} are" if len(absent) > 1 else f"Class {listed} is"
-    return [f"{subject} absent from training. That concerns {sum(absent.values()):,} of the labelled nodes."]
-
-
-def _duplicated_rows(graphs: Sequence[NodeData], members: Mapping[str, Members]) -> list[str]:
-    def rows(split: str) -> tuple[np.ndarray, np.ndarray]:
-        """A hash of each node's features, and one of its features and label."""
-        hashes = np.concatenate([_row_hashes(graphs[i].x, np.flatnonzero(mask)) for i, mask in members[split]])
-        return hashes, hashes + np.concatenate([graphs[i].y[mask] for i, mask in members[split]]).astype(np.uint64)
-
-    training, warnings = rows("train"), []
-    for split in filter(members.get, ("id_test", "ood_test")):
-        test = rows(split)
-        copies, with_label = (int(np.isin(*pair).sum()) for pair in zip(test, training, strict=True))
-        if with_label:
-            warnings.append(
-                f"{copies:,} of the {len(test[0]):,} {split} nodes duplicate the features of a training node, and "
-                f"{with_label:,} its label too. If they are copies, the score is too high."
-            )
-    return warnings
-
-
-def _row_hashes(x: np.ndarray | sp.csr_matrix, nodes: np.ndarray) -> np.ndarray:
-    """64 bits a row: the sum of the hashes of its nonzero entries, so dense and sparse rows agree."""
-    per_row = x.shape[1] if isinstance(x, np.ndarray) else x.nnz / x.shape[0]
-    hashes = []
-    for chunk in np.array_split(nodes, 1 + int(len(nodes) * per_row / _VALUES_PER_CHUNK)):
-        rows = sp.csr_matrix(x[chunk], dtype=np.float32)
-        rows.eliminate_zeros()
-        entries = hash_array(rows.indices.astype(np.uint64) << np.uint64(32) | rows.data.view(np.uint32))
-        hashes.append(np.diff(np.concatenate([np.zeros(1, np.uint64), entries.cumsum()])[rows.indptr]))
-    return np.concatenate(hashes)
+def _inductive_sizes(graphs: Sequence[NodeData]) -> dict[str, dict[str, int]] | None:
+    """The graph that training, OOD validation and OOD test each see. None for a transductive split."""
+    arrivals = [(graph.arrival, graph.edge_index) for graph in graphs if graph.arrival is not None]
+    if not arrivals:
+        return None
+    nodes = np.concatenate([arrival for arrival, _ in arrivals])
+    edges = np.concatenate([arrival[edge_index].max(axis=0) for arrival, edge_index in arrivals])
+    return {
+        split: {"nodes": int((nodes <= stage).sum()), "edges": int((edges <= stage).sum())}
+        for stage, split in enumerate(("train", "ood_val", "ood_test"))
+    }

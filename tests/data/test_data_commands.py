@@ -36,9 +36,35 @@ def test_a_description_worked_by_hand(convert):
     assert described["by_split"]["train"] == train
     assert described["by_split"]["ood_val"]["homophily"] is None
     assert {name: env["nodes"] for name, env in described["environments"].items()} == {"4": 2, "7": 1}
-    absent, duplicated = described["warnings"]
-    assert absent.startswith("Class 'c' is absent from training")
-    assert duplicated.startswith("2 of the 2 ood_test nodes duplicate the features of a training node, and 1 its label")
+    assert described["inductive"] is None
+    assert described["notes"] == described["warnings"]
+    assert described["notes"] == [
+        "Class 'c' is absent from training. That concerns 2 of the labelled nodes.",
+        "Too few nodes for a score to mean much: ood_val has 1, ood_test has 2.",
+    ]
+
+
+@pytest.mark.parametrize("labelled", [0, 2])
+def test_a_description_of_an_inductive_split_and_a_target(labelled, monkeypatch, capsys):
+    fields = small_fields(200)
+    arrival = np.repeat([0, 1, 2], [100, 50, 50])
+    masks = {"train": arrival == 0, "ood_val": arrival == 1}
+    source = NodeData(**fields, masks=masks, arrival=arrival, columns={"year": arrival + 2000})
+    y = np.where(np.arange(60) < labelled, np.arange(60), -1)
+    masks = {"ood_test": y >= 0} if labelled else {}
+    target = NodeData(**{**small_fields(60, seed=1), "y": y}, masks=masks, name="new", is_target=True)
+    dataset = Dataset.of(source, target, metric="a_plugins_metric")
+    described = describe(dataset, "year")
+    early = sum(max(edge) < 100 for edge in fields["edge_index"].T)
+    assert described["inductive"]["train"] == {"nodes": 100, "edges": early}
+    assert described["inductive"]["ood_test"] == {"nodes": 200, "edges": 800}
+    assert described["splits"]["ood_test"] == (labelled or None)
+    assert described["by_split"]["ood_val"]["domain_values"] == "2001"
+    assert described["notes"] == ["Too few nodes for a score to mean much: ood_test has 2."] * bool(labelled)
+    monkeypatch.setattr("good_backbones.data.loading.load_dataset", lambda config: dataset)
+    assert invoke(["data", "describe", "--dataset", "Cora", "--domain", "year"]) == 0
+    text = capsys.readouterr().out
+    assert all(part in text for part in ("inductive", "train 100 nodes", "new (target)", "a_plugins_metric"))
 
 
 def test_describe_command(capsys):
@@ -47,7 +73,8 @@ def test_describe_command(capsys):
     assert (described["nodes"], sum(described["splits"].values()), described["warnings"]) == (500, 500, [])
     assert invoke(["data", "describe", "--dataset", "GOODCBAS", "--generate", "--offline"]) == 0
     text = capsys.readouterr().out
-    assert all(part in text for part in ("synthetic", "generated split", "env 4", "Homophily", "Warning: 70 of the 70"))
+    assert all(part in text for part in ("synthetic", "generated split", "env 4", "Homophily"))
+    assert "Warning" not in text
 
 
 def assert_same(read, written):

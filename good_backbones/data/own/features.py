@@ -2,20 +2,18 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from ...api.dataset import Dataset
+from ..columns import Feature, rescale, signed_log
+from ..columns import source_columns as source_columns
+from ..outliers import LARGEST_VALUE
 from .cells import loose_key, without_point
 from .nodes import Nodes, Values
 from .table import quoted
 
 log = logging.getLogger(__name__)
-
-Feature = Mapping[str, Any]
-"""How one column is encoded, as JSON."""
 
 MOSTLY_ZERO = 0.85
 """From this share of zeros on, a column is not centred, so that a bag of words stays sparse."""
@@ -38,7 +36,7 @@ def describe(name: str, column: Values, train: np.ndarray, scaled: bool) -> Feat
     known = known if np.ptp(known) else present
     sizes = np.abs(known[known != 0])
     if logarithmic := column.kind == "number" and bool(sizes.max() > HEAVY_TAIL * max(np.median(sizes), 1)):
-        known = _signed_log(known)
+        known = signed_log(known)
     if len(sizes) <= (1 - MOSTLY_ZERO) * len(known):
         return {**feature, "log": logarithmic, "scale": float(np.abs(known).max())}
     spread = known.std() if np.ptp(known) else max(abs(known[0]), 1)
@@ -60,22 +58,12 @@ def encode(nodes: Nodes, features: Sequence[Feature], columns: Mapping[str, Valu
     for index, feature in enumerate(numeric):
         values = columns[feature["column"]].values
         values = np.where(np.isnan(values), feature["fills"].get(nodes.options.fill_missing, np.nan), values)
-        dense[:, index] = ((_signed_log(values) if feature["log"] else values) - feature["centre"]) / feature["scale"]
+        dense[:, index] = _within_float32(nodes, feature, values)
     dense += 0  # -0.0 and 0.0 must give the same fingerprint
     blocks = [_one_hot(nodes, feature, columns[feature["column"]]) for feature in categorical]
     if sum(block.shape[1] for block in blocks) > max(_DENSE_CATEGORIES, len(numeric)):
         return sp.hstack([sp.csr_matrix(dense), *blocks], format="csr", dtype=np.float32)
     return np.hstack([dense, *(block.toarray() for block in blocks)]) if blocks else dense
-
-
-def source_columns(dataset: Dataset) -> list[str]:
-    """The column that `encode` made each feature from. Empty for a data set that was not made so."""
-    features = dataset.encoding.get("features")
-    if not isinstance(features, list) or not all(isinstance(one, Mapping) and "column" in one for one in features):
-        return []
-    numeric = [feature["column"] for feature in features if "categories" not in feature]
-    names = numeric + [feature["column"] for feature in features for _ in feature.get("categories", ())]
-    return names if len(names) == dataset.num_features else []
 
 
 def row_sums(columns: Mapping[str, Values], count: int) -> np.ndarray:
@@ -96,6 +84,20 @@ def matching(texts: Sequence[str], known: Sequence[str]) -> np.ndarray:
     return np.array([exact.get(text, loose.get(loose_key(without_point(text)), -1)) for text in texts], np.int64)
 
 
+def _within_float32(nodes: Nodes, feature: Feature, values: np.ndarray) -> np.ndarray:
+    """The scaled values, checked before a cast can turn one into inf."""
+    with np.errstate(over="ignore"):
+        result = rescale(values, feature)
+    if (extreme := np.abs(result) > LARGEST_VALUE).any():
+        node = np.flatnonzero(extreme)[nodes.positions[extreme].argmin()]
+        cause = (
+            f"the value {values[node]:.15g} of node {quoted(nodes.ids[node])} is too large for float32 arithmetic "
+            f"({extreme.sum():,} in this column). Correct it, or leave it empty and give --fill_missing."
+        )
+        raise nodes.error(extreme, nodes.table.column(feature["column"]), cause)
+    return result
+
+
 def _one_hot(nodes: Nodes, feature: Feature, column: Values) -> sp.csr_matrix:
     known = feature["categories"]
     places = matching(column.categories, known)
@@ -108,7 +110,3 @@ def _one_hot(nodes: Nodes, feature: Feature, column: Values) -> sp.csr_matrix:
         log.warning(message, nodes.table.path, feature["column"], unseen, example)
     rows = np.flatnonzero(codes >= 0)
     return sp.csr_matrix((np.ones(len(rows), np.float32), (rows, codes[rows])), shape=(len(codes), len(known)))
-
-
-def _signed_log(values: np.ndarray) -> np.ndarray:
-    return np.sign(values) * np.log1p(np.abs(values))

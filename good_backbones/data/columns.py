@@ -1,0 +1,87 @@
+"""From features back to the columns and values of the table that they were made from."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..api.dataset import Dataset
+
+Feature = Mapping[str, Any]
+"""How one column is encoded, as JSON."""
+
+_AS_GIVEN: Feature = {"kind": "number", "log": False, "centre": 0.0, "scale": 1.0}
+
+
+class Columns:
+    """The features of a data set by their source. Those that no table made go by their index and value."""
+
+    def __init__(self, encoding: Mapping[str, Any], width: int) -> None:
+        features = encoding.get("features")
+        if not isinstance(features, list) or not all(isinstance(one, Mapping) and "column" in one for one in features):
+            features = []
+        numeric = [feature for feature in features if "categories" not in feature]
+        sources = numeric + [feature for feature in features for _ in feature.get("categories", ())]
+        self._sources = sources if len(sources) == width else []
+        self.names: list[str] = [feature["column"] for feature in self._sources]
+        """For each feature, or empty without a table."""
+        self.numeric = len(numeric) if self._sources else width
+        """So many features are numbers or dates. They come first."""
+        self.categories: dict[str, slice] = {}
+        """The one-hot features of each column of categories."""
+        for index, name in enumerate(self.names[self.numeric :], self.numeric):
+            self.categories[name] = slice(self.categories[name].start if name in self.categories else index, index + 1)
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> "Columns":
+        return cls(dataset.encoding, dataset.num_features)
+
+    def name(self, index: int) -> str:
+        return f"'{self.names[index]}'" if self.names else str(index)
+
+    def unscaled(self, values: np.ndarray) -> np.ndarray:
+        """`[rows, numeric]` in the table's units, up to rounding."""
+        if not self._sources or not self.numeric:
+            return values.astype(np.float64)
+        return np.column_stack([_unscaled(values[:, index], self._source(index)) for index in range(self.numeric)])
+
+    def text(self, index: int, value: float) -> str:
+        """The date, or the shortest number, that is encoded as `value`."""
+        feature = self._source(index)
+        near = float(_unscaled(np.array(value), feature))
+        if feature["kind"] == "date":
+            return str(np.datetime64(round(near), "D"))
+        candidates = np.array([0, *(float(f"{near:.{digits}g}") for digits in range(1, 16))])
+        with np.errstate(over="ignore"):
+            errors = np.abs(rescale(candidates, feature).astype(np.float32) - value)
+        return f"{candidates[errors.argmin()]:.15g}"
+
+    def _source(self, index: int) -> Feature:
+        return {**_AS_GIVEN, **self._sources[index]} if self._sources else _AS_GIVEN
+
+
+def source_columns(dataset: Dataset) -> list[str]:
+    """The column that each feature was made from. Empty for a data set that was not read from tables."""
+    return Columns.of(dataset).names
+
+
+def unseen_categories(x: np.ndarray | sp.csr_matrix, encoding: Mapping[str, Any]) -> dict[str, int]:
+    """For each column of categories, the nodes with none that the encoding knows. Empty cells count too."""
+    ones = np.asarray(x.sum(axis=0, dtype=np.float64) if isinstance(x, np.ndarray) else x.getnnz(axis=0))
+    return {
+        name: x.shape[0] - int(ones[block].sum()) for name, block in Columns(encoding, x.shape[1]).categories.items()
+    }
+
+
+def rescale(values: np.ndarray, feature: Feature) -> np.ndarray:
+    return ((signed_log(values) if feature["log"] else values) - feature["centre"]) / feature["scale"]
+
+
+def signed_log(values: np.ndarray) -> np.ndarray:
+    return np.sign(values) * np.log1p(np.abs(values))
+
+
+def _unscaled(values: np.ndarray, feature: Feature) -> np.ndarray:
+    values = values.astype(np.float64) * feature["scale"] + feature["centre"]
+    return np.sign(values) * np.expm1(np.abs(values)) if feature["log"] else values
