@@ -14,7 +14,7 @@ import scipy.sparse as sp
 from ..api.dataset import Dataset, NodeData
 from ..errors import UsageError
 from .edges import induced
-from .fields import SHIFT_MASKS, dataset_from_fields
+from .fields import ARRIVAL, GROUP, SHIFT_MASKS, dataset_from_fields
 from .stand_ins import checked_csr
 
 FORMAT = 1
@@ -22,7 +22,7 @@ NOTES = "goodb"
 """The entry in which `export` keeps, as JSON, what GOOD's fields cannot say."""
 CSR_PARTS = ("data", "indices", "indptr", "shape")
 
-_NEEDED = {"x", "edge_index", "edge_weight", "y", "labels", "env_id", *SHIFT_MASKS.values()}
+_NEEDED = {"x", "edge_index", "edge_weight", "y", "labels", "env_id", ARRIVAL, GROUP, *SHIFT_MASKS.values()}
 
 
 def read_npz(path: Path) -> Dataset:
@@ -43,6 +43,8 @@ def read_npz(path: Path) -> Dataset:
     if not notes:
         return dataset
     graphs = dataset.graphs if len(notes["graphs"]) == 1 else _separate(dataset.graphs[0], notes["graphs"])
+    graphs = tuple(replace(graph, is_target=index in notes.get("targets", ())) for index, graph in enumerate(graphs))
+    dataset = replace(dataset, notes=tuple(notes.get("notes", ())))
     return replace(dataset, graphs=graphs, **{key: notes[key] for key in ("metric", "one_logit", "info", "encoding")})
 
 

@@ -12,7 +12,7 @@ from good_backbones import UsageError
 from good_backbones.cli import invoke
 from good_backbones.data import download
 from good_backbones.data.download import Archive, fetch_file, fetch_member
-from good_backbones_plugins.datasets import planetoid, twitch
+from good_backbones_plugins.datasets import hashes, planetoid, twitch
 from support.data_files import load, loopback_server, reply, twitch_files, with_parents, write_planetoid, zipped
 
 BODY = b"0,1\n" * 50_000
@@ -169,6 +169,10 @@ def test_download_command(server, folder, tmp_path, monkeypatch, capsys):
     assert f"{server.url}/ind.cora.x" in capsys.readouterr().err
     write_planetoid(tmp_path / "served")
     server.replies = {f"/{path.name}": [reply(path.read_bytes())] for path in tmp_path.rglob("ind.*")}
+    for path in tmp_path.rglob("ind.*"):
+        monkeypatch.setitem(
+            hashes.SHA256, f"Planetoid/Cora/raw/{path.name}", hashlib.sha256(path.read_bytes()).hexdigest()
+        )
     server.replies["/ind.cora.x"].insert(0, reply(server.replies["/ind.cora.x"][0][1][:-9], length=None))
     assert (invoke(command), files_in(folder)) == (2, [])
     assert "cut short" in capsys.readouterr().err
