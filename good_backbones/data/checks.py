@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from ..api.dataset import SPLITS, UNLABELLED, Dataset, NodeData
 from ..errors import UsageError, suggestion
 from .inductive import ARRIVALS
+from .outliers import refuse_extreme_values
 
 _RANKING_METRICS = {"roc_auc": "ROC-AUC", "average_precision": "average precision"}
 
@@ -45,6 +46,7 @@ def check_graph(graph: NodeData, num_features: int, where: str) -> None:
     weight = graph.edge_weight
     if weight is not None and (weight.shape != edges.shape[1:] or not (np.isfinite(weight) & (weight >= 0)).all()):
         raise UsageError(f"{where}: edge weights must be one finite number per edge, and none negative.")
+    refuse_extreme_values(graph, where)
 
 
 def _check_split(graph: NodeData, dataset: Dataset, where: str) -> None:

@@ -51,5 +51,7 @@ def read_result(path: Path) -> dict[str, Any]:
 
 
 def _checksum(record: Mapping[str, Any]) -> str:
-    content = {key: value for key, value in record.items() if key != "checksum"}
+    """Without the places in the configuration, which a user who has moved files may well correct."""
+    settings = {key: value for key, value in record["config"].items() if isinstance(value, dict) and key != "dataset"}
+    content = {**record, "config": settings, "checksum": None}
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]

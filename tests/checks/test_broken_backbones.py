@@ -7,6 +7,7 @@ from torch import nn
 from torch_geometric.nn import GCN, ChebConv, GCNConv
 
 from good_backbones import Backbone
+from good_backbones.ops.backend import kernels_for
 from good_backbones.testing import checks_for
 from support.third_party import add_component
 
@@ -47,6 +48,10 @@ class Faulty(Backbone):
             elif fault != "no tap":
                 h = tap(h)
         logits = self.head(h)
+        if fault == "fused past the features" and kernels_for(h):
+            h = h * 1
+        if fault == "detached term":
+            return logits, h, {"size": h.detach().square().mean()}
         ends = {"softmax": logits.softmax(1), "log_softmax": logits.log_softmax(1), "sigmoid": logits.sigmoid()}
         return ends.get(fault, logits * (fault != "constant")), h.mean(dim=0) if fault == "pooled features" else h
 
@@ -64,6 +69,8 @@ FAULTS = [
     ("gradients", "unused layer", "spare.weight, spare.bias"),
     ("gradients", "infinite gradient", "NaN or infinite"),
     ("gradients", "short groups", "leaves out first.weight"),
+    ("same_gradients_on_both_paths", "fused past the features", "the features"),
+    ("loss_terms", "detached term", "'size' has no gradient"),
     ("repeatable_evaluation", "dropout always", "dropout"),
     ("permutation_equivariance", "position", "order of the nodes"),
     ("second_graph", "keeps the graph", "depends on the first"),

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from importlib import import_module
 from pathlib import Path
 
 import pandas as pd
@@ -50,3 +51,24 @@ def test_the_same_settings_still_name_the_stored_folder(study):
     record = json.loads((folder / "result.json").read_text())
     named = run_folder(resolve(record["config"]), 110, record["selection"], record["dataset"]["fingerprint"], "cpu")
     assert named.path.parts[-3:] == folder.parts[-3:]
+
+
+def test_a_stored_run_is_judged_and_adapted_without_training(study, capsys, monkeypatch):
+    (config,) = (study / "configs").iterdir()
+    folder = next(study.rglob("seed110"))
+    stored = (folder / "result.json").read_bytes()
+    monkeypatch.setattr("good_backbones.training.trainer.Trainer.run_epoch", None)
+    words = ("run", "--config_path", config, "--out", study / "runs")
+    plain, adapted = as_json(capsys, *words), as_json(capsys, *words, "--adapt", "PriorShift")
+    assert plain["runs"][0]["scores"] == adapted["runs"][0]["unadapted"]["scores"] == stored_scores(folder)
+    assert plain["runs"][0]["metrics"]["ood_test"]["accuracy"] == stored_scores(folder)["ood_test"]
+    assert (folder / "result.json").read_bytes() == stored
+    assert invoke(["predict", str(folder), "--adapt", "PriorShift", "--to", "predictions.csv"]) == 0
+
+
+def test_released_names_can_be_imported():
+    """The file lists what each module of the first release defined."""
+    lines = (line.split() for line in (Path(__file__).parent / "released-names.txt").read_text().splitlines())
+    assert [
+        f"{module}.{name}" for module, *names in lines for name in names if not hasattr(import_module(module), name)
+    ] == []
