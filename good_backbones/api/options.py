@@ -11,3 +11,7 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Share = Annotated[float, Field(ge=0, le=1)]
 DropRate = Annotated[float, Field(ge=0, lt=1)]
+
+ADDED = object()
+"""`Annotated[int, ADDED]` marks a key or option that came after a release. While it has its default, it is left out of
+stored configurations, so that released run folders keep their names."""

@@ -40,7 +40,7 @@ def show_scores(result: "Result", rows: str) -> None:
     if means := {name: fmean(run.groups[name]["score"] for run in result.runs) for name in known}:
         if "ood_test" not in result.runs[0].graphs and len(means) <= _GROUPS_SHOWN:
             show("OOD test by group: " + ", ".join(f"{name}: {metric.text(mean)}" for name, mean in means.items()))
-        worst = (min if metric.higher_is_better else max)(means, key=means.__getitem__)
+        worst = metric.worst(means, result.runs[0].groups)
         show(
             f"Worst group: {worst}, with {metric.text(means[worst])} on {result.runs[0].groups[worst]['nodes']:,} nodes"
         )

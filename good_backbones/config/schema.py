@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from munch import Munch, munchify
 from pydantic import BaseModel, ConfigDict, Field
 
-from ..api.options import Count, Few, NonNegative, Positive
+from ..api.options import ADDED, Count, Few, NonNegative, Positive
 from ..registry import Component
 
 OWN_GRAPH = "OwnGraph"
@@ -21,9 +21,6 @@ SIZE_KEYS = {"num_layers": "model_layer", "hidden_channels": "dim_hidden", "drop
 
 SAMPLER_KEYS = ("train_bs", "num_steps", "walk_length", "sample_coverage")
 """The keys of `train` that a sampler gets if it declares them."""
-
-ADDED = object()
-"""Marks a key that the first release did not have."""
 
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Round = Annotated[int, Field(ge=1, le=10**7)]
@@ -38,7 +35,7 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, protected_namespaces=())
 
     def stored(self) -> dict[str, Any]:
-        """Without the `ADDED` keys that have their default, so that released run folders keep their names."""
+        """Without the `ADDED` keys that have their default."""
         fields = type(self).model_fields
         unused = {key for key, one in fields.items() if ADDED in one.metadata and getattr(self, key) == one.default}
         return self.model_dump(exclude=unused)

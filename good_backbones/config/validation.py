@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 
+from ..api.options import ADDED
 from ..errors import UsageError, suggestion
 from ..registry import Component, Option
 from ..registry.component import REQUIRED
@@ -44,6 +45,8 @@ def checked_choice(component: Component, values: Mapping[str, Any], prefix: str,
             raise UsageError(f"{component.name} needs a value for '{key}'. Give it with --set {prefix}{key}=VALUE.")
         elif option.has_plain_default:
             options[option.name] = option.default
+        if ADDED in getattr(option.annotation, "__metadata__", ()) and options.get(option.name) == option.default:
+            options.pop(option.name, None)
     return Choice(component, options)
 
 

@@ -96,7 +96,7 @@ def _groups(problem: Problem, tests: Paired) -> dict[str, Any]:
     known = {name: score for name, group in groups.items() if (score := group["score"]) is not None}
     if len(known) < 2:
         return {"groups": {}, "worst_group": None}
-    return {"groups": groups, "worst_group": (min if metric.higher_is_better else max)(known, key=known.__getitem__)}
+    return {"groups": groups, "worst_group": metric_facts(problem).worst(known, groups)}
 
 
 def _natural(label: str) -> tuple[float, str]:

@@ -15,7 +15,7 @@ from ..ops import Features, SparseMatrix
 from .norms import BatchNorm, NoNorm
 
 State = Tensor | Features
-Activation = Literal["relu", "elu"]
+Activation = Literal["relu", "elu", "gelu"]
 
 
 class Linear(nn.Module):
@@ -52,15 +52,15 @@ class Finish(nn.Module):
     def forward(self, x: Tensor, tap: Tap = no_tap) -> Tensor:
         relu = self.activation == "relu"
         rate = self.dropout if self.training else 0.0
-        fused_rate = rate if tap is no_tap and self.activation != "elu" else 0.0
+        fused_rate = rate if tap is no_tap and self.activation in ("relu", None) else 0.0
         if isinstance(self.norm, BatchNorm):
             x = self.norm(x, relu, fused_rate)
         elif isinstance(self.norm, NoNorm):
             x = ops.activate(x, self.bias, relu=relu, rate=fused_rate)
         else:
             x = ops.activate(self.norm(ops.activate(x, self.bias)), relu=relu, rate=fused_rate)
-        if self.activation == "elu":
-            x = F.elu(x)
+        if self.activation and not relu:
+            x = getattr(F, self.activation)(x)
         return ops.activate(tap(x), rate=rate - fused_rate)
 
 

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from . import second_order
 from .backend import array, empty, kernels_for
+from .dense import dense_product
 
 
 def dropout(x: Tensor, rate: float, training: bool = True) -> Tensor:
@@ -44,6 +45,11 @@ def batch_norm(
     if norm.training and norm.running_mean is not None:
         _update_running(norm, mean.detach(), variance.detach() * (rows / (rows - 1)))
     return _normalise(x, mean, (variance + norm.eps).rsqrt(), norm.weight, norm.bias, rows, relu, rate)
+
+
+def product_of_activated(x: Tensor, weight: Tensor) -> Tensor:
+    """`x @ weight`. The same as `dense_product`, under a released name."""
+    return dense_product(x, weight)
 
 
 def _update_running(norm: Any, mean: Tensor, variance: Tensor) -> None:

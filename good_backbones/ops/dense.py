@@ -17,9 +17,6 @@ def dense_product(x: Tensor, weight: Tensor) -> Tensor:
     return _Product.apply(x, weight)
 
 
-product_of_activated = dense_product
-
-
 def dense_products(x: Tensor, *weights: Tensor) -> tuple[Tensor, ...]:
     """`x @ weight` for each of several narrow weights, in one pass over `x`."""
     return dense_product(x, torch.cat(weights, dim=1)).split([weight.shape[1] for weight in weights], dim=1)

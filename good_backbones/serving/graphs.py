@@ -48,7 +48,7 @@ class RunData:
         expected = self.record["dataset"].get("source_fingerprint")
         if self.copy or expected is None:
             return self._whole
-        data = self._load(self.trained_on, {"target": None})
+        data = self._load(self.trained_on, {"target": None, "inductive": False})
         return data if source_fingerprint(data) == expected else self._whole
 
     def other(self, graph: Any) -> Dataset:

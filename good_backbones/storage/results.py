@@ -15,7 +15,7 @@ FORMAT = 1
 SCORES = (*SPLITS, "gap")
 SCORE_NAMES = dict(zip(SCORES, ("Train", "ID val", "ID test", "OOD val", "OOD test", "GAP"), strict=True))
 METRIC_NAMES = {"accuracy": "Accuracy", "roc_auc": "ROC-AUC", "macro_f1": "Macro F1"}
-
+SMALLEST_GROUP = 20
 SAW = {
     "source": "the training data",
     "target": "the trained model and the unlabelled target",
@@ -39,6 +39,11 @@ class MetricFacts(NamedTuple):
     @property
     def heading(self) -> str:
         return f"{self.title} in %" if self.is_share else self.title
+
+    def worst(self, scores: Mapping[str, float], groups: Mapping[str, Mapping[str, Any]]) -> str:
+        """Among the groups that are large enough for a score to mean something, if any is."""
+        large = [name for name in scores if groups[name]["nodes"] >= SMALLEST_GROUP] or list(scores)
+        return (min if self.higher_is_better else max)(large, key=scores.__getitem__)
 
     def text(self, value: float | None, sign: str = "") -> str:
         return percent(value, sign) if self.is_share or value is None else f"{value:{sign}.4f}"

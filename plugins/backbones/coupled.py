@@ -1,10 +1,11 @@
 """Backbones whose every layer both transforms and propagates, and the MLP that only transforms."""
 
 from functools import partial
+from typing import Annotated
 
 from good_backbones import UsageError
 from good_backbones.api.contracts import NormFactory
-from good_backbones.api.options import Count, DropRate, Few
+from good_backbones.api.options import ADDED, Count, DropRate, Few
 from good_backbones.nn import Activation, BatchNorm, Dense, GATLayer, GCNLayer, LayerFactory, LayerStack, SAGELayer
 
 
@@ -18,9 +19,18 @@ def _stack(
     norm: NormFactory = BatchNorm,
     input_dropout: DropRate = 0.0,
     linear_head: bool = False,
+    activation: Annotated[Activation, ADDED] = "relu",
 ) -> LayerStack:
     sizes = (in_channels, hidden_channels, num_layers, out_channels)
-    return LayerStack(layer, *sizes, dropout=dropout, norm=norm, linear_head=linear_head, input_dropout=input_dropout)
+    return LayerStack(
+        layer,
+        *sizes,
+        norm=norm,
+        linear_head=linear_head,
+        activation=activation,
+        dropout=dropout,
+        input_dropout=input_dropout,
+    )
 
 
 gcn = partial(_stack, GCNLayer, linear_head=True)

@@ -6,7 +6,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 from sklearn import metrics as sk
 
-from good_backbones import NodeData, Predictions, Task, predict, run
+from good_backbones import Dataset, NodeData, Predictions, Task, predict, run
 from good_backbones.inference.calibration import calibrate
 from good_backbones.registry import catalogue
 from support.graphs import SMALL, several_graphs, trained, trainer_for
@@ -121,8 +121,6 @@ def test_selection_and_patience_by_loss():
 
 @pytest.mark.parametrize("one_logit", [False, True])
 def test_balanced_weights_give_the_mean_of_the_classes_losses(one_logit):
-    from good_backbones import Dataset
-
     y = (np.arange(100) % 10 == 0).astype(np.int64)
     masks = {"train": np.arange(100) < 70, "id_val": np.arange(100) >= 70}
     data = Dataset.of(
@@ -131,6 +129,6 @@ def test_balanced_weights_give_the_mean_of_the_classes_losses(one_logit):
     batch = trainer_for(data=data, options={"train.class_weight": "balanced"}).batch
     logits = torch.randn(100, 2 - one_logit)
     plain = F.cross_entropy(Task(2, one_logit=one_logit).class_logits(logits)[:70], batch.y, reduction="none")
-    assert batch.losses(logits).mean() == pytest.approx(
-        (plain[batch.y == 0].mean() + plain[batch.y == 1].mean()) / 2, rel=1e-5
+    torch.testing.assert_close(
+        batch.losses(logits).mean(), (plain[batch.y == 0].mean() + plain[batch.y == 1].mean()) / 2
     )

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -66,9 +67,7 @@ def test_a_released_checkpoint_without_a_checksum():
 
 def test_resume_file():
     def stop(_seed, _record):
-        import signal
-
-        signal.raise_signal(signal.SIGINT)
+        signal.raise_signal(signal.SIGTERM)
 
     with pytest.raises(KeyboardInterrupt):
         run_config(resolve_flags(FLAGS), on_epoch=stop)

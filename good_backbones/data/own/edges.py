@@ -69,3 +69,6 @@ def _weights(table: Table, column: Column, nodes: Nodes) -> np.ndarray:
         fault = "missing" if np.isnan(weight[bad[0]]) else "negative"
         raise table.error(bad[0], column, f"the weight is {fault}. Give every edge a weight of 0 or more.")
     return weight
+
+
+distinct_edges = merge_edges  # its released name

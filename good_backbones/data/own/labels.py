@@ -85,3 +85,8 @@ def read_environments(nodes: Nodes, column: Column, train: np.ndarray) -> np.nda
         cause = f"a training node has no environment ({without.sum()} in all). Fill it in, or ignore the column with "
         raise nodes.error(without, column, f"{cause}--set dataset.ignore_columns={column.name}.")
     return np.where(train, environments.values, -1)
+
+
+def read_masks(nodes: Nodes, column: Column, y: np.ndarray) -> dict[str, np.ndarray]:
+    """Kept for released programs."""
+    return dict(with_own_split(NodeData(np.zeros((len(y), 0)), np.zeros((2, 0), np.int64), y), nodes, column).masks)

@@ -1,5 +1,7 @@
 """From the options of the user's own graph to a split recipe."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ...api.dataset import UNLABELLED, Dataset, NodeData
@@ -80,3 +82,8 @@ def _in_range(values: np.ndarray, text: str) -> np.ndarray:
             return np.zeros(len(values), bool)
         chosen &= compare(values.astype(bound.dtype), bound)
     return chosen
+
+
+def split_by_recipe(graph: NodeData, shift: Shift, where: str, names: tuple[str, ...] = ()) -> NodeData:
+    """Kept for released programs."""
+    return split_by_options(Dataset.of(replace(graph, masks={})), shift, where, names).graphs[0]
