@@ -8,33 +8,78 @@ from typing import Any
 from ruamel.yaml import YAML, YAMLError
 
 from ..errors import UsageError
+from .yaml_checks import MAX_CHARACTERS, MAX_DEPTH, checked_size, non_breaking_space_hint, too_deep, too_large
 
 Layer = dict[str, Any]
 
+MAX_INCLUDES = 1000
+
 
 def read_yaml(path: Path) -> Any:
+    return _read(path)[0]
+
+
+def load_yaml(path: Path) -> Layer:
+    """The file laid over those in its `includes:` list, which are named relative to it."""
+    parsed: dict[Path, tuple[Any, int]] = {}
+    sizes: list[int] = []
+
+    def load(file: Path, parents: tuple[Path, ...]) -> Layer:
+        file = file.expanduser().resolve()
+        if file in parents:
+            raise UsageError(f"The includes form a loop: {' -> '.join(map(str, (*parents, file)))}.")
+        if len(sizes) > MAX_INCLUDES or len(parents) > MAX_DEPTH:
+            raise UsageError(
+                f"{path} goes over the limit of {MAX_INCLUDES:,} includes, nested at most {MAX_DEPTH} deep. "
+                "Include each file once."
+            )
+        if file not in parsed:
+            parsed[file] = _read(file)
+        document, size = parsed[file]
+        sizes.append(size)
+        if sum(sizes) > MAX_CHARACTERS:
+            raise too_large(str(path))
+        if not isinstance(document := document or {}, dict):
+            raise UsageError(f"{file} must hold a mapping of keys to values.")
+        if not isinstance(includes := document.get("includes") or [], list):
+            raise UsageError(f"In {file}, 'includes' must be a list of files.")
+        own = {key: value for key, value in document.items() if key != "includes"}
+        return merge(*(load(file.parent / str(name), (*parents, file)) for name in includes), own)
+
+    return load(path, ())
+
+
+def _read(path: Path) -> tuple[Any, int]:
     try:
-        return YAML(typ="safe", pure=True).load(path.read_bytes())
+        with path.open("rb") as file:
+            content = file.read(MAX_CHARACTERS + 1)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
+    try:
+        return _parse(content, str(path))
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         where = f", line {mark.line + 1}" if mark else ""
-        raise UsageError(f"{path}{where} is not valid YAML: {getattr(error, 'problem', error)}.") from error
+        hint = non_breaking_space_hint(content.decode(errors="replace"))
+        raise UsageError(f"{path}{where} is not valid YAML: {getattr(error, 'problem', error)}.{hint}") from error
 
 
-def load_yaml(path: Path, _parents: tuple[Path, ...] = ()) -> Layer:
-    """The file laid over those in its `includes:` list, which are named relative to it."""
-    path = path.expanduser().resolve()
-    if path in _parents:
-        raise UsageError(f"The includes form a loop: {' -> '.join(map(str, (*_parents, path)))}.")
-    document = read_yaml(path) or {}
-    if not isinstance(document, dict):
-        raise UsageError(f"{path} must hold a mapping of keys to values.")
-    includes = document.pop("includes", None) or []
-    if not isinstance(includes, list):
-        raise UsageError(f"In {path}, 'includes' must be a list of files.")
-    return merge(*(load_yaml(path.parent / str(name), (*_parents, path)) for name in includes), document)
+def _parse(content: str | bytes, where: str) -> tuple[Any, int]:
+    """The value and its size. The nodes are checked before they become values, since `<<` copies what it names."""
+    if len(content) > MAX_CHARACTERS:
+        raise too_large(where)
+    yaml = YAML(typ="safe", pure=True)
+    try:
+        root = yaml.compose(content)
+    except RecursionError:
+        raise too_deep(where) from None
+    if root is None:
+        return None, 0
+    size = checked_size(root, where)
+    try:
+        return yaml.constructor.construct_document(root), size
+    except (ValueError, TypeError) as error:  # such as the date 2020-13-01, or a mapping inside a key
+        raise YAMLError(str(error)) from error
 
 
 def merge(*layers: Mapping[str, Any]) -> Layer:
@@ -52,7 +97,7 @@ def merge(*layers: Mapping[str, Any]) -> Layer:
 def parse_value(text: str) -> Any:
     """A value typed on the command line, read as YAML if it is that, and else kept as text."""
     try:
-        value = YAML(typ="safe", pure=True).load(text)
+        value, _ = _parse(text, f"The value {text[:20]}...")
     except YAMLError:
         return text
     return value if isinstance(value, bool | int | float | list | dict | None) else text
