@@ -1,6 +1,7 @@
 """Read a graph from an .npz file. Nothing in it is ever unpickled."""
 
 import json
+import logging
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -17,12 +18,18 @@ from .edges import induced
 from .fields import SHIFT_MASKS, dataset_from_fields
 from .stand_ins import checked_csr
 
+log = logging.getLogger(__name__)
+
 FORMAT = 1
 NOTES = "goodb"
 """The entry in which `export` keeps, as JSON, what GOOD's fields cannot say."""
 CSR_PARTS = ("data", "indices", "indptr", "shape")
+MAX_VALUE_BYTES = 1024
+MAX_WIDE_COLUMN_BYTES = 100 * 10**6
+"""A column over both limits, such as each node's full text, is left in the file."""
 
 _NEEDED = {"x", "edge_index", "edge_weight", "y", "labels", "env_id", *SHIFT_MASKS.values()}
+_Header = tuple[tuple[int, ...], np.dtype]
 
 
 def read_npz(path: Path) -> Dataset:
@@ -47,25 +54,27 @@ def read_npz(path: Path) -> Dataset:
 
 
 def _read_arrays(path: Path) -> dict[str, Any]:
+    """Only what the graph can use is loaded. Any other member is there by name, as an empty array."""
     arrays = {}
     try:
         with zipfile.ZipFile(path) as archive:
-            for member in archive.namelist():
-                name = member.removesuffix(".npy")
-                if name == member:
-                    continue
-                try:
-                    with archive.open(member) as file:
-                        arrays[name] = np.lib.format.read_array(file, allow_pickle=False)
-                except ValueError as error:
-                    if "allow_pickle" not in str(error):
-                        raise
+            names = [member.removesuffix(".npy") for member in archive.namelist() if member.endswith(".npy")]
+            headers = {name: _header(archive, name) for name in names}
+            parts = _parts_of_graph(set(names))
+            count = _num_nodes(headers)
+            for name, (shape, dtype) in headers.items():
+                if dtype.hasobject:
                     # The official CitationFull files hold pickled extras, such as the papers' texts.
                     if name in _NEEDED:
                         raise UsageError(
                             f"{path}: '{name}' is a pickled object, and loading it could run code. Save it as an array "
                             "of numbers or text, or sparse features as attr_{data,indices,indptr,shape}."
-                        ) from error
+                        )
+                elif name in parts or _is_column(name, shape, dtype, count):
+                    with archive.open(f"{name}.npy") as file:
+                        arrays[name] = np.lib.format.read_array(file, allow_pickle=False)
+                else:
+                    arrays[name] = np.empty(0)
     except UsageError:
         raise
     except OSError as error:
@@ -73,6 +82,41 @@ def _read_arrays(path: Path) -> dict[str, Any]:
     except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
         raise UsageError(f"{path} is damaged, cut short or not an .npz file ({error}). Replace it.") from error
     return arrays
+
+
+def _header(archive: zipfile.ZipFile, name: str) -> _Header:
+    with archive.open(f"{name}.npy") as file:
+        is_first_version = np.lib.format.read_magic(file) == (1, 0)
+        read = np.lib.format.read_array_header_1_0 if is_first_version else np.lib.format.read_array_header_2_0
+        shape, _, dtype = read(file)
+    return shape, dtype
+
+
+def _parts_of_graph(names: set[str]) -> set[str]:
+    parts = {*_NEEDED, NOTES, "node_ids", "class_names", "num_nodes"}
+    if "y" in names:
+        parts.remove("labels")
+    if "x" not in names:
+        parts |= {f"attr_{part}" for part in CSR_PARTS} if "attr_data" in names else {"attr_matrix"}
+    if "edge_index" not in names:
+        parts |= {f"adj_{part}" for part in CSR_PARTS}
+    return parts
+
+
+def _num_nodes(headers: Mapping[str, _Header]) -> int | None:
+    """From the labels, whose number is later checked against the features."""
+    shape = headers["y" if "y" in headers else "labels"][0] if headers.keys() & {"y", "labels"} else ()
+    return shape[0] if shape else None
+
+
+def _is_column(name: str, shape: tuple[int, ...], dtype: np.dtype, count: int | None) -> bool:
+    """One value per node, which `--domain` may name."""
+    if shape not in ((count,), (count, 1)):
+        return False
+    if dtype.itemsize > MAX_VALUE_BYTES and shape[0] * dtype.itemsize > MAX_WIDE_COLUMN_BYTES:
+        log.info("'%s' is not loaded: its values take %d bytes each, too many for a domain.", name, dtype.itemsize)
+        return False
+    return True
 
 
 def _take_csr(fields: dict[str, Any], prefix: str, path: Path) -> sp.csr_matrix:
