@@ -1,7 +1,10 @@
 """The commands. Each lives in its own module and imports torch only once it runs."""
 
+import codecs
+import io
 import logging
 import sys
+import unicodedata
 from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
@@ -10,6 +13,7 @@ import click
 
 from .. import __version__
 from ..errors import RunFailed, UsageError, suggestion
+from ..files import explaining_write_errors
 
 COMMANDS = {
     "run": "run",
@@ -26,6 +30,9 @@ COMMANDS = {
 """The module that holds each command, as `command`."""
 
 SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
+_IN_ASCII = dict(
+    zip("─−±×·√∞≥≤→←▲▼", ("-", "-", "+/-", "x", "*", "sqrt ", "inf", ">=", "<=", "->", "<-", "^", "v"), strict=True)
+)
 
 
 class _Commands(click.Group):
@@ -62,8 +69,10 @@ def invoke(arguments: Sequence[str]) -> int:
     handler, level = _ToStderr(), logger.level
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
+    _print_any_character()
     try:
-        return goodb.main([a for a in arguments if a != "--debug"], "goodb", standalone_mode=False) or 0
+        with explaining_write_errors():
+            return goodb.main([a for a in arguments if a != "--debug"], "goodb", standalone_mode=False) or 0
     except click.ClickException as error:
         error.show()
         return error.exit_code
@@ -81,6 +90,25 @@ def invoke(arguments: Sequence[str]) -> int:
     finally:
         logger.removeHandler(handler)
         logger.setLevel(level)
+
+
+def _print_any_character() -> None:
+    """On Windows a redirected stream is cp1252 or the like, which lacks Greek letters and most users' scripts."""
+    codecs.register_error("goodb", _spell_out)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper) and not stream.encoding.lower().startswith("utf"):
+            stream.reconfigure(errors="goodb")
+
+
+def _spell_out(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    character = error.object[error.start]
+    if (name := unicodedata.name(character, "")).startswith("GREEK"):
+        spelt = name.partition(" WITH")[0].split()[-1].lower().replace("lamda", "lambda")
+    else:
+        without_accents = unicodedata.normalize("NFKD", character).encode("ascii", "ignore")
+        spelt = (without_accents or character.encode("ascii", "backslashreplace")).decode()
+    return _IN_ASCII.get(character, spelt), error.start + 1
 
 
 class _ToStderr(logging.Handler):

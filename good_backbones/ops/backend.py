@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from .buffers import allocate
+from .forks import check_threads
 
 _NUMPY_TYPES = {torch.float32: np.float32, torch.float64: np.float64, torch.int32: np.int32, torch.int64: np.int64}
 _HUGE_PAGE_BYTES = 4 << 20
@@ -32,10 +33,11 @@ def portable() -> Iterator[None]:
 
 def kernels_for(tensor: Tensor) -> ModuleType | None:
     """The compiled kernels, set to torch's number of threads, if they can work on `tensor`."""
+    check_threads(threads := torch.get_num_threads())
     if not (_use_kernels and _is_plain_cpu(tensor)):
         return None
     kernels = _kernels()
-    kernels.use_threads(torch.get_num_threads())
+    kernels.use_threads(threads)
     return kernels
 
 

@@ -3,19 +3,59 @@
 No sum depends on how the work is shared out, so results are the same for any number of threads.
 """
 
+import logging
+import os
+from collections.abc import Callable
+from functools import cache
+from types import FunctionType
+from typing import Any
+
 import numba
 import numpy as np
 from numba import prange
+
+log = logging.getLogger(__name__)
 
 Array = np.ndarray
 
 # Every fast-math licence except those that assume away NaN and infinity, which must reach the trainer.
 _FLAGS = {"contract", "reassoc", "nsz", "arcp"}
-parallel = numba.njit(parallel=True, cache=True, fastmath=_FLAGS, error_model="numpy")
-serial = numba.njit(cache=True, fastmath=_FLAGS, error_model="numpy")
+_parallel_functions: list[Callable[..., Any]] = []
 
 BLOCK = 256
 """Rows per partial sum of a column."""
+
+
+@cache
+def _can_cache() -> bool:
+    try:
+        numba.njit(cache=True)(lambda: None)
+    except RuntimeError:  # neither the package's folder nor the home is writable
+        log.info("The CPU kernels are compiled anew in each process. To keep them, set NUMBA_CACHE_DIR to a folder.")
+        return False
+    return True
+
+
+def serial(function: Callable[..., Any], **options: Any) -> Any:
+    return numba.njit(cache=_can_cache(), fastmath=_FLAGS, error_model="numpy", **options)(function)
+
+
+def parallel(function: Callable[..., Any]) -> Any:
+    _parallel_functions.append(function)
+    return serial(function, parallel=True)
+
+
+def _switch_to_serial() -> None:
+    """numba ends a forked process that enters a parallel loop, so the child gets the same kernels without threads."""
+    while _parallel_functions:
+        function = _parallel_functions.pop()
+        copy = FunctionType(function.__code__, globals())
+        copy.__qualname__ += "_serial"  # numba's cache goes by this name, and ignores the options
+        globals()[function.__name__] = serial(copy)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_switch_to_serial)
 
 
 def use_threads(count: int) -> None:
