@@ -175,14 +175,17 @@ def _from_web(url: str, path: Path, name: str) -> None:
 
 def _from_drive(url: str, path: Path) -> None:
     import gdown
+    from requests import RequestException
 
-    try:
-        written = gdown.download(id=url.removeprefix(DRIVE), output=str(path), use_cookies=False)
-    except Exception as error:  # gdown's classes differ between its versions
-        reason = " ".join(str(error).split())[:200].rstrip(".")
-        raise _Unusable(f"Google Drive did not give it ({reason})", may_pass=isinstance(error, OSError)) from error
-    if written is None:
-        raise _Unusable("Google Drive refused, perhaps because its daily quota is spent")
+    # In a folder of its own, since gdown leaves a partial file behind when it fails.
+    with tempfile.TemporaryDirectory(prefix=".partial", dir=path.parent) as scratch:
+        output = Path(scratch, path.name)
+        try:
+            gdown.download(id=url.removeprefix(DRIVE), output=str(output), use_cookies=False, timeout=_TIMEOUT)
+        except (gdown.exceptions.DownloadError, RequestException) as error:
+            reason = " ".join(str(error).split())[:200].rstrip(".")
+            raise _Unusable(f"Google Drive did not give it ({reason})", may_pass=True) from error
+        output.replace(path)
 
 
 class _Progress:

@@ -1,5 +1,6 @@
 import hashlib
 import logging
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -152,14 +153,29 @@ def test_a_folder_that_cannot_be_made_is_explained(server, folder):
 def test_google_drive_is_asked_by_id(folder, monkeypatch):
     stand_in = create_autospec(gdown.download)
     monkeypatch.setattr(gdown, "download", stand_in)
+    monkeypatch.setattr(download, "RETRY_PAUSES", (0, 0))
     archive = archive_at(f"{download.DRIVE}abc")
-    for outcome in (RuntimeError("Too many users"), None):
-        stand_in.side_effect = [outcome]
-        with pytest.raises(UsageError, match=r"Google Drive.*\n.*id=abc"):
-            fetch_member(archive, folder, "raw/a.csv", False)
+    stand_in.side_effect = gdown.exceptions.FileURLRetrievalError("Too many users")
+    with pytest.raises(UsageError, match=r"Google Drive.*Too many users.*\n.*id=abc"):
+        fetch_member(archive, folder, "raw/a.csv", False)
     stand_in.side_effect = lambda **given: Path(given["output"]).write_bytes(zipped(FILES))
     assert fetch_member(archive, folder, "raw/a.csv", False).read_bytes() == b"1,2\n"
     assert stand_in.call_args.kwargs["id"] == "abc"
+
+
+def test_gdown_is_retried_after_a_cut_and_after_a_silence(server, folder, monkeypatch):
+    server.replies["/e"] = [reply(BODY[:999], length=len(BODY)), reply(BODY)]
+    real = gdown.download
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        urls = iter([f"{server.url}/e", f"http://127.0.0.1:{silent.getsockname()[1]}/e", f"{server.url}/e"])
+
+        def from_loopback(id, timeout, **rest):
+            url = next(urls)
+            return real(url, timeout=timeout if url.startswith(server.url) else timeout / 300, **rest)
+
+        monkeypatch.setattr(gdown, "download", from_loopback)
+        assert fetch_file(f"{download.DRIVE}abc", folder / "e.csv", False).read_bytes() == BODY
+    assert (server.requests, files_in(folder)) == (["/e", "/e"], ["e.csv"])
 
 
 def test_download_command(server, folder, tmp_path, monkeypatch, capsys):
