@@ -1,17 +1,15 @@
 """One registered component: its factory, and the options that the factory's signature declares."""
 
-import hashlib
 import inspect
 import json
 import pkgutil
-import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any, Literal, get_args
 
 from ..errors import UsageError
+from .sources import Sources
 
 Kind = Literal["backbone", "algorithm", "regularizer", "norm", "dataset"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -96,16 +94,14 @@ class Component:
         declared = {name: value for name, value in supplied.items() if self.declares(name)}
         return self.factory(*positional, **{**declared, **options, **self.fixed})
 
-    @cached_property
+    @property
     def source_digest(self) -> str | None:
         """Tells two versions of a third party's code apart, so that an edited plugin never reuses an old run."""
-        if self.package == BUILT_IN:
-            return None
-        digest = hashlib.sha256()
-        files = [getattr(sys.modules.get(module), "__file__", None) for module in self._modules]
-        for file in filter(None, files):
-            digest.update(Path(file).read_bytes())
-        return digest.hexdigest()[:16]
+        return None if self.package == BUILT_IN else self._sources.digest()
+
+    @cached_property
+    def _sources(self) -> Sources:
+        return Sources(self._modules, self.registered_in)
 
     @property
     def _modules(self) -> list[str]:
