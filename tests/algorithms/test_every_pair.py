@@ -1,11 +1,14 @@
 """Generated from the registry: whatever is registered works with everything else."""
 
 from functools import cache
+from unittest.mock import patch
 
 import pytest
 import torch
 
+from good_backbones.config import resolve_flags
 from good_backbones.registry import catalogue
+from good_backbones.training.trainer import Trainer
 from support.graphs import flat_weights, several_graphs, trained, trainer_for
 
 PLUGINS = catalogue()
@@ -13,24 +16,51 @@ BACKBONES, ALGORITHMS = PLUGINS.names("backbone"), PLUGINS.names("algorithm")
 OTHERS = [name for name in ALGORITHMS if name != "ERM"]
 BINARY = {"dataset.classes": 2, "dataset.one_logit": True}
 
+# Each algorithm without its idea, on the same code path and random stream. The others have a strength that can be 0.
+SWITCHED_OFF = {
+    "EERM": ("good_backbones.nn.editors.flip_edges", lambda graph, _: graph),
+    "Mixup": ("torch.distributions.Beta.sample", lambda self, draw=torch.distributions.Beta.sample: draw(self) * 0 + 1),
+}
+
 
 @cache
-def weights_after(backbone, algorithm, binary=False, **flags):
-    # Without dropout, so that only the objective can make a difference, and not a shifted random stream.
-    options = dict(BINARY) if binary else {}
-    names = PLUGINS.get("backbone", backbone).options
-    options.update({f"model.{name}": 0.0 for name in names if name.endswith("_dropout")})
-    flags = {"backbone": backbone, "ood_alg": algorithm, "dropout_rate": 0.0, "model_layer": 2, **flags}
-    return flat_weights(trained(options=options, **flags))
+def problem(binary, **sampling):
+    return trainer_for(options=BINARY if binary else {}, **sampling).problem
+
+
+def weights_after(backbone, algorithm, binary, sampling, **flags):
+    """Two epochs, since DANN's first is plain. Without dropout, so that only the objective can make a difference."""
+    options = {f"model.{name}": 0.0 for name in PLUGINS.get("backbone", backbone).options if name.endswith("_dropout")}
+    flags = {"backbone": backbone, "ood_alg": algorithm, "dropout_rate": 0.0, **sampling, **flags}
+    config = resolve_flags(
+        {"device": "cpu", "model_layer": 2, "dim_hidden": 16, "max_epoch": 2, **flags, "set": options}
+    )
+    trainer = Trainer(config, problem(binary, **sampling), seed=1)
+    while not trainer.finished:
+        trainer.run_epoch()
+    return flat_weights(trainer)
+
+
+def effect_of(algorithm, backbone, binary=False, **sampling):
+    """The largest difference in a weight. ERM is no control: GroupDRO at strength 0, say, already differs from it."""
+    arguments = (backbone, algorithm, binary, sampling)
+    if algorithm in SWITCHED_OFF:
+        with patch(*SWITCHED_OFF[algorithm]):
+            control = weights_after(*arguments)
+    else:
+        control = weights_after(*arguments, ood_param=0.0)
+    return (weights_after(*arguments) - control).abs().max()
 
 
 @pytest.mark.parametrize("binary", [False, True], ids=["multi-class", "binary"])
 @pytest.mark.parametrize("algorithm", OTHERS)
 @pytest.mark.parametrize("backbone", BACKBONES)
-def test_each_algorithm_moves_each_backbone_differently_from_erm(backbone, algorithm, binary):
-    weights = weights_after(backbone, algorithm, binary)
-    assert weights.isfinite().all()
-    assert (weights - weights_after(backbone, "ERM", binary)).abs().max() > 1e-5
+def test_each_algorithm_moves_each_backbone_differently_from_its_disabled_form(backbone, algorithm, binary):
+    effect = effect_of(algorithm, backbone, binary)
+    if algorithm == "EERM" and PLUGINS.get("backbone", backbone).ignores_edges:
+        assert effect == 0
+    else:
+        assert 1e-6 < effect < 1
 
 
 @pytest.mark.parametrize("algorithm", OTHERS)
@@ -42,9 +72,7 @@ def test_one_seed_gives_the_same_start_under_every_algorithm(algorithm):
 
 @pytest.mark.parametrize("algorithm", [a for a in OTHERS if not PLUGINS.get("algorithm", a).factory.full_batch_only])
 def test_each_algorithm_trains_on_sampled_batches(algorithm):
-    sampled = {"train_bs": 40, "num_steps": 2}
-    difference = weights_after("GCN", algorithm, **sampled) - weights_after("GCN", "ERM", **sampled)
-    assert 1e-4 < difference.abs().max() < 1
+    assert 1e-6 < effect_of(algorithm, "GCN", train_bs=40, num_steps=2) < 1
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)

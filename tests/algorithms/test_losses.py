@@ -68,6 +68,29 @@ def step():
     return output, batch, losses
 
 
+@pytest.mark.parametrize("weighted", [False, True], ids=["full batch", "sampled"])
+@pytest.mark.parametrize("width", [3, 1], ids=["multi-class", "one logit"])
+@pytest.mark.parametrize("name", ["IRM", "VREx"])
+def test_irm_and_vrex_match_their_formulas(name, width, weighted):
+    torch.manual_seed(0)
+    logits = torch.randn(14, width, dtype=torch.float64, requires_grad=True)
+    nodes, env = torch.randperm(14)[:11], torch.tensor([0, 2, 2, 1, 2, 0, 2, 1, 2, 1, 2])
+    task = Task(2, one_logit=True) if width == 1 else Task(width)
+    y, weight = torch.arange(11) % task.num_classes, torch.rand(11, dtype=torch.float64) + 0.5
+    batch = Batch(None, task, nodes, y, env, weight if weighted else None)
+    terms = build(name, ood_param=0.7).losses(lambda _: Output(logits, logits), batch, 0.0)
+
+    z = F.pad(logits[nodes], (1, 0)) if width == 1 else logits[nodes]  # one logit is the second of two, after a 0
+    p, one_hot, weight = z.softmax(dim=1), F.one_hot(y), 11 * weight if weighted else 1  # the sampler's give a sum
+    losses = -(one_hot * p.log()).sum(dim=1) * weight
+    slopes = ((p - one_hot) * z).sum(dim=1) * weight  # dl(wz)/dw at w = 1
+    risks, risk_slopes = (torch.stack([values[env == e].mean() for e in range(3)]) for values in (losses, slopes))
+    penalty = (risk_slopes**2).sum() / 3 if name == "IRM" else ((risks - risks.mean()) ** 2).sum() / (3 - 1)
+    expected = {"task": losses.mean(), name.lower(): 0.7 * penalty}
+    assert_close(terms, expected)
+    assert_close(*(torch.autograd.grad(sum(parts.values()), logits) for parts in (terms, expected)))
+
+
 @pytest.mark.parametrize("name", ["IRM", "VREx"])
 def test_the_penalty_waits_for_the_warmup(step, name):
     output, batch, _ = step
