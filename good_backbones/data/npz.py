@@ -15,7 +15,7 @@ import scipy.sparse as sp
 from ..api.dataset import Dataset, NodeData
 from ..errors import UsageError
 from .edges import induced
-from .fields import SHIFT_MASKS, dataset_from_fields
+from .fields import ARRIVAL, GROUP, SHIFT_MASKS, dataset_from_fields
 from .stand_ins import checked_csr
 
 log = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ MAX_VALUE_BYTES = 1024
 MAX_WIDE_COLUMN_BYTES = 100 * 10**6
 """A column over both limits, such as each node's full text, is left in the file."""
 
-_NEEDED = {"x", "edge_index", "edge_weight", "y", "labels", "env_id", *SHIFT_MASKS.values()}
+_NEEDED = {"x", "edge_index", "edge_weight", "y", "labels", "env_id", ARRIVAL, GROUP, *SHIFT_MASKS.values()}
 _Header = tuple[tuple[int, ...], np.dtype]
 
 
@@ -50,6 +50,8 @@ def read_npz(path: Path) -> Dataset:
     if not notes:
         return dataset
     graphs = dataset.graphs if len(notes["graphs"]) == 1 else _separate(dataset.graphs[0], notes["graphs"])
+    graphs = tuple(replace(graph, is_target=index in notes.get("targets", ())) for index, graph in enumerate(graphs))
+    dataset = replace(dataset, notes=tuple(notes.get("notes", ())))
     return replace(dataset, graphs=graphs, **{key: notes[key] for key in ("metric", "one_logit", "info", "encoding")})
 
 

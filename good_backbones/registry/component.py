@@ -11,7 +11,7 @@ from typing import Any, Literal, get_args
 from ..errors import UsageError
 from .sources import Sources
 
-Kind = Literal["backbone", "algorithm", "regularizer", "norm", "dataset"]
+Kind = Literal["backbone", "algorithm", "regularizer", "norm", "dataset", "adaptation", "metric", "sampler"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 BUILT_IN = "good-backbones"
@@ -23,6 +23,9 @@ _SUPPLIED: dict[Kind, set[str]] = {
     "algorithm": {"num_envs", "feature_channels"},
     "regularizer": {"widths"},
     "norm": set(),
+    "adaptation": set(),
+    "metric": set(),
+    "sampler": set(),
     "dataset": {"root", "offline", "source", "encoding"},
 }
 
@@ -79,8 +82,13 @@ class Component:
         return {
             parameter.name: Option(parameter.name, self._annotation(parameter), parameter.default)
             for parameter in parameters
-            if parameter.name not in _SUPPLIED[self.kind] and parameter.name not in self.fixed
+            if not self._is_supplied(parameter) and parameter.name not in self.fixed
         }
+
+    def _is_supplied(self, parameter: inspect.Parameter) -> bool:
+        # A data set's `source` is the path that was given, unless it has a name as its default, as in ArnetMiner.
+        names_a_source = parameter.name == "source" and isinstance(parameter.default, str)
+        return parameter.name in _SUPPLIED[self.kind] and not names_a_source
 
     def declares(self, argument: str) -> bool:
         return argument in self._parameters

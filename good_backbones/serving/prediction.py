@@ -1,0 +1,20 @@
+"""Apply a finished run to its own graph or to another."""
+
+import os
+from typing import Any
+
+import pandas as pd
+
+from .model import FLAGS, load
+from .seed import SCORE_TOLERANCE
+
+__all__ = ["FLAGS", "SCORE_TOLERANCE", "predict"]
+
+
+def predict(run_dir: str | os.PathLike, dataset: Any = None, select: str | None = None, **flags: Any) -> pd.DataFrame:
+    """A row for each node, as `goodb predict` writes them. Further keywords are that command's flags.
+
+    `run_dir` is one seed's folder, or the folder above it, whose seeds' probabilities are then averaged. `dataset` is
+    a name, a path or a PyG `Data`, and by default the training data. `attrs` of the result says what was applied.
+    """
+    return load(run_dir, select, **flags).predict(dataset)
