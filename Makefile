@@ -2,14 +2,20 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+QUICK := tests/ops tests/config tests/stored tests/backbones tests/algorithms/test_losses.py \
+	tests/training/test_trainer.py tests/own_graph/test_tables.py tests/studies/test_plan.py tests/studies/test_statistics.py
 
-.PHONY: demo test lint
+.PHONY: demo test quick lint
 
 demo: $(VENV)/.package
 	$(BIN)/goodb-run --backbone DGAT --ood_alg VREx --offline
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -n auto --dist loadfile
+
+# About a minute, once numba has cached the kernels.
+quick: $(VENV)/.dev
+	$(BIN)/pytest -q $(QUICK)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
