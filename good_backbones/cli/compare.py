@@ -12,10 +12,17 @@ from ..errors import UsageError
 from .options import Command, json_flag, with_flags
 from .sweep import RUN_FLAGS_KEPT, STUDY_FLAGS, Launch, carry_out
 
-_LISTS = {"dataset": "datasets", "backbone": "backbones", "ood_alg": "algorithms", "regularizer": "regularizers"}
+_LISTS = {
+    "dataset": "datasets",
+    "backbone": "backbones",
+    "ood_alg": "algorithms",
+    "regularizer": "regularizers",
+    "adapt": "adaptations",
+}
 _OPTIONS = (
     *("domain", "shift_type", "split_seed", "norm", "ood_param", "extra_param", "model_layer", "dim_hidden"),
     *("dropout_rate", "max_epoch", "lr", "weight_decay", "patience", "sampler", "train_bs", "num_steps"),
+    *("metric", "target"),
 )
 
 
@@ -25,8 +32,8 @@ _OPTIONS = (
 def command(**flags: Any) -> None:
     """Run every combination of the values given, and test the differences.
 
-    Repeat a flag to compare its values: --backbone GCN --backbone DGAT. Regularizers are alternatives too, as in
-    --regularizer none --regularizer DropEdge+Mahalanobis, and so are values of --set for one key.
+    Repeat a flag to compare its values: --backbone GCN --backbone DGAT. Regularizers and adaptations are alternatives
+    too, as in --adapt none --adapt InfoMax --adapt Tent+LAME, and so are values of --set for one key.
     """
     from ..studies.plan import make_plan
     from ..studies.spec import checked_study

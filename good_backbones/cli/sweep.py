@@ -29,7 +29,10 @@ _STUDY_FLAGS: dict[str, dict[str, Any]] = {
 }
 STUDY_FLAGS: list[Flag] = [*(((name,), settings) for name, settings in _STUDY_FLAGS.items()), BASELINE_FLAG]
 RUN_FLAGS_KEPT = [flag for flag in ALL_FLAGS if flag[0][0] not in _STUDY_FLAGS]
-_OVER_THE_FILE = ("max_epoch", "energies", "dataset_root", "offline", "select", "device", "gpu_idx", "plugin", "set")
+_OVER_THE_FILE = (
+    *("max_epoch", "energies", "dataset_root", "offline", "target", "metric", "select", "device", "gpu_idx"),
+    *("plugin", "set"),
+)
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,9 @@ class Launch:
 @click.argument("name", metavar="STUDY", required=False)
 @click.option("--only", metavar="LABEL", multiple=True, help="Only the cells with this label. Repeatable.")
 @click.option("--trials", type=int, metavar="N", help="The most settings that a cell tries. Default: the study's.")
+@click.option(
+    "--adapt", metavar="NAME", multiple=True, help="Replace the study's adaptations. Repeatable; none is one."
+)
 @with_flags([*STUDY_FLAGS, *(flag for flag in RUN_FLAGS_KEPT if flag[0][0] in _OVER_THE_FILE)])
 @json_flag
 def command(name: str | None, only: tuple[str, ...], trials: int | None, runs: int | None, **flags: Any) -> None:
@@ -64,7 +70,7 @@ def command(name: str | None, only: tuple[str, ...], trials: int | None, runs: i
     if name is None:
         raise UsageError(f"Give a study file, or a shipped study: {', '.join(shipped_studies())}.")
     path, launch = find_study(name), Launch.take_from(flags)
-    study = read_study(path, runs, trials)
+    study = read_study(path, runs, trials, flags.pop("adapt"))
     study = study.model_copy(update={"baseline": flags.pop("baseline") or study.baseline})
     with redirect_stdout(sys.stderr):
         plan = make_plan(study, path.parent, layer_from_flags(flags), only)
@@ -76,6 +82,7 @@ def command(name: str | None, only: tuple[str, ...], trials: int | None, runs: i
 def carry_out(plan: "Plan", launch: Launch, name: str) -> None:
     from ..studies.driver import run_study
     from ..studies.executors import open_executor
+    from ..studies.labels import NONE
     from ..studies.reports.analysis import Question, analyse
     from ..studies.reports.collect import collect
     from .output import progress_bars
@@ -85,17 +92,25 @@ def carry_out(plan: "Plan", launch: Launch, name: str) -> None:
         return
     general = plan.cells[0].config().general
     out = Path(launch.out or (general.out if "out" in general.model_fields_set else f"runs/{name}")).expanduser()
+    adapts = any(cell.labels.adaptation != NONE for cell in plan.cells)
     with progress_bars() as bars:
         executor = open_executor(launch.executor, general, out, launch.jobs, launch.address, _slurm(launch.slurm))
         bar = bars.add_task("runs", total=None, status="")
 
         def on_progress(tally: "Tally") -> None:
-            status = f"{tally.trained} trained, {tally.reused} reused, {tally.failed} failed"
-            bars.update(bar, total=tally.total, completed=tally.trained + tally.reused + tally.failed, status=status)
+            counts = {
+                "trained": tally.trained,
+                "adapted": tally.adapted,
+                "reused": tally.reused,
+                "failed": tally.failed,
+            }
+            status = ", ".join(f"{count} {word}" for word, count in counts.items() if adapts or word != "adapted")
+            bars.update(bar, total=tally.total, completed=sum(counts.values()), status=status)
 
         manifest = run_study(plan, out, executor, on_progress)
-    show_report(analyse(collect(out, manifest), Question()), launch.as_json)
-    if failed := sum(cell.failed for cell in manifest.cells):
+    collection = collect(out, manifest)
+    show_report(analyse(collection, Question()), launch.as_json)
+    if failed := sum(bool(cell.entry.failed or cell.failed) for cell in collection.cells):
         raise RunFailed(
             f"{failed} of {len(manifest.cells)} cells have failures, whose causes the report gives. "
             "The same command tries them again, and keeps the finished runs."
@@ -123,9 +138,9 @@ def _show_plan(plan: "Plan", as_json: bool) -> None:
             "method": cell.labels.method,
             "search": list(map(short, cell.space)),
             "trials": plan.trials(cell),
-            "jobs": plan.count_runs(cell),
+            "jobs": jobs,
         }
-        for cell in plan.cells
+        for cell, jobs in zip(plan.cells, plan.count_jobs(), strict=True)
     ]
     total = sum(cell["jobs"] for cell in cells)
     if as_json:

@@ -12,13 +12,16 @@ from pathlib import Path
 from statistics import fmean
 
 from ..config import Config, dump_yaml, resolve
-from ..errors import DataAbsent, UsageError
+from ..errors import DataAbsent, RunFailed, UsageError
 from ..files import locked, write_text
-from ..storage.folders import RunFolder, run_folder
+from ..registry import catalogue
+from ..storage.folders import RunFolder, run_folder, trained_folder
+from ..storage.results import MetricFacts
 from .executors import Executor
 from .jobs import Job
 from .manifest import CellEntry, Manifest, RunEntry, Trial, Tuned
 from .plan import Cell, Plan
+from .published import in_own_unit
 from .scheduler import Scheduler, Steps
 from .search import Search, start_search
 from .settings import Settings
@@ -37,6 +40,7 @@ class Tally:
     trained: int
     reused: int
     failed: int
+    adapted: int = 0
 
 
 def run_study(
@@ -67,56 +71,85 @@ class _Driver:
         self.next_save: float | None = None
 
     def run(self) -> Manifest:
-        searches = [start_search(c.space, self.plan.study.tuning) if c.space else None for c in self.plan.cells]
         work, errors = [], []
-        for cell, entry, search in zip(self.plan.cells, self.manifest.cells, searches, strict=True):
+        for cell, entry, jobs in zip(self.plan.cells, self.manifest.cells, self.plan.count_jobs(), strict=True):
+            spaces = (cell.training_space, cell.adaptation_space)
+            searches = [start_search(space, self.plan.study.tuning) if space else None for space in spaces]
+            config, data = cell.config(), None
             try:
-                work.append(self._steps(cell, entry, self.stage.get(cell.config()), search))
-                self.total += self.plan.count_runs(cell)
+                data = self.stage.get(config)
             except Exception as error:
                 errors.append(error)
                 entry.error, entry.data_absent = cause_of(error), isinstance(error, DataAbsent)
+            _record_metric(entry, config, data)
+            if data:
+                _refuse_blind_search(cell, config, data)
+                work.append(self._steps(cell, entry, data, *searches))
+                self.total += jobs
         if not work:
             causes = {entry.labels.table: entry.error for entry in self.manifest.cells}
             listed = "".join(f"\n{table}: {cause}" for table, cause in causes.items())
             raise errors[0] if len(causes) == 1 else UsageError(f"No data set of this study can be used.{listed}")
         try:
             self.scheduler.run(work)
+            self.total = len(self.scheduler.outcomes)
+            self._changed()
         finally:
             if self.next_save is not None:  # otherwise an earlier manifest knows more than this one
                 self._save()
         return self.manifest
 
-    def _steps(self, cell: Cell, entry: CellEntry, data: Staged, search: Search | None) -> Steps:
-        chosen = (yield from self._tune(cell, entry, data, search)) if search else {}
-        if chosen is None:
-            return
+    def _steps(
+        self, cell: Cell, entry: CellEntry, data: Staged, of_training: Search | None, of_adaptation: Search | None
+    ) -> Steps:
+        chosen: Settings = {}
+        if cell.space:
+            entry.tuning = tuned = Tuned(rule=_rule(cell.config(), data), seeds=self.plan.tuning_seeds)
+            sign = 1 if MetricFacts(**entry.metric_facts).higher_is_better else -1
+            try:
+                if of_training:
+                    chosen |= yield from self._tune(
+                        of_training, lambda one: cell.config(one).unadapted, data, tuned, sign
+                    )
+                if of_adaptation:
+                    chosen |= yield from self._tune(
+                        of_adaptation, lambda one: cell.config(chosen | one), data, tuned, sign
+                    )
+            except (RunFailed, UsageError) as error:  # skipping a damaged trial could change the winner unnoticed
+                entry.error = str(error)
+                return
+            tuned.chosen = chosen
         jobs = self._jobs(cell.config(chosen), data, self.plan.seeds)
         entry.runs = [RunEntry(seed=job.seed, dir=self._relative(job.folder)) for job in jobs]
         entry.config = self._write_config(cell, jobs[0])
-        yield jobs
+        yield from self._after_their_trainings(jobs)
+
+    def _after_their_trainings(self, jobs: list[Job]) -> Steps:
+        """So that no worker waits for another, and a training that fails is tried once."""
+        yield [job.training for job in jobs if job.training and not RunFolder(job.folder).result.exists()]
+        yield [job for job in jobs if not self._error(job.folder)]
 
     def _tune(
-        self, cell: Cell, entry: CellEntry, data: Staged, search: Search
-    ) -> Generator[list[Job], None, Settings | None]:
-        entry.tuning = tuned = Tuned(rule=_rule(cell.config(), data), seeds=self.plan.tuning_seeds)
+        self, search: Search, config_of: Callable[[Settings], Config], data: Staged, tuned: Tuned, sign: int
+    ) -> Generator[list[Job], None, Settings]:
+        first = len(tuned.trials)
         while proposals := search.ask():
-            batches = [self._trial_jobs(cell, settings, data) for settings in proposals]
-            yield [job for jobs, _ in batches for job in jobs]
+            batches = [self._trial_jobs(config_of, settings, data) for settings in proposals]
+            yield from self._after_their_trainings([job for jobs, _ in batches for job in jobs])
             trials = [self._trial(one, *batch, tuned.rule) for one, batch in zip(proposals, batches, strict=True)]
-            search.tell([trial.score for trial in trials])
+            search.tell([None if trial.score is None else sign * trial.score for trial in trials])
             tuned.trials += trials
-        scored = [(trial.score, trial.settings) for trial in tuned.trials if trial.score is not None]
-        if scored:
-            tuned.chosen = max(scored, key=lambda pair: pair[0])[1]
-        else:
-            entry.error = f"All {len(tuned.trials)} trials failed. The first: {tuned.trials[0].error}"
-        return tuned.chosen
+        trials = tuned.trials[first:]
+        if not (scored := [(sign * trial.score, trial.settings) for trial in trials if trial.score is not None]):
+            raise RunFailed(f"All {len(trials)} trials failed. The first: {trials[0].error}")
+        return max(scored, key=lambda pair: pair[0])[1]
 
-    def _trial_jobs(self, cell: Cell, settings: Settings, data: Staged) -> tuple[list[Job], str | None]:
+    def _trial_jobs(
+        self, config_of: Callable[[Settings], Config], settings: Settings, data: Staged
+    ) -> tuple[list[Job], str | None]:
         """The jobs, or why these values, each of them valid, cannot go together."""
         try:
-            config = cell.config(settings)
+            config = config_of(settings)
         except UsageError as error:
             return [], str(error)
         return self._jobs(config, data, self.plan.tuning_seeds), None
@@ -153,9 +186,9 @@ class _Driver:
         if self.next_save is None or time.monotonic() >= self.next_save:
             self._save()
         if self.on_progress:
-            outcomes, reused = self.scheduler.outcomes, self.scheduler.reused
+            outcomes, reused, adapted = self.scheduler.outcomes, self.scheduler.reused, self.scheduler.adapted
             failed = sum(failure is not None for failure in outcomes.values())
-            self.on_progress(Tally(self.total, len(outcomes) - reused - failed, reused, failed))
+            self.on_progress(Tally(self.total, len(outcomes) - reused - failed - adapted, reused, failed, adapted))
 
     def _save(self) -> None:
         for entry in self.manifest.cells:
@@ -165,7 +198,11 @@ class _Driver:
         self.next_save = time.monotonic() + SAVE_EVERY_SECONDS
 
     def _error(self, folder: Path) -> str | None:
-        return failure.cause if (failure := self.scheduler.outcomes.get(folder)) else None
+        """The run's own, or that of the training which it waited for."""
+        outcomes = self.scheduler.outcomes
+        if folder not in outcomes and not RunFolder(folder).result.exists():
+            folder = trained_folder(RunFolder(folder)).path
+        return failure.cause if (failure := outcomes.get(folder)) else None
 
     def _relative(self, path: Path) -> str:
         return path.relative_to(self.out).as_posix()
@@ -173,3 +210,27 @@ class _Driver:
 
 def _rule(config: Config, data: Staged) -> str:
     return config.general.select or data.rules[0]
+
+
+def _record_metric(entry: CellEntry, config: Config, data: Staged | None) -> None:
+    entry.metric = data.metric if data else config.data.metric
+    if entry.metric:
+        metric = catalogue(config.general.plugin).metric(entry.metric)
+        entry.metric_facts = MetricFacts(
+            metric.title or entry.metric, metric.higher_is_better, metric.is_share
+        )._asdict()
+        if not metric.is_share:
+            entry.published = list(map(in_own_unit, entry.published))
+
+
+def _refuse_blind_search(cell: Cell, config: Config, data: Staged) -> None:
+    if cell.adaptation_space and (rule := _rule(config, data)) not in data.targets:
+        remedy = "Put 'select: ood_val' in the study's settings, or give --select ood_val."
+        if "ood_val" not in data.rules:
+            remedy = (
+                "Tuning it needs 'select: ood_val', and so a domain that gives OOD validation nodes. Or set one value."
+            )
+        raise UsageError(
+            f"'{min(cell.adaptation_space)}' cannot be tuned on {rule}: on {cell.labels.table} an adaptation changes "
+            f"the OOD nodes only, so every trial would tie. {remedy}"
+        )

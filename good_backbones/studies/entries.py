@@ -1,15 +1,16 @@
 """One item of a study's lists: a label, its settings and its search space."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from ..config import load_yaml
-from ..config.layers import SEED_KEYS, plugin_files
+from ..config.layers import SEED_KEYS, plugin_files, standardise
 from ..errors import UsageError
 from ..registry import Catalogue
-from .labels import NO_REGULARIZER
+from .adaptations import adaptation_of, with_registered_names
+from .labels import NONE
 from .search import Space, checked_space
 from .settings import NAME_KEYS, Settings, describe, flatten
 
@@ -23,6 +24,12 @@ class Entry:
     search: Space = field(default_factory=dict)
     files: tuple[dict[str, Any], ...] = ()
     """What its `config_path` holds."""
+    steps: tuple[str, ...] | None = None
+    """The adaptations that an entry of `adaptations` names, in order."""
+
+    def spelt(self, plugins: Catalogue) -> "Entry":
+        settings, search = with_registered_names(self.settings, plugins), with_registered_names(self.search, plugins)
+        return replace(self, settings=settings, search=search)
 
 
 def read_entry(written: Mapping[str, Any], home: Path, whole_study: bool = False) -> Entry:
@@ -51,31 +58,51 @@ def refuse_misplaced(key: str, whole_study: bool = False) -> None:
 
 def read_axis(axis: str, items: Sequence[Any], home: Path, plugins: Catalogue) -> list[Entry]:
     """An axis that the study leaves out has one entry, which sets nothing."""
-    entries = [_labelled(axis, item, home, plugins) for item in items]
+    entries = [
+        _adaptation(item, home, plugins) if axis == "adaptation" else _labelled(axis, item, home, plugins)
+        for item in items
+    ]
     labels = [entry.label.lower() for entry in entries]
     for entry in entries:
         if labels.count(entry.label.lower()) > 1:
             raise UsageError(f"The {axis} '{entry.label}' is listed twice. Remove one, or give each its own label.")
-    return entries or [Entry(NO_REGULARIZER if axis == "regularizer" else "")]
+    return entries or [Entry(NONE if axis == "regularizer" else "")]
 
 
 def _labelled(axis: str, item: Any, home: Path, plugins: Catalogue) -> Entry:
     written = dict(item) if isinstance(item, Mapping) else {axis: item}
     if axis == "regularizer" and isinstance(names := written.get(axis), str):
-        written[axis] = [] if names.lower() == NO_REGULARIZER else [name.strip() for name in names.split("+")]
-    entry = read_entry(written, home)
+        written[axis] = [] if names.lower() == NONE else [name.strip() for name in names.split("+")]
+    entry = read_entry(written, home).spelt(plugins)
     options = dict(entry.settings)
     if axis == "regularizer":
         switched_on = [key for key, value in options.items() if key.startswith("regularizer.") and value is not False]
         used = dict.fromkeys(plugins.get("regularizer", key.split(".")[1]).name for key in switched_on)
-        name = "+".join(used) or NO_REGULARIZER
+        name = "+".join(used) or NONE
         options = {key: value for key, value in options.items() if value != {}}
     else:
         name = _name(axis, options.pop(NAME_KEYS[axis], None), plugins)
         if not (name or entry.label):
             raise UsageError(f"This entry of '{axis}s' needs '{axis}: NAME' or a label: {item!r}.")
-    label = entry.label or (f"{name} ({describe(options)})" if options else name)
-    return Entry(label, entry.settings, entry.search, entry.files)
+    return _with_label(entry, name, options)
+
+
+def _adaptation(item: Any, home: Path, plugins: Catalogue) -> Entry:
+    written = dict(item) if isinstance(item, Mapping) else {"adapt": item}
+    if len(keys := written.keys() & {"adapt", "adaptation"}) != 1:
+        raise UsageError(f"This entry of 'adaptations' needs one 'adaptation: NAME', where none is a name: {item!r}.")
+    section = standardise({"adapt": written.pop(keys.pop())}, plugins)["adapt"]
+    steps = {name: options for name, options in section.items() if name != NONE and options is not False}
+    entry = read_entry({"adapt": {name: options for name, options in steps.items() if options}, **written}, home)
+    entry, name = entry.spelt(plugins), "+".join(steps) or NONE
+    for key in (*entry.settings, *entry.search):
+        if adaptation_of(key) not in (None, *steps):
+            raise UsageError(f"The entry '{name}' of 'adaptations' has '{key}', and does not use that adaptation.")
+    return _with_label(replace(entry, steps=tuple(steps)), name, entry.settings)
+
+
+def _with_label(entry: Entry, name: str, options: Settings) -> Entry:
+    return replace(entry, label=entry.label or (f"{name} ({describe(options)})" if options else name))
 
 
 def _name(axis: Any, given: Any, plugins: Catalogue) -> str:

@@ -1,8 +1,10 @@
 """What the driver and the workers send each other."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+
+from ..storage.folders import RunFolder, trained_folder
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,14 @@ class Job:
     plugins: dict[str, bytes]
     """The source of each plugin file, as it was when the folder got its name."""
     threads: int
+
+    @property
+    def training(self) -> "Job | None":
+        """For a job that adapts, the one whose model it starts from."""
+        if not self.config.get("adapt"):
+            return None
+        config = {key: value for key, value in self.config.items() if key != "adapt"}
+        return replace(self, config=config, folder=trained_folder(RunFolder(self.folder)).path)
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,9 @@ class CellEntry(BaseModel):
     tuning: Tuned | None = None
     config: str | None = None
     published: list[Published] = []
+    metric: str | None = None
+    metric_facts: dict[str, Any] = {}
+    """As in a run's record, so that a cell without runs has its place in a report too."""
 
     @property
     def failed(self) -> bool:

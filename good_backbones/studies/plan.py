@@ -1,26 +1,33 @@
 """Expand a study into its cells, and check every one before anything runs."""
 
 import itertools
+import json
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ..config import Config, merge, presets, resolve
-from ..config.layers import plugin_files
+from ..config import IN_MEMORY, Config, merge, resolve
+from ..config.components import chosen_components
+from ..config.flags import nest
+from ..config.layers import BY_COMPONENT, plugin_files
+from ..config.schema import Training
 from ..config.validation import option_keys
 from ..errors import UsageError, suggestion
-from ..registry import Catalogue, catalogue
+from ..registry import Component, catalogue
+from .adaptations import adaptation_of, applying_to, steps_of, switching_on, with_registered_names
 from .entries import Entry, read_axis, read_entry, refuse_misplaced
-from .labels import AXES, Labels, parse_baseline
+from .labels import AXES, NONE, Labels, meanings, parse_baseline
 from .manifest import Published
 from .published import published_by_cell
 from .search import Space, checked_space, count_trials, extremes
-from .settings import NAME_KEYS, Settings, as_layer, as_text, dotted
+from .settings import NAME_KEYS, Settings, as_layer, as_text, dotted, leaves
 from .spec import Study
 
 log = logging.getLogger(__name__)
+
+_TARGET = "dataset.target"
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,15 @@ class Cell:
 
     def config(self, trial: Settings | None = None) -> Config:
         return resolve(*self.files, as_layer({**self.settings, **(trial or {})}))
+
+    @property
+    def training_space(self) -> Space:
+        """It is searched first and without adaptation, so that one training serves every adaptation of it."""
+        return {key: values for key, values in self.space.items() if not adaptation_of(key)}
+
+    @property
+    def adaptation_space(self) -> Space:
+        return {key: values for key, values in self.space.items() if adaptation_of(key)}
 
 
 @dataclass(frozen=True)
@@ -51,11 +67,25 @@ class Plan:
         return self.seeds[: self.study.tuning.runs]
 
     def trials(self, cell: Cell) -> int:
-        return count_trials(cell.space, self.study.tuning)
+        return sum(count_trials(space, self.study.tuning) for space in (cell.training_space, cell.adaptation_space))
 
     def count_runs(self, cell: Cell) -> int:
+        """Its trainings and adaptations, as if it were the only cell."""
+        adaptations = self._count(cell.adaptation_space) if cell.config().adaptations else 0
+        return self._count(cell.training_space) + adaptations
+
+    def count_jobs(self) -> list[int]:
+        """For each cell, without the trainings that an earlier cell has too."""
+        counts, seen = [], set()
+        for cell in self.cells:
+            training = json.dumps([cell.config().unadapted.to_dict(), cell.training_space], default=str)
+            counts.append(self.count_runs(cell) - (self._count(cell.training_space) if training in seen else 0))
+            seen.add(training)
+        return counts
+
+    def _count(self, space: Space) -> int:
         """The winning trial's runs serve as final ones, and count once."""
-        return len(self.seeds) + max(self.trials(cell) - 1, 0) * len(self.tuning_seeds)
+        return len(self.seeds) + max(count_trials(space, self.study.tuning) - 1, 0) * len(self.tuning_seeds)
 
 
 def make_plan(study: Study, home: Path, flags: Mapping[str, Any] | None = None, only: Sequence[str] = ()) -> Plan:
@@ -65,6 +95,9 @@ def make_plan(study: Study, home: Path, flags: Mapping[str, Any] | None = None, 
     labels = [cell.labels for cell in cells]
     baseline = parse_baseline(study.baseline, labels)
     figures = published_by_cell(study.published, labels)
+    if study.published and (changed := expansion.flags.settings.keys() & {"dataset.metric", _TARGET}):
+        log.warning("A flag sets %s, so the study's published figures are left out.", min(changed))
+        figures = [[] for _ in cells]
     plan = Plan(study, _keep([replace(c, published=own) for c, own in zip(cells, figures, strict=True)], only))
     if not baseline.items() <= {part for cell in plan.cells for part in cell.labels.parts.items()}:
         log.warning("--only leaves out the baseline %s, so the first method takes its place.", study.baseline)
@@ -79,12 +112,15 @@ def make_plan(study: Study, home: Path, flags: Mapping[str, Any] | None = None, 
 
 class _Expansion:
     def __init__(self, study: Study, home: Path, flags: Entry) -> None:
-        self.study, self.home, self.flags = study, home, flags
-        self.base = read_entry(study.settings, home, whole_study=True)
-        if self.base.search or self.base.label:
+        self.study, self.home = study, home
+        base = read_entry(study.settings, home, whole_study=True)
+        if base.search or base.label:
             raise UsageError("'settings' takes neither a label nor a search. A search for all cells is tuning.search.")
-        self.search = checked_space(study.tuning.search)
-        self.options = {dotted(key): values for key, values in study.options.items()}
+        self.plugin_files = [*base.settings.get("plugin", []), *flags.settings.get("plugin", [])]
+        self.plugins = catalogue([*self.plugin_files, *(f for file in base.files for f in plugin_files(file))])
+        self.base, self.flags = base.spelt(self.plugins), flags.spelt(self.plugins)
+        self.search = with_registered_names(checked_space(study.tuning.search), self.plugins)
+        self.options = with_registered_names({dotted(key): one for key, one in study.options.items()}, self.plugins)
         for key, values in self.options.items():
             refuse_misplaced(key)
             if "." not in key or key in NAME_KEYS.values():
@@ -92,13 +128,13 @@ class _Expansion:
             if len(set(map(as_text, values))) < len(values):
                 raise UsageError(f"A value of '{key}' is given twice. Give each once.")
         self.overrides = [self._override(written) for written in study.overrides]
-        self.plugin_files = [*self.base.settings.get("plugin", []), *flags.settings.get("plugin", [])]
-        self.plugins = catalogue([*self.plugin_files, *(f for file in self.base.files for f in plugin_files(file))])
-        self.unused = {*self.base.settings, *self.options, *self.search, *flags.settings}
+        self.unused = {*self.base.settings, *self.options, *self.search, *self.flags.settings}
         """Keys for the whole study that no cell has taken so far."""
 
     def cells(self) -> list[Cell]:
         axes = [read_axis(axis, getattr(self.study, f"{axis}s"), self.home, self.plugins) for axis in AXES]
+        for entry in (*itertools.chain(*axes), *(entry for _, entry in self.overrides)):
+            self.unused |= set(filter(adaptation_of, (*entry.settings, *entry.search)))
         points = [dict(zip(self.options, values, strict=True)) for values in itertools.product(*self.options.values())]
         found: dict[tuple[str, str], Cell] = {}
         every = []
@@ -115,54 +151,88 @@ class _Expansion:
             raise UsageError("'exclude' leaves no cell.")
         for key in sorted(self.unused):
             known = {name for cell in found.values() for name in _keys_of(cell.config())}
-            raise UsageError(f"No cell of this study has the option '{key}'. {suggestion(key, known)}")
+            remedy = f"List {name} under 'adaptations', or give --adapt {name}." if (name := adaptation_of(key)) else ""
+            raise UsageError(f"No cell of this study has the option '{key}'. {remedy or suggestion(key, known)}")
         return list(found.values())
 
     def _override(self, written: Mapping[str, Any]) -> tuple[Mapping[str, Any], Entry]:
         if not isinstance(when := written.get("when"), Mapping):
             raise UsageError(f"An override needs conditions, as in when: {{backbone: GCN}}: {dict(written)}.")
-        return when, read_entry({key: value for key, value in written.items() if key != "when"}, self.home)
+        rest = {key: value for key, value in written.items() if key != "when"}
+        return when, read_entry(rest, self.home).spelt(self.plugins)
 
-    def _labels(self, entries: Sequence[Entry], point: Settings) -> Labels:
-        names = self._names([self.base, *entries, self.flags])
-        if self.plugins.find("dataset", names["dataset"]) is None:
-            names["dataset"] = Path(names["dataset"]).resolve().name
-        dataset, backbone, algorithm, regularizer = (e.label or names[a] for a, e in zip(AXES, entries, strict=True))
-        return Labels(dataset, backbone, algorithm, regularizer, point)
+    def _labels(self, entries: Sequence[Entry], point: Settings, overrides: Sequence[Entry] = ()) -> Labels:
+        """An axis that the study leaves out is labelled with what the cell runs."""
+        own = [*entries, *overrides]
+        dataset, components = self._components(own)
+        names = {
+            "dataset": components["dataset"].name if self.plugins.find("dataset", dataset) else Path(dataset).name,
+            "backbone": components["model"].name,
+            "algorithm": components["ood"].name,
+            "adaptation": "+".join(self._steps(own)) or NONE,
+        }
+        return Labels(**{a: entry.label or names[a] for a, entry in zip(AXES, entries, strict=True)}, options=point)
 
-    def _names(self, entries: Sequence[Entry]) -> dict[str, str]:
+    def _written(self, own: Sequence[Entry]) -> Settings:
+        """What the study says about a cell, before presets."""
+        entries = (self.base, *own, self.flags)
         files = (file for entry in entries for file in entry.files)
-        merged = merge(presets.defaults(), *files, *(as_layer(entry.settings) for entry in entries))
-        return {axis: str(merged[key.partition(".")[0]][key.partition(".")[2]]) for axis, key in NAME_KEYS.items()}
+        return dict(leaves(merge(*files, *(as_layer(entry.settings) for entry in entries))))
+
+    def _components(self, own: Sequence[Entry]) -> tuple[str, dict[str, Component]]:
+        """The data set's name or path, and the component of each section. A preset may name those left out."""
+        written = self._written(own)
+        names = {key: str(written[key]) for key in NAME_KEYS.values() if key in written}
+        given = names.get(NAME_KEYS["dataset"])
+        if given is None or self.plugins.find("dataset", given):
+            return chosen_components([as_layer(names)], self.plugins)
+        _, components = chosen_components([as_layer(names), nest(NAME_KEYS["dataset"], IN_MEMORY)], self.plugins)
+        return str((self.home / given).resolve()), components
+
+    def _steps(self, own: Sequence[Entry]) -> Settings:
+        named = next((entry.steps for entry in own if entry.steps is not None), None)
+        return steps_of(named, (file for entry in (self.base, *own) for file in entry.files), self.plugins)
+
+    def _places(self, own: Sequence[Entry], point: Settings, dataset: Component) -> Settings:
+        """The graphs that lie beside the study file. A flag's path is relative to the working folder instead."""
+        written = {**self._written(own), **point}
+        keys = [NAME_KEYS["dataset"]]
+        if not (dataset.declares("target") or _TARGET in self.flags.settings):
+            keys.append(_TARGET)
+        names = {key: str(written[key]) for key in keys if written.get(key) is not None}
+        paths = {key: self.home / name for key, name in names.items() if not self.plugins.find("dataset", name)}
+        return {key: str(path) for key, path in paths.items() if path.exists()}
 
     def _cell(self, labels: Labels, entries: Sequence[Entry]) -> Cell:
-        own = [*entries, *(entry for when, entry in self.overrides if labels.matches(when))]
-        names = self._names([self.base, *own, self.flags])
-        fixed = {key: value for entry in own for key, value in entry.settings.items()}
+        overrides = [entry for when, entry in self.overrides if labels.matches(when)]
+        own = [*entries, *overrides]
+        labels = self._labels(entries, dict(labels.options), overrides) if overrides else labels
+        components, steps = self._components(own)[1], self._steps(own)
+        fixed = applying_to(steps, {key: value for entry in own for key, value in entry.settings.items()})
         if clashes := fixed.keys() & labels.options.keys():
             raise UsageError(f"'{min(clashes)}' is in 'options' and is also set for {labels.method}. Keep one.")
         if clashes := self.flags.settings.keys() & {*labels.options, *NAME_KEYS.values()}:
             raise UsageError(f"'{min(clashes)}' is an axis of the study, so no flag can set it. Use --only.")
         files = tuple(file for entry in (self.base, *own) for file in entry.files)
-        places: Settings = {"plugin": self.plugin_files}
-        if self.plugins.find("dataset", names["dataset"]) is None and (self.home / names["dataset"]).exists():
-            places[NAME_KEYS["dataset"]] = str(self.home / names["dataset"])
+        places = {"plugin": self.plugin_files, **self._places(own, dict(labels.options), components["dataset"])}
 
         def settings(taken: set[str]) -> Settings:
             shared = (self.base.settings, labels.options, self.flags.settings)
             base, options, flags = ({key: value for key, value in one.items() if key in taken} for one in shared)
-            return {**base, **fixed, **options, **flags, **places}
+            return {**switching_on(steps), **base, **fixed, **options, **flags, **places}
 
         shared_keys = {*self.base.settings, *labels.options, *self.search, *self.flags.settings}
-        taken = {key for key in shared_keys if _takes(key, names, self.plugins)}
-        # Which regularizers and norm are on is known only from the presets.
+        taken = {key for key in shared_keys if _takes(key, components)}
+        # Which regularizers, norm and sampler are on is known only from the presets.
         config = resolve(*files, as_layer(settings(taken)))
         taken |= {key for key in shared_keys if _is_option_of_part_in_use(key, config)}
-        self.unused -= taken
 
         space = {key: values for key, values in self.search.items() if key in taken and key not in fixed}
         for entry in own:
             space = {**{key: values for key, values in space.items() if key not in entry.settings}, **entry.search}
+        space = applying_to(steps, space)
+        given = {key for entry in own for key in applying_to(steps, {**entry.settings, **entry.search})}
+        self.unused -= taken | set(filter(adaptation_of, given))
         space = {k: values for k, values in space.items() if k not in labels.options and k not in self.flags.settings}
         options = {key: value for key, value in labels.options.items() if key in taken}
         cell = Cell(replace(labels, options=options), files, settings(taken), space)
@@ -170,37 +240,48 @@ class _Expansion:
         return cell
 
 
-def _takes(key: str, names: Mapping[str, str], plugins: Catalogue) -> bool:
-    """Whether a key that is given for the whole study applies to a cell with these components."""
+def _takes(key: str, components: Mapping[str, Component]) -> bool:
+    """Whether a key that is given for the whole study applies to every cell with these components."""
     section, _, option = key.partition(".")
     if section == "model" and option not in ("model_name", "norm"):
-        return option in option_keys(plugins.get("backbone", names["backbone"]))
+        return option in option_keys(components["model"])
     if section == "ood" and option != "ood_alg":
-        algorithm = plugins.get("algorithm", names["algorithm"])
+        algorithm = components["ood"]
         return option in algorithm.options or (option == "extra_param" and hasattr(algorithm.factory, "extra_params"))
-    return section not in ("regularizer", "norm") or "." not in option
+    if section == "train":
+        return option in Training.model_fields
+    return section not in BY_COMPONENT or "." not in option
 
 
 def _is_option_of_part_in_use(key: str, config: Config) -> bool:
-    parts = {"regularizer": config.regularizers, "norm": [config.norm] if config.norm else []}
+    if key.startswith("train."):
+        return config.sampler is not None and key.removeprefix("train.") in config.sampler.component.options
+    parts = {
+        "regularizer": config.regularizers,
+        "norm": [config.norm] if config.norm else [],
+        "adapt": config.adaptations,
+    }
     return any(key.lower().startswith(f"{kind}.{part.name}.".lower()) for kind in parts for part in parts[kind])
 
 
 def _keys_of(config: Config) -> list[str]:
     sections = {"model": config.backbone, "ood": config.algorithm}
     sections.update({f"regularizer.{choice.name}": choice for choice in config.regularizers})
-    return [f"{section}.{key}" for section, choice in sections.items() for key in option_keys(choice.component)]
+    sections.update({"train": config.sampler} if config.sampler else {})
+    keys = [f"{section}.{key}" for section, choice in sections.items() for key in option_keys(choice.component)]
+    return [*keys, *(f"train.{key}" for key in Training.model_fields)]
 
 
 def _keep(cells: list[Cell], only: Sequence[str]) -> list[Cell]:
     """Labels of one axis are alternatives, and every axis that is named must fit."""
-    axis_of = {getattr(cell.labels, axis).lower(): axis for cell in cells for axis in AXES}
+    known = meanings([{axis: getattr(cell.labels, axis) for axis in AXES} for cell in cells])
     conditions: dict[str, list[str]] = {}
-    for label in only:
-        if label.lower() not in axis_of:
-            known = {getattr(cell.labels, axis) for cell in cells for axis in AXES}
-            raise UsageError(f"--only {label} is no label of this study. {suggestion(label, known)}")
-        conditions.setdefault(axis_of[label.lower()], []).append(label)
+    for name in only:
+        if name.lower() not in known:
+            labels = {getattr(cell.labels, axis) for cell in cells for axis in AXES}
+            raise UsageError(f"--only {name} is no label of this study. {suggestion(name, labels)}")
+        for axis, label in known[name.lower()].items():
+            conditions.setdefault(axis, []).append(label)
     if not (kept := [cell for cell in cells if cell.labels.matches(conditions)]):
         raise UsageError(f"No cell has all of {', '.join(only)}.")
     return kept

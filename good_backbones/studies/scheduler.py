@@ -23,7 +23,7 @@ Steps = Generator[list[Job], None, None]
 class Scheduler:
     def __init__(self, executor: Executor, on_change: Callable[[], None]) -> None:
         self.outcomes: dict[Path, Failure | None] = {}
-        self.reused = 0
+        self.reused = self.adapted = 0
         self._executor, self._on_change = executor, on_change
         self._queue: list[tuple[int, int, Job]] = []
         self._order = itertools.count()
@@ -77,6 +77,7 @@ class Scheduler:
         """The cells that waited for this job, or none if it is tried again."""
         if RunFolder(job.folder).result.exists():
             failure = None
+            self.adapted += job.training is not None
             (job.folder / FAILURE_FILE).unlink(missing_ok=True)
         else:
             failure = failure or Failure("The run left no result in the study's folder. Is that folder shared?")

@@ -31,7 +31,7 @@ class Search(Protocol):
         """The next trials, or none once the search is over."""
 
     def tell(self, scores: Sequence[float | None]) -> None:
-        """The validation score of each of those trials, or None where it failed."""
+        """The validation score of each of those trials, signed so that higher is better, or None where it failed."""
 
 
 def checked_space(written: Any) -> Space:
@@ -43,7 +43,9 @@ def checked_space(written: Any) -> Space:
     for name, values in written.items():
         key = dotted(str(name))
         if "." not in key or key.startswith("dataset.") or key in NAME_KEYS.values():
-            raise UsageError(f"'{name}' cannot be searched: only options of the model and its training can.")
+            raise UsageError(
+                f"'{name}' cannot be searched: only options of the model, its training and its adaptation can."
+            )
         if isinstance(values, Mapping) and {"low", "high"} <= values.keys():
             space[key] = bounds = checked_section(Range, values, f"{name}.")
             if not bounds.low < bounds.high or (bounds.log and bounds.low <= 0):

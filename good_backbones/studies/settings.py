@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ..config import merge
-from ..config.flags import FLAG_KEYS, nest, regularizer_section
+from ..config.flags import FLAG_KEYS, adapt_section, nest, regularizer_section
 from ..config.layers import SECTIONS
 from ..config.schema import SIZE_KEYS
 from ..errors import UsageError, suggestion
@@ -22,7 +22,7 @@ def dotted(key: str) -> str:
     if dot:
         rest = rest if section in ("regularizer", "norm") else rest.replace("-", "_")
         return f"{section}.{SIZE_KEYS.get(rest, rest) if section == 'model' else rest}"
-    flags = {**FLAG_KEYS, "algorithm": NAME_KEYS["algorithm"], "config_path": "config_path"}
+    flags = {**FLAG_KEYS, "algorithm": NAME_KEYS["algorithm"], "adaptation": "adapt", "config_path": "config_path"}
     if (flag := key.replace("-", "_")) not in flags:
         raise UsageError(f"Unknown setting '{key}'. {suggestion(key, flags)} Other keys are written section.key.")
     return flags[flag]
@@ -38,6 +38,8 @@ def flatten(written: Mapping[str, Any]) -> Settings:
     for key, value in written.items():
         if key == "regularizer":
             value = regularizer_section(value or {})
+        if key in ("adapt", "adaptation"):
+            key, value = "adapt", adapt_section(value or {})
         if key in SECTIONS and isinstance(value, Mapping):
             settings.update({dotted(leaf): item for leaf, item in leaves(value, f"{key}.")})
         else:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -14,7 +14,7 @@ from ..config.presets import shipped
 from ..config.schema import Round, Seed, seed_of_round
 from ..config.validation import checked_section
 from ..errors import UsageError, suggestion
-from ..training.results import check_format
+from ..storage.results import check_format
 
 Entries = list[str | dict[str, Any] | None]
 
@@ -48,6 +48,7 @@ class Study(BaseModel, extra="forbid", frozen=True):
     backbones: Entries = []
     algorithms: Entries = []
     regularizers: Entries = []
+    adaptations: Entries = []
     options: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
     exclude: list[dict[str, Any]] = []
     overrides: list[dict[str, Any]] = []
@@ -129,14 +130,18 @@ def shipped_studies() -> dict[str, Path]:
     return {path.stem.lower().replace("_", "-"): path for path in sorted(shipped("studies").glob("*.yaml"))}
 
 
-def read_study(path: Path, runs: int | None = None, trials: int | None = None) -> Study:
-    """`runs` and `trials` replace the file's."""
+def read_study(
+    path: Path, runs: int | None = None, trials: int | None = None, adaptations: Sequence[str] = ()
+) -> Study:
+    """`runs`, `trials` and `adaptations` replace the file's."""
     if not (written := load_yaml(path)):
         raise UsageError(f"The study {path} is empty. List what to compare, as in backbones: [GCN, DGAT].")
     document = {"format": 1, "title": path.stem, **_filled_in(written, Study)}
     check_format(document, path)
     if runs is not None:
         document.update(runs=runs, seeds=None)
+    if adaptations:
+        document["adaptations"] = list(adaptations)
     if trials is not None and isinstance(tuning := document.get("tuning") or {}, Mapping):
         document["tuning"] = {**tuning, "trials": trials}
     return checked_study(document)

@@ -14,24 +14,27 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from ..config import IN_MEMORY, Config, merge, resolve
+from ..config.components import find_dataset
+from ..devices import explaining_out_of_memory, using_threads
 from ..errors import RunFailed, UsageError
-from ..training.devices import explaining_out_of_memory, using_threads
-from ..training.folders import RunFolder
-from ..training.problem import Problem
+from ..inference.problem import Problem
+from ..registry import catalogue
+from ..storage.folders import RunFolder
 from ..training.stored_run import folder_of, train_seed
 from .jobs import Failure, Job
 
 PROBLEMS_KEPT = 2
 
-_problems: dict[tuple[str, str], Problem] = {}
+_problems: dict[tuple[str, str, tuple[bytes, ...]], Problem] = {}
 
 
 def execute(job: Job, device: str, read_data: Callable[[], bytes] | None = None) -> Failure | None:
-    """Train into the job's folder. `read_data` stands in for the staged file on a machine that cannot see it."""
+    """Fill the job's folder. `read_data` stands in for the staged file on a machine that cannot see it."""
     try:
-        config = _config(job)
+        plugin_files = [_plugin_file(Path(path), source) for path, source in job.plugins.items()]
+        config = _config(job, plugin_files)
         with limited_threads(job.threads):
-            problem = _problem(job.data.name, device, read_data or job.data.read_bytes)
+            problem = _problem(job, device, plugin_files, read_data or job.data.read_bytes)
             _refuse_other_code(job, config, problem)
             train_seed(config, problem, job.seed, folder=RunFolder(job.folder))
     except Exception as error:
@@ -69,27 +72,27 @@ def _refuse_other_code(job: Job, config: Config, problem: Problem) -> None:
         )
 
 
-def _problem(name: str, device: str, read_data: Callable[[], bytes]) -> Problem:
-    problem = _problems.pop((name, device), None)
+def _problem(job: Job, device: str, plugin_files: list[str], read_data: Callable[[], bytes]) -> Problem:
+    key = (job.data.name, device, tuple(job.plugins.values()))
+    problem = _problems.pop(key, None)
     if problem is None:
         while len(_problems) >= PROBLEMS_KEPT:
             del _problems[next(iter(_problems))]
         with explaining_out_of_memory():
-            problem = Problem(pickle.loads(read_data()), torch.device(device))
-    _problems[name, device] = problem
+            problem = Problem(pickle.loads(read_data()), torch.device(device), plugin_files)
+    _problems[key] = problem
     return problem
 
 
-def _config(job: Job) -> Config:
+def _config(job: Job, plugin_files: list[str]) -> Config:
     """The job's configuration, even where the paths that it names do not exist."""
-    name = job.config["dataset"]["dataset_name"]
-    local = {
-        "dataset": {"dataset_name": IN_MEMORY if Path(name).is_absolute() else name},
-        "plugin": [_plugin_file(Path(path), source) for path, source in job.plugins.items()],
-    }
-    config = resolve(merge(job.config, local))
+    name, target = job.config["dataset"]["dataset_name"], job.config["dataset"].get("target")
+    graphs = {"dataset_name": IN_MEMORY if Path(name).is_absolute() else name}
+    if target and not find_dataset(graphs["dataset_name"], catalogue(plugin_files))[1].declares("target"):
+        graphs["target"] = IN_MEMORY
+    config = resolve(merge(job.config, {"dataset": graphs, "plugin": plugin_files}))
     general = config.general.model_copy(update={"plugin": list(job.plugins)})
-    return replace(config, dataset_name=name, general=general)
+    return replace(config, dataset_name=name, data=config.data.model_copy(update={"target": target}), general=general)
 
 
 def _plugin_file(path: Path, source: bytes) -> str:

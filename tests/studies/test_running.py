@@ -8,6 +8,7 @@ from statistics import fmean
 import pytest
 
 from good_backbones.cli import invoke
+from good_backbones.storage.records import read_result, write_result
 from support import ROOT
 from support.studies import InProcess, as_json, histories, numbers, refusal, rows, write_study
 
@@ -37,10 +38,10 @@ def test_the_winner_has_the_best_validation_score_and_its_config_repeats_it(caps
     assert [run["scores"] for run in as_json(capsys, *flags)["runs"]] == [run["scores"] for run in row["runs"]]
 
     for path in Path("runs").rglob("result.json"):  # the losers get perfect scores on every other split
-        record = json.loads(path.read_text())
+        record = read_result(path)
         if record["config"]["train"]["lr"] != row["chosen"]["train.lr"]:
             record["selected"]["id_val"]["scores"].update(train=1.0, id_test=1.0, ood_val=1.0, ood_test=1.0, gap=0.0)
-            path.write_text(json.dumps(record))
+            write_result(path, record)
     assert rows(as_json(capsys, "sweep", study))["GCN + ERM"] == row
 
 

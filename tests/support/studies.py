@@ -144,8 +144,13 @@ def wait_for(condition, seconds=240):
         time.sleep(0.05)
 
 
-def write_runs(folder, backbone, ood_test, *, algorithm="ERM", dataset="D", id_val=0.9, model=None, **record):
-    """Folders as `goodb run` leaves them. `ood_test` maps seeds to scores; under `ood_val` they are 0.1 higher."""
+def write_runs(
+    folder, backbone, ood_test, *, algorithm="ERM", dataset="D", id_val=0.9, model=None, judged=None, **record
+):
+    """Folders as `goodb run` leaves them. `ood_test` maps seeds to scores; under `ood_val` they are 0.1 higher.
+
+    `judged` gives further keys of the chosen epoch, from the seed.
+    """
     config = {
         "dataset": {"dataset_name": dataset, "domain": None, "shift_type": None},
         "model": {"model_name": backbone, **(model or {})},
@@ -159,6 +164,7 @@ def write_runs(folder, backbone, ood_test, *, algorithm="ERM", dataset="D", id_v
             values = (1.0, id_val + seed / 1e4, 0.9, 1 - id_val, test, 0.9 - test)
             energies = [{"dirichlet_scale_free": 1 / layer, "mahalanobis_scale_free": 1.0} for layer in (1, 2)]
             selected[rule] = {"epoch": epoch, "scores": dict(zip(SCORES, values, strict=True)), "energies": energies}
+        selected["id_val"].update(judged(seed) if judged else {})
         run = parent / f"seed{seed}"
         run.mkdir(parents=True)
         basics = {"format": 1, "config": config, "seed": seed, "metric": "accuracy", "selection": "id_val", "notes": []}

@@ -9,15 +9,22 @@ from pathlib import Path
 from typing import Any
 
 from ...config import read_yaml
+from ...config.schema import ADDED, Data, Training
 from ...errors import UsageError
 from ...storage.folders import RunFolder
 from ...storage.results import regularizers_in
-from ..labels import NO_REGULARIZER, Labels
+from ..labels import NONE, Labels
 from ..manifest import MANIFEST, CellEntry, Manifest
 from ..settings import Settings, as_text, leaves
 
 _PLACES = ("dataset.dataset_root", "dataset.offline")
-_NEEDED = ("config", "seed", "metric", "selection", "selected", "notes", "dataset")
+_KEPT = ("config", "seed", "metric", "metric_facts", "selection", "selected", "saw", "notes", "dataset")
+_STORED_ONLY_IF_SET = [
+    f"{name}.{key}"
+    for name, section in (("dataset", Data), ("train", Training))
+    for key, one in section.model_fields.items()
+    if ADDED in one.metadata
+]
 
 
 @dataclass(frozen=True)
@@ -62,7 +69,7 @@ def _cell_of_study(folder: Path, entry: CellEntry) -> CellRuns:
             try:
                 finished.append(_read(place))
             except UsageError as error:
-                failed[run.seed] = f"{error} Delete its folder and run the study again."
+                failed[run.seed] = str(error)
         elif run.error:
             failed[run.seed] = run.error
     return CellRuns(entry, finished, failed, len(entry.runs) - len(finished) - len(failed))
@@ -70,9 +77,7 @@ def _cell_of_study(folder: Path, entry: CellEntry) -> CellRuns:
 
 def _read(folder: RunFolder) -> Run:
     record = folder.read_result()
-    if absent := [key for key in _NEEDED if key not in record]:
-        raise UsageError(f"{folder.result} is not a run's result: it lacks '{absent[0]}'.")
-    return Run(folder, {key: record[key] for key in _NEEDED})
+    return Run(folder, {key: record[key] for key in _KEPT if key in record})
 
 
 @dataclass
@@ -87,14 +92,21 @@ class _Group:
     @property
     def settings(self) -> Settings:
         sections = {name: section for name, section in self.config.items() if isinstance(section, dict)}
-        return {key: value for key, value in leaves(sections) if key not in _PLACES and value != {}}
+        found = {key: value for key, value in leaves(sections) if key not in _PLACES and value != {}}
+        return {**dict.fromkeys(_STORED_ONLY_IF_SET), **found}
 
     @property
-    def names(self) -> tuple[str, str, str, str]:
+    def names(self) -> tuple[str, str, str, str, str]:
         data, model = self.config["dataset"], self.config["model"]
         dataset = " ".join(filter(None, (Path(data["dataset_name"]).name, data["domain"], data["shift_type"])))
-        regularizer = "+".join(regularizers_in(self.config)) or NO_REGULARIZER
-        return dataset, model["model_name"], self.config["ood"]["ood_alg"], regularizer
+        regularizer = "+".join(regularizers_in(self.config)) or NONE
+        adaptation = "+".join(self.config.get("adapt", {})) or NONE
+        return dataset, model["model_name"], self.config["ood"]["ood_alg"], regularizer, adaptation
+
+    @property
+    def digests(self) -> str:
+        """The end of the folder's name: the training's digest, and then the adaptation's."""
+        return ".".join(part.rpartition("_")[2] for part in self.name.split("."))
 
 
 def _collect_plain(folder: Path) -> Collection:
@@ -159,19 +171,24 @@ def _labels(groups: list[_Group]) -> list[Labels]:
     data = [{key: value for key, value in own.items() if key.startswith("dataset.")} for own in settings]
     options = _differences(data, [name[0] for name in names])
     versions = [{"dataset.version": g.runs[0].record["dataset"]["fingerprint"][:8]} if g.runs else {} for g in groups]
-    tables = [Labels(*name, own).table for name, own in zip(names, options, strict=True)]
+    tables = [_named(name, own).table for name, own in zip(names, options, strict=True)]
     options = [{**own, **version} for own, version in zip(options, _differences(versions, tables), strict=True)]
 
-    tables = [Labels(*name, own).table for name, own in zip(names, options, strict=True)]
+    tables = [_named(name, own).table for name, own in zip(names, options, strict=True)]
     varied: dict[str, set[str]] = defaultdict(set)
     for table, own in zip(tables, _differences(settings, list(zip(tables, names, strict=True))), strict=True):
         varied[table].update(own)
     for table, own, values in zip(tables, options, settings, strict=True):
         own.update({key: value for key, value in values.items() if key in varied[table]})
 
-    rows = [(table, Labels(*name, own).method) for table, name, own in zip(tables, names, options, strict=True)]
-    folders = _differences([{"folder": group.name.rpartition("_")[2]} for group in groups], rows)
-    return [Labels(*name, {**own, **folder}) for name, own, folder in zip(names, options, folders, strict=True)]
+    rows = [(table, _named(name, own).method) for table, name, own in zip(tables, names, options, strict=True)]
+    folders = _differences([{"folder": group.digests} for group in groups], rows)
+    return [_named(name, {**own, **folder}) for name, own, folder in zip(names, options, folders, strict=True)]
+
+
+def _named(names: tuple[str, str, str, str, str], options: Settings) -> Labels:
+    given = {key: value for key, value in options.items() if value is not None or key not in _STORED_ONLY_IF_SET}
+    return Labels(*names[:4], options=given, adaptation=names[4])
 
 
 def _differences(settings: list[Settings], kinds: list[Any]) -> list[Settings]:

@@ -8,8 +8,12 @@ from typing import Any
 from ...storage.results import FORMAT, SCORES
 from ..settings import describe
 from .analysis import Analysis, Row, Table
+from .notes import notes_of_report, notes_on, notes_on_table
+from .statistics import Summary
 
 _TEST_FIELDS = ("pairs", "difference", "low", "high", "t", "p", "adjusted_p", "remark")
+_OF_A_RUN = ("epoch", "scores", "unadapted", "metrics", "by_class", "groups", "worst_group", "intervals")
+_TEST_SCORES = ("id_test", "ood_test", "gap")
 
 
 def as_document(analysis: Analysis) -> dict[str, Any]:
@@ -29,7 +33,7 @@ def as_document(analysis: Analysis) -> dict[str, Any]:
             }
             for method, one in analysis.standings.items()
         },
-        "notes": manifest.notes,
+        "notes": notes_of_report(analysis),
     }
 
 
@@ -38,14 +42,16 @@ def _table(analysis: Analysis, table: Table) -> dict[str, Any]:
         "dataset": table.name,
         "synthetic": table.synthetic if table.sample else None,
         "metric": table.sample["metric"] if table.sample else None,
+        "metric_facts": table.metric._asdict() if table.sample else None,
         "selection": table.rule,
         "tested": table.score,
         "predict_with": str(pick[1].folder.path.resolve()) if (pick := table.pick) else None,
-        "rows": [_row(analysis, row) for row in table.rows],
+        "notes": [str(note) for note in notes_on(analysis, table)],
+        "rows": [_row(analysis, table, row) for row in table.rows],
     }
 
 
-def _row(analysis: Analysis, row: Row) -> dict[str, Any]:
+def _row(analysis: Analysis, table: Table, row: Row) -> dict[str, Any]:
     cell, entry = row.cell, row.cell.entry
     return {
         "rank": row.rank,
@@ -53,27 +59,39 @@ def _row(analysis: Analysis, row: Row) -> dict[str, Any]:
         **{key: value for key, value in asdict(row.labels).items() if key != "dataset"},
         "n": len(cell.finished),
         "status": row.status or "complete",
-        "mean": {score: summary.mean for score, summary in row.scores.items()},
-        "std": {score: summary.std for score, summary in row.scores.items()},
+        "saw": row.saw,
+        **_mean_and_std(row.scores),
+        "unadapted": _mean_and_std(row.unadapted) if row.unadapted else None,
+        "intervals": row.intervals,
+        "groups": row.groups,
+        "worst_group": table.worst_group(row),
+        "metrics": row.metrics,
+        "at_chance": row.at_chance,
         "baseline": row.baseline.labels.method if row.baseline else None,
         "test": {**asdict(row.test), "adjusted_p": row.adjusted_p} if row.test else None,
         "verdict": row.verdict or None,
         "published": [figure.model_dump() for figure in entry.published],
         "chosen": entry.tuning.chosen if entry.tuning else None,
         "config": str((analysis.collection.folder / entry.config).resolve()) if entry.config else None,
-        "notes": list(dict.fromkeys(note for run in cell.finished for note in run.record["notes"])),
+        "notes": row.notes,
         "errors": list(dict.fromkeys(filter(None, (entry.error, *cell.failed.values())))),
         "runs": [
             {"seed": run.seed, "dir": str(run.folder.path.absolute())}
-            | {key: row.selected(run).get(key) for key in ("epoch", "scores")}
+            | {key: row.selected(run).get(key) for key in _OF_A_RUN}
             for run in cell.finished
         ],
     }
 
 
+def _mean_and_std(scores: dict[str, Summary]) -> dict[str, Any]:
+    return {kind: {score: getattr(summary, kind) for score, summary in scores.items()} for kind in ("mean", "std")}
+
+
 def as_csv(analysis: Analysis) -> str:
-    document = as_document(analysis)
-    lines = [_line(table, row, document["methods"]) for table in document["tables"] for row in table["rows"]]
+    document, lines = as_document(analysis), []
+    for table, written in zip(analysis.tables, document["tables"], strict=True):
+        notes = list(notes_on_table(analysis, table))
+        lines += [_line(written, row, document["methods"], notes) for row in written["rows"]]
     text = io.StringIO()
     writer = csv.DictWriter(text, list(dict.fromkeys(key for line in lines for key in line)), lineterminator="\n")
     writer.writeheader()
@@ -81,7 +99,8 @@ def as_csv(analysis: Analysis) -> str:
     return text.getvalue()
 
 
-def _line(table: dict[str, Any], row: dict[str, Any], methods: dict[str, Any]) -> dict[str, Any]:
+def _line(table: dict[str, Any], row: dict[str, Any], methods: dict[str, Any], notes: list[str]) -> dict[str, Any]:
+    before, intervals = row["unadapted"] or {"mean": {}, "std": {}}, row["intervals"]
     line = {
         **{key: table[key] for key in ("dataset", "synthetic", "metric", "selection", "tested")},
         **{key: row[key] for key in ("rank", "method", "backbone", "algorithm", "regularizer")},
@@ -93,7 +112,17 @@ def _line(table: dict[str, Any], row: dict[str, Any], methods: dict[str, Any]) -
         "verdict": row["verdict"],
         **methods[row["method"]],
         "chosen": describe(row["chosen"] or {}),
-        "notes": " ".join([*row["notes"], *row["errors"]]),
+        "notes": " ".join([*row["notes"], *row["errors"], *notes]),
+        **{key: row[key] for key in ("adaptation", "saw")},
+        **{f"unadapted_{score}_{kind}": before[kind].get(score) for score in SCORES for kind in ("mean", "std")},
+        **{
+            f"{score}_{name}": end
+            for score in _TEST_SCORES
+            for name, end in zip(("low", "high"), intervals.get(score, (None, None)), strict=True)
+        },
+        "worst_group": row["worst_group"],
+        "worst_group_mean": row["groups"].get(row["worst_group"], {}).get("score"),
+        "higher_is_better": (table["metric_facts"] or {}).get("higher_is_better"),
     }
     for figure in row["published"]:
         name = f"published_{figure['score']}"

@@ -1,16 +1,17 @@
 """The report as plain text in tables, before it takes any format."""
 
 import shlex
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from ...files import from_here
-from ...storage.results import METRIC_NAMES, SCORE_NAMES, percent
-from ..labels import METHOD_AXES, NO_REGULARIZER
+from ...storage.results import SAW, SCORE_NAMES, MetricFacts
+from ..labels import METHOD_AXES, NONE
 from ..manifest import Published
 from ..settings import describe
 from .analysis import Analysis, Row, Table
+from .notes import notes_on
 from .statistics import Summary
 
 DATA_SETS_ACROSS = 4
@@ -47,8 +48,16 @@ def sections(analysis: Analysis) -> list[Section]:
     return [*found, _overview(analysis)] if sum(bool(table.sample) for table in analysis.tables) > 1 else found
 
 
-def spread(summary: Summary | Published) -> str:
-    return percent(summary.mean) + ("" if summary.std is None else f" ± {percent(summary.std)}")
+def spread(summary: Summary | Published, metric: MetricFacts) -> str:
+    return metric.text(summary.mean) + ("" if summary.std is None else f" ± {metric.text(summary.std)}")
+
+
+def saw_legend(classes: Iterable[str | None]) -> str:
+    """Empty where every method saw the training data only."""
+    shown = set(classes) - {None}
+    if shown <= {"source"}:
+        return ""
+    return " Saw: " + "; ".join(f"{name} is {meaning}" for name, meaning in SAW.items() if name in shown) + "."
 
 
 def title_of(table: Table) -> str:
@@ -56,12 +65,10 @@ def title_of(table: Table) -> str:
         return table.name
     data = table.sample["config"]["dataset"]
     shift = [word for word in (data["domain"], data["shift_type"]) if word and word not in table.name]
-    facts = ", ".join(filter(None, ("synthetic" if table.synthetic else "", " ".join(shift))))
+    target = f"target {Path(data['target']).name}" if data.get("target") and "target=" not in table.name else ""
+    inductive = "inductive" if data.get("inductive") and "inductive" not in table.name else ""
+    facts = ", ".join(filter(None, ("synthetic" if table.synthetic else "", " ".join(shift), inductive, target)))
     return f"{table.name} ({facts})" if facts else table.name
-
-
-def metric_of(table: Table) -> str:
-    return METRIC_NAMES[table.sample["metric"]] if table.sample else "Score"
 
 
 def _sheet(caption: str, columns: Sequence[Column], rows: Sequence[Row]) -> Sheet:
@@ -81,18 +88,29 @@ def _section(analysis: Analysis, table: Table) -> Section:
         words = ["goodb", "predict", str(from_here(run.folder.path.resolve()))]
         rule = [] if table.rule == run.record["selection"] else ["--select", table.rule]
         command = shlex.join([*words, *rule, "--to", "predictions.csv"])
-    notes = list(_notes(analysis, table))
+    notes = [f"[{n}] Published in {source}; not measured here." for n, source in enumerate(_sources(table), start=1)]
+    notes += map(str, notes_on(analysis, table))
     return Section(title_of(table), [sheet for sheet in sheets if sheet.rows], notes, advice, command, table)
 
 
 def _ranking(analysis: Analysis, table: Table) -> Sheet:
-    def ours(score: str) -> Column:
-        return Column(SCORE_NAMES[score], lambda row: spread(row.scores[score]))
+    metric, legend = table.metric, saw_legend(row.saw for row in table.rows)
+
+    def ours(score: str) -> list[Column]:
+        name = SCORE_NAMES[score]
+        after = Column(name, lambda row: spread(row.scores[score], metric))
+        before = Column(f"{name} before", lambda row: spread(row.unadapted[score], metric) if row.unadapted else "")
+        interval = Column("Over nodes", lambda row: _range(row.intervals.get(score), metric))
+        return [after, before, interval] if score == table.score else [after]
+
+    def worst(row: Row) -> str:
+        name = table.worst_group(row)
+        return "" if name is None else f"{metric.text(row.groups[name]['score'])} ({name})"
 
     def published(source: str, score: str) -> Column:
         def text(row: Row) -> str:
             return "; ".join(
-                spread(one) for one in row.cell.entry.published if (one.source, one.score) == (source, score)
+                spread(one, metric) for one in row.cell.entry.published if (one.source, one.score) == (source, score)
             )
 
         return Column(f"Published {SCORE_NAMES[score]} [{sources.index(source) + 1}]", text)
@@ -102,8 +120,10 @@ def _ranking(analysis: Analysis, table: Table) -> Sheet:
     columns = [
         Column("Rank", lambda row: str(row.rank or "")),
         Column("Method", analysis.name, numeric=False),
+        Column("Saw", lambda row: (row.saw or "") if legend else "", numeric=False),
         Column("n", lambda row: str(len(row.cell.finished))),
-        *map(ours, (table.rule, "ood_test", "id_test", "gap")),
+        *(column for score in (table.rule, "ood_test", "id_test", "gap") for column in ours(score)),
+        Column("Worst group", worst),
         *(published(source, score) for source in sources for score in SCORE_NAMES),
         Column(f"vs {analysis.name(baselines[0])}" if len(baselines) == 1 else "vs baseline", _verdict, numeric=False),
         Column("Status", lambda row: row.status, numeric=False),
@@ -111,13 +131,23 @@ def _ranking(analysis: Analysis, table: Table) -> Sheet:
     if not table.sample:
         return _sheet("No run has finished.", [c for c in columns if not c.heading.startswith("vs ")], table.rows)
     rule = SCORE_NAMES[table.rule]
+    lower = "" if metric.higher_is_better else " (lower is better)"
     caption = (
-        f"{metric_of(table)} in %, mean ± std over n seeds. {rule} chooses each run's epoch and ranks the methods."
+        f"{metric.heading}{lower}, mean ± std over n seeds. {rule} chooses each run's epoch and ranks the methods."
     )
     shared = [getattr(table.rows[0].labels, axis) for axis in METHOD_AXES[1:] if not analysis.shows(axis)]
-    if shared := [label for label in shared if label != NO_REGULARIZER]:
+    if shared := [label for label in shared if label != NONE]:
         caption += f" All with {' and '.join(shared)}."
-    return _sheet(caption, [c for c in columns if len(table.rows) > 1 or not c.heading.startswith("vs ")], table.rows)
+    if any(row.unadapted for row in table.rows):
+        caption += " Before: the same runs without adaptation."
+    if any(table.score in row.intervals for row in table.rows):
+        caption += f" Over nodes: the 95% interval of {SCORE_NAMES[table.score]} over other draws of the test nodes."
+    columns = [column for column in columns if len(table.rows) > 1 or not column.heading.startswith("vs ")]
+    return _sheet(caption + legend, columns, table.rows)
+
+
+def _range(ends: Sequence[float] | None, metric: MetricFacts, sign: str = "") -> str:
+    return "" if ends is None else f"[{metric.text(ends[0], sign)}, {metric.text(ends[1], sign)}]"
 
 
 def _verdict(row: Row) -> str:
@@ -138,10 +168,10 @@ def _tests(analysis: Analysis, table: Table) -> Sheet:
         Column("Method", analysis.name, numeric=False),
         Column("Baseline", lambda row: analysis.name(row.baseline or row), numeric=False),
         of_test("Pairs", lambda test: str(test.pairs)),
-        of_test("Difference", lambda test: percent(test.difference, "+")),
+        of_test("Difference", lambda test: table.metric.text(test.difference, "+")),
         of_test(
             f"{100 * (1 - question.alpha):g}% CI",
-            lambda test: "" if test.low is None else f"[{percent(test.low, '+')}, {percent(test.high, '+')}]",
+            lambda test: _range(None if test.low is None else (test.low, test.high), table.metric, "+"),
         ),
         of_test("t", lambda test: "" if test.t is None else f"{test.t:.2f}"),
         of_test("p", lambda test: _p(test.p)),
@@ -173,52 +203,39 @@ def _sources(table: Table) -> list[str]:
     return list(dict.fromkeys(figure.source for row in table.listed for figure in row.cell.entry.published))
 
 
-def _notes(analysis: Analysis, table: Table) -> Iterator[str]:
-    for number, source in enumerate(_sources(table), start=1):
-        yield f"[{number}] Published in {source}; not measured here."
-    about: dict[str, list[str]] = defaultdict(list)
-    for row in table.rows:
-        cell, seeds_of = row.cell, defaultdict(list)
-        for seed, cause in cell.failed.items():
-            seeds_of[cause].append(str(seed))
-        said = [f"Seed{'s' * (len(seeds) > 1)} {', '.join(seeds)} failed: {cause}" for cause, seeds in seeds_of.items()]
-        said += [cell.entry.error] if cell.entry.error else []
-        said += [note for run in cell.finished for note in run.record["notes"]]
-        if row.baseline is None and cell.finished:
-            said.append("No single row is its baseline. Name one in full with --baseline.")
-        for note in dict.fromkeys(said):
-            about[" ".join(note.split())].append(analysis.name(row))
-    for note, names in about.items():
-        yield f"{'All rows' if len(names) == len(table.rows) > 1 else '; '.join(names)}: {note}"
-    for wanted, used in ((analysis.question.select, table.rule), (analysis.question.score, table.score)):
-        if wanted not in (None, used):
-            yield f"This data set has no {wanted}, so {used} takes its place."
-    if len({run.record["dataset"]["fingerprint"] for row in table.rows for run in row.cell.finished}) > 1:
-        yield "The rows do not all use the same features, edges and split: their data options differ."
-
-
 def _overview(analysis: Analysis) -> Section:
     tables = [table for table in analysis.tables if table.sample]
     names = {row.labels.method: analysis.name(row) for table in tables for row in table.listed}
+    legend = saw_legend(analysis.standings[method].saw for method in names)
+    leading = ["Method", "Saw"] if legend else ["Method"]
+
+    def sheet(caption: str, headings: list[str], texts: dict[str, list[str]]) -> Sheet:
+        rows = [[names[m], analysis.standings[m].saw or ""][: len(leading)] + own for m, own in texts.items()]
+        return Sheet(caption + legend, leading + headings, [False] * len(leading) + [True] * len(headings), rows)
+
     sheets = []
     for start in range(0, len(tables), DATA_SETS_ACROSS):
         some = tables[start : start + DATA_SETS_ACROSS]
-        texts = [{row.labels.method: _brief(row, table) for row in table.rows} for table in some]
-        rows = [[name, *(text.get(method, "") for text in texts)] for method, name in names.items()]
-        headings = ["Method", *(f"{title_of(table)}, {SCORE_NAMES[table.score]}" for table in some)]
-        caption = "Mean ± std in % (n). ▲ and ▼: significantly better and worse than the baseline."
-        sheets.append(Sheet(caption, headings, [False] + [True] * len(some), [row for row in rows if any(row[1:])]))
-    rows = []
-    for method, name in sorted(names.items(), key=lambda pair: analysis.standings[pair[0]].mean_rank or len(names) + 1):
+        briefs = [{row.labels.method: _brief(row, table) for row in table.rows} for table in some]
+        texts = {method: own for method in names if any(own := [brief.get(method, "") for brief in briefs])}
+        metrics = {table.metric.heading for table in some}
+        headings = [f"{title_of(table)}, {SCORE_NAMES[table.score]}" for table in some]
+        if len(metrics) > 1:
+            headings = [f"{heading}, {table.metric.heading}" for heading, table in zip(headings, some, strict=True)]
+        what = "Mean" if len(metrics) > 1 else f"{metrics.pop()}, mean"
+        caption = f"{what} ± std (n). ▲ and ▼: significantly better and worse than the baseline."
+        sheets.append(sheet(caption, headings, texts))
+    texts = {}
+    for method in sorted(names, key=lambda method: analysis.standings[method].mean_rank or len(names) + 1):
         one = analysis.standings[method]
         counts = [str(one.verdicts[verdict]) if one.verdicts else "" for verdict in ("better", "tie", "worse")]
-        rows.append([name, *counts, "" if one.mean_rank is None else f"{one.mean_rank:.2f}"])
+        texts[method] = [*counts, "" if one.mean_rank is None else f"{one.mean_rank:.2f}"]
     ranked_on = max(len(one.ranks) for one in analysis.standings.values())
     caption = (
         "Data sets won, tied and lost against the baseline, by the tests above. The mean rank is by test score, "
         f"over the {ranked_on} of {len(tables)} data sets on which every method has one."
     )
-    sheets.append(Sheet(caption, ["Method", "Wins", "Ties", "Losses", "Mean rank"], [False] + [True] * 4, rows))
+    sheets.append(sheet(caption, ["Wins", "Ties", "Losses", "Mean rank"], texts))
     return Section("All data sets", sheets)
 
 
@@ -226,4 +243,5 @@ def _brief(row: Row, table: Table) -> str:
     summary = row.scores[table.score]
     if not summary.n:
         return row.status
-    return f"{spread(summary)} ({summary.n}{'' if row.complete else ', incomplete'}){_MARKS.get(row.verdict, '')}"
+    count = f"{summary.n}{'' if row.complete else ', incomplete'}"
+    return f"{spread(summary, table.metric)} ({count}){_MARKS.get(row.verdict, '')}"
