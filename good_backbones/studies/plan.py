@@ -232,7 +232,7 @@ class _Expansion:
             space = {**{key: values for key, values in space.items() if key not in entry.settings}, **entry.search}
         space = applying_to(steps, space)
         given = {key for entry in own for key in applying_to(steps, {**entry.settings, **entry.search})}
-        self.unused -= taken | set(filter(adaptation_of, given))
+        self.unused -= taken | {key for key in given if adaptation_of(key)}
         space = {k: values for k, values in space.items() if k not in labels.options and k not in self.flags.settings}
         options = {key: value for key, value in labels.options.items() if key in taken}
         cell = Cell(replace(labels, options=options), files, settings(taken), space)

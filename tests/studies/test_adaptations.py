@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 from statistics import fmean
 
+import pandas as pd
 import pytest
 
 from good_backbones.cli import invoke
@@ -170,11 +171,14 @@ def test_a_tie_on_id_validation_is_explained_and_recommends_the_trained_run(caps
     assert any(note.startswith("Left out: DGAT + LAME") for note in other["notes"])
 
 
-def test_the_command_for_an_adapted_row_names_its_folder(capsys):
+def test_the_command_for_an_adapted_row_predicts_its_score(capsys):
     text = printed(capsys, "compare", *PAPERS, "--adapt", "LAME", "--select", "ood_val")
-    _, _, folder, *rest = shlex.split(text.splitlines()[-1])
-    assert list(json.loads(Path(folder, "result.json").read_text())["config"]["adapt"]) == ["LAME"]
-    assert rest == ["--to", "predictions.csv"]
+    command = shlex.split(text.splitlines()[-1])[1:]
+    chosen = json.loads(Path(command[1], "result.json").read_text())["selected"]["ood_val"]
+    assert invoke(command) == 0
+    table = pd.read_csv("predictions.csv").query("split == 'ood_test'")
+    assert (table["prediction"] == table["label"]).mean() == pytest.approx(chosen["scores"]["ood_test"])
+    assert chosen["scores"]["ood_test"] != chosen["unadapted"]["scores"]["ood_test"]
     assert "run them with --select id_val" in refusal(capsys, "report", "runs/compare", "--select", "id_val")
 
 
