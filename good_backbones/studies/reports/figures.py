@@ -16,7 +16,7 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 from ...errors import UsageError
 from ...storage.results import SCORE_NAMES, MetricFacts
 from .analysis import Analysis, Row, Table
-from .sheets import saw_legend
+from .sheets import metric_of, saw_legend
 
 MOST_LINES = 10
 DEPTH = "model.model_layer"
@@ -101,7 +101,7 @@ def _depth(analysis: Analysis, table: Table, rows: list[Row]) -> Picture | None:
         panel.set(xscale="log", xlabel="Layers", ylabel=_axis(score, table.metric))
         panel.set_xticks(depths, map(str, depths))
         panel.xaxis.set_minor_locator(NullLocator())
-    caption = f"{table.metric.title} against depth: mean ± std over seeds.{_cut(len(series))}"
+    caption = f"{metric_of(table)} against depth: mean ± std over seeds.{_cut(len(series))}"
     return _picture(panels, lines, names, caption + saw_legend(row.saw for row in rows))
 
 

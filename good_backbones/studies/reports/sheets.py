@@ -16,6 +16,7 @@ from .statistics import Summary
 
 DATA_SETS_ACROSS = 4
 _MARKS = {"better": " ▲", "worse": " ▼"}
+_SHARE = MetricFacts("Score")
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def sections(analysis: Analysis) -> list[Section]:
     return [*found, _overview(analysis)] if sum(bool(table.sample) for table in analysis.tables) > 1 else found
 
 
-def spread(summary: Summary | Published, metric: MetricFacts) -> str:
+def spread(summary: Summary | Published, metric: MetricFacts = _SHARE) -> str:
     return metric.text(summary.mean) + ("" if summary.std is None else f" ± {metric.text(summary.std)}")
 
 
@@ -69,6 +70,10 @@ def title_of(table: Table) -> str:
     inductive = "inductive" if data.get("inductive") and "inductive" not in table.name else ""
     facts = ", ".join(filter(None, ("synthetic" if table.synthetic else "", " ".join(shift), inductive, target)))
     return f"{table.name} ({facts})" if facts else table.name
+
+
+def metric_of(table: Table) -> str:
+    return table.metric.title
 
 
 def _sheet(caption: str, columns: Sequence[Column], rows: Sequence[Row]) -> Sheet:
