@@ -4,13 +4,16 @@ import json
 import re
 import shlex
 import shutil
+import sys
 from pathlib import Path
 from statistics import fmean
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 
 from good_backbones.cli import invoke
+from good_backbones.config.schema import General
 from good_backbones.studies.plan import make_plan
 from good_backbones.studies.spec import checked_study
 from support import ROOT
@@ -213,3 +216,16 @@ def test_a_target_is_relative_to_the_study_and_workers_need_no_copy(capsys, in_p
     [run] = rows(as_json(capsys, "sweep", "home/study.yaml", "--adapt", "LAME"))["DGAT + ERM + LAME"]["runs"]
     stored = json.loads(Path(run["dir"], "result.json").read_text())["config"]["dataset"]
     assert stored["target"] == str(Path("home/other").resolve())
+
+
+def test_a_ray_worker_is_sent_the_trained_run(capsys, monkeypatch, in_process, trainings):
+    from good_backbones.studies.executors import ray_tasks
+
+    ray = SimpleNamespace(put=lambda data: data, get=lambda data: data, wait=lambda streams, timeout: (streams, []))
+    monkeypatch.setitem(sys.modules, "ray", ray)
+    monkeypatch.setattr(ray_tasks, "import_ray", lambda _: ray)
+    executor = ray_tasks.RayExecutor(General(device="cpu"), 1, None)
+    executor._task = SimpleNamespace(remote=ray_tasks._train)
+    in_process.submit, in_process.wait = executor.submit, executor.wait
+    found = rows(as_json(capsys, "sweep", write_study(adaptations=["LAME", "T3A"], runs=1)))
+    assert ([row["n"] for row in found.values()], len(trainings)) == ([1, 1], 1)

@@ -14,7 +14,7 @@ import torch
 from ...config.schema import General
 from ...errors import UsageError
 from ...files import atomic_path
-from ...training.folders import RunFolder
+from ...storage.folders import RunFolder, trained_folder
 from ..jobs import Failure, Job, Outcome
 from ..worker import execute
 from .base import cluster_device_type, usable_cores
@@ -65,7 +65,7 @@ class RayExecutor:
             self._start()
         if job.data not in self._data:
             self._data[job.data] = self._ray.put(job.data.read_bytes())
-        saved = _read(RunFolder(job.folder).resume)
+        saved = _read(*job.training.folder.glob("[!.]*")) if job.training else _read(RunFolder(job.folder).resume)
         home = os.environ.get("HOME") if self._own else None
         # In a list, the data is fetched only by a worker that does not hold it already.
         self._running[self._task.remote(job, self.device_type, [self._data[job.data]], saved, home)] = job
@@ -107,7 +107,7 @@ def _train(job: Job, device: str, data: list[Any], saved: Mapping[str, bytes], h
         os.environ["HOME"] = home
     with tempfile.TemporaryDirectory(prefix="goodb-run-") as scratch:
         folder, answers = RunFolder(Path(scratch, *job.folder.parts[-2:])), []
-        _unpack(saved, folder)
+        _unpack(saved, trained_folder(folder) if job.training else folder)
         local = replace(job, folder=folder.path)
         training = threading.Thread(
             target=lambda: answers.append(execute(local, device, lambda: ray.get(data[0]))), daemon=True
