@@ -16,8 +16,9 @@ if TYPE_CHECKING:
     from .api.inference import Adaptation, Predictor, Target
     from .api.metric import Metric, Predictions
     from .api.task import Task
+    from .fitting.fit import fit
     from .serving.model import load
-    from .serving.prediction import predict
+    from .serving.prediction import diagnose, predict
     from .storage.results import Result
     from .training.experiment import run
 
@@ -45,6 +46,8 @@ _LAZY = {
     "Tap": "api.contracts",
     "Target": "api.inference",
     "Task": "api.task",
+    "diagnose": "serving.prediction",
+    "fit": "fitting.fit",
     "load": "serving.model",
     "predict": "serving.prediction",
     "run": "training.experiment",
@@ -71,6 +74,8 @@ __all__ = [
     "Target",
     "Task",
     "UsageError",
+    "diagnose",
+    "fit",
     "hookimpl",
     "load",
     "predict",

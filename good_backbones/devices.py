@@ -12,6 +12,7 @@ import torch
 
 from .config.schema import General
 from .errors import RunFailed, UsageError
+from .ops.forks import check_threads
 
 
 def choose_device(general: General) -> torch.device:
@@ -33,6 +34,7 @@ def default_threads() -> int:
 
 @contextmanager
 def using_threads(count: int | None) -> Iterator[None]:
+    check_threads(count or 1)
     before = torch.get_num_threads()
     torch.set_num_threads(count or default_threads())
     try:

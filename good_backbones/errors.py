@@ -16,6 +16,10 @@ class RunFailed(RuntimeError):
     """A run that started and cannot finish. The command exits with status 1."""
 
 
+class OutOfTime(RunFailed):
+    """Raised after an epoch to stop a run. Its progress is saved, so that it can go on later."""
+
+
 def suggestion(word: str, valid: Iterable[str]) -> str:
     """A sentence that names the valid word nearest to `word`, or else all of them."""
     by_lower_case = {name.lower(): name for name in valid}

@@ -17,6 +17,8 @@ from ..files import explaining_write_errors
 
 COMMANDS = {
     "run": "run",
+    "fit": "fit",
+    "diagnose": "diagnose",
     "compare": "compare",
     "sweep": "sweep",
     "report": "report",

@@ -71,6 +71,15 @@ CONFIG_FLAGS = [PLUGIN_FLAG, _flag("config_path", metavar="FILE.yaml", help="A c
 ADAPT_FLAG = _flag("adapt", metavar="NAME", multiple=True, help="Adapt to the unlabelled target. Repeatable, in order.")
 ALL_FLAGS = [*COMPONENT_FLAGS, *TRAINING_FLAGS, ADAPT_FLAG, *DATA_FLAGS, *RUN_FLAGS, *CONFIG_FLAGS]
 
+_READING = ("id_column", "label_column", "fill_missing", "dataset_root", "offline")
+MODEL_FLAGS = [
+    _flag("dataset", metavar="NAME|PATH", help="Another graph. Default: the one that the run was trained on."),
+    _flag("trained_on", metavar="PATH", help="Where the training graph is now, if it has moved."),
+    _flag("select", type=click.Choice(["id_val", "ood_val"]), help="Which checkpoint. Default: the run's."),
+    *(flag for flag in ALL_FLAGS if flag[0][0] in (*_READING, "adapt", "device", "threads", "plugin", "set")),
+]
+"""Of the commands that open a finished model."""
+
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print one JSON document on stdout, and nothing else.")
 
 

@@ -11,35 +11,21 @@ import click
 from ..errors import UsageError
 from ..files import atomic_path
 from ..spreadsheets import inert
-from .options import ALL_FLAGS, Command, json_flag, with_flags
+from .options import MODEL_FLAGS, Command, json_flag, with_flags
 
 if TYPE_CHECKING:
     import pandas as pd
 
 log = logging.getLogger(__name__)
 
-_SHARED = (
-    "adapt",
-    "id_column",
-    "label_column",
-    "fill_missing",
-    "dataset_root",
-    "offline",
-    "device",
-    "threads",
-    "plugin",
-    "set",
-)
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 
 
 @click.command("predict", cls=Command)
 @click.argument("run_dir", type=click.Path(path_type=Path))
 @click.option("--to", required=True, type=click.Path(path_type=Path), metavar="FILE", help="A .csv or .tsv to write.")
-@click.option("--dataset", metavar="NAME|PATH", help="Another graph. Default: the one that the run was trained on.")
-@click.option("--trained_on", metavar="PATH", help="Where the training graph is now, if it has moved.")
-@click.option("--select", type=click.Choice(["id_val", "ood_val"]), help="Which checkpoint. Default: the run's.")
-@with_flags([flag for flag in ALL_FLAGS if flag[0][0] in _SHARED])
+@click.option("--unfamiliarity", is_flag=True, help="Add a column for how unlike the validation nodes each node is.")
+@with_flags(MODEL_FLAGS)
 @json_flag
 def command(run_dir: Path, to: Path, as_json: bool, **flags: Any) -> None:
     """Write each node's class and probabilities.
@@ -47,6 +33,7 @@ def command(run_dir: Path, to: Path, as_json: bool, **flags: Any) -> None:
     RUN_DIR is one seed's folder, or the folder above it. With several seeds, their probabilities are averaged.
     """
     _check_target(to)
+    from ..diagnosis.estimate import Estimate
     from ..serving.prediction import predict
     from ..storage.results import FORMAT
     from .output import show, show_json
@@ -63,8 +50,18 @@ def command(run_dir: Path, to: Path, as_json: bool, **flags: Any) -> None:
         source = f"seed {seeds} at epoch {facts['epochs'][0]}, its best by {rule}"
     else:
         source = f"the mean probabilities of seeds {seeds}, each at its best epoch by {rule}"
+    if facts.get("fitted"):
+        source = f"the fit of seed{'s' * (len(facts['seeds']) > 1)} {seeds}"
     source += f", adapted by {' and '.join(facts['adapted_by'])}" * bool(facts["adapted_by"])
     show(f"Wrote {len(table):,} {'synthetic ' * facts['synthetic']}nodes to {to}, from {source}.")
+    if estimate := facts.get("estimate"):
+        show(f"Estimated accuracy: {Estimate(**estimate)}. Verdict: {facts['verdict']}.")
+    if labelled := facts.get("labelled"):
+        scores = (
+            f"{name} {value:.1%}" if name == "accuracy" else f"{name} {value:.4f}"
+            for name, value in facts["scores"].items()
+        )
+        show(f"On its {labelled:,} labelled nodes: {', '.join(scores)}.")
 
 
 def _check_target(path: Path) -> None:

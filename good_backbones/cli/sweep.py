@@ -94,7 +94,9 @@ def carry_out(plan: "Plan", launch: Launch, name: str) -> None:
     out = Path(launch.out or (general.out if "out" in general.model_fields_set else f"runs/{name}")).expanduser()
     adapts = any(cell.labels.adaptation != NONE for cell in plan.cells)
     with progress_bars() as bars:
-        executor = open_executor(launch.executor, general, out, launch.jobs, launch.address, _slurm(launch.slurm))
+        executor = open_executor(
+            launch.executor, general, out, launch.jobs, launch.address, slurm_options(launch.slurm)
+        )
         bar = bars.add_task("runs", total=None, status="")
 
         def on_progress(tally: "Tally") -> None:
@@ -117,7 +119,7 @@ def carry_out(plan: "Plan", launch: Launch, name: str) -> None:
         )
 
 
-def _slurm(assignments: tuple[str, ...]) -> Mapping[str, Any]:
+def slurm_options(assignments: tuple[str, ...]) -> Mapping[str, Any]:
     options: dict[str, Any] = {}
     for text in assignments:
         key, _, value = text.partition("=")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..errors import UsageError, suggestion
-from .yaml_files import Layer, merge, parse_value
+from .yaml_files import MAX_DEPTH, Layer, merge, parse_value
 
 _SECTIONS = {
     "dataset": (
@@ -55,6 +55,8 @@ def layer_from_flags(flags: Mapping[str, Any]) -> Layer:
 
 def nest(dotted_key: str, value: Any) -> Layer:
     """`nest("a.b", 1)` is `{"a": {"b": 1}}`."""
+    if dotted_key.count(".") > MAX_DEPTH:
+        raise UsageError(f"The key '{dotted_key[:30]}...' is nested more than {MAX_DEPTH} deep, which is the limit.")
     head, _, rest = dotted_key.partition(".")
     return {head: nest(rest, value) if rest else value}
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -93,7 +94,14 @@ def resolve(*user_layers: Mapping[str, Any]) -> Config:
         adaptations=_adaptations(layers, shipped, plugins),
     )
     refuse_other_presets(choice.component for choice in config.choices)
-    return config
+    stored, preset = config.to_dict(), merge(*shipped)
+    restated = {
+        section: {
+            key: user[section][key] for key in preset[section].keys() & user[section].keys() - stored[section].keys()
+        }
+        for section in ("dataset", "model", "train", "ood")
+    }
+    return replace(config, restated=restated)
 
 
 def _drop_options_of_replaced(layer: Layer, components: Mapping[str, Component], plugins: Catalogue) -> None:

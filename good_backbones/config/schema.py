@@ -1,7 +1,7 @@
 """The resolved configuration."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -123,6 +123,8 @@ class Config:
     """If the user named one."""
     adaptations: tuple[Choice, ...] = ()
     """In the order in which they apply."""
+    restated: Mapping[str, Any] = field(default_factory=dict)
+    """`ADDED` keys that the user set back to their default. They are stored, or a preset would apply again."""
 
     @property
     def choices(self) -> list[Choice]:
@@ -152,7 +154,7 @@ class Config:
         regularizers = {choice.name: dict(choice.options) for choice in self.regularizers}
         sampling = {k: v for k, v in (self.sampler.options if self.sampler else {}).items() if k not in SAMPLER_KEYS}
         adaptations = {choice.name: dict(choice.options) for choice in self.adaptations}
-        return {
+        document = {
             **self.general.stored(),
             "dataset": {"dataset_name": self.dataset_name, **self.data.stored(), **self.dataset.options},
             "model": {"model_name": self.backbone.name, **model, "norm": self.norm.name if self.norm else None},
@@ -162,6 +164,7 @@ class Config:
             "ood": {"ood_alg": self.algorithm.name, **self.algorithm.options},
             **({"adapt": adaptations} if adaptations else {}),
         }
+        return {**document, **{section: {**document[section], **keys} for section, keys in self.restated.items()}}
 
     def to_munch(self) -> Munch:
         """`to_dict` with attribute access, as GOOD's users know it."""

@@ -40,6 +40,13 @@ class Columns:
     def name(self, index: int) -> str:
         return f"'{self.names[index]}'" if self.names else str(index)
 
+    def label(self, index: int) -> str:
+        """As `name`, and with the category that a one-hot feature stands for."""
+        if index < self.numeric:
+            return self.name(index)
+        category = self._sources[index]["categories"][index - self.categories[self.names[index]].start]
+        return f"'{self.names[index]} = {category}'"
+
     def unscaled(self, values: np.ndarray) -> np.ndarray:
         """`[rows, numeric]` in the table's units, up to rounding."""
         if not self._sources or not self.numeric:

@@ -46,12 +46,6 @@ def outlier_notes(dataset: Dataset, training: Rows) -> list[str]:
     return _notes(Columns.of(dataset), training, others, [training, others] if others else [training])
 
 
-def far_from_training(dataset: Dataset, graph: NodeData) -> list[str]:
-    """The same notes for a new graph, whose features were made as those of `dataset` were."""
-    new = Rows.of_graphs([graph])
-    return _notes(Columns.of(dataset), Rows.of_split(dataset, "train"), new, [new])
-
-
 def _notes(columns: Columns, training: Rows, others: Rows, searched: list[Rows]) -> list[str]:
     far = _far_features(training, others, columns.numeric) if others else {}
     sentinels = {index: text for index, text in _sentinels(searched, columns).items() if index not in far}

@@ -1,6 +1,7 @@
 """Temperature scaling (Guo, Pleiss, Sun and Weinberger: On Calibration of Modern Neural Networks. ICML 2017)."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -17,10 +18,19 @@ def calibrate(predictions: Predictions) -> Calibration:
     logits, count = predictions.log_probabilities, len(predictions)
     # Labels smoothed by one node's worth (Platt 1999), so that a few nodes that are all right give no certainty.
     labelled = (count * logits[np.arange(count), predictions.y].mean() + logits.mean()) / (count + 1)
+
+    def probabilities(temperature: float) -> np.ndarray:
+        return Predictions(logits / temperature, predictions.y).probabilities
+
+    # The loss is convex in 1 / temperature, and this finds the zero of its slope.
+    best = temperature_where(lambda temperature: (probabilities(temperature) * logits).sum(axis=1).mean() > labelled)
+    return Calibration(best, probabilities(best).mean(axis=0).tolist())
+
+
+def temperature_where(is_too_sure: Callable[[float], bool]) -> float:
+    """The one at which a model stops being too sure, by bisection."""
     low, high = _TEMPERATURES
-    for _ in range(_HALVINGS):  # the loss is convex in 1 / temperature, and this finds the zero of its slope
+    for _ in range(_HALVINGS):
         temperature = math.sqrt(low * high)
-        probabilities = Predictions(logits / temperature, predictions.y).probabilities
-        too_sure = (probabilities * logits).sum(axis=1).mean() > labelled
-        low, high = (temperature, high) if too_sure else (low, temperature)
-    return Calibration(temperature, probabilities.mean(axis=0).tolist())
+        low, high = (temperature, high) if is_too_sure(temperature) else (low, temperature)
+    return temperature

@@ -1,34 +1,42 @@
 """A finished model, as `good_backbones.load` gives it."""
 
+import logging
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import nn
 
-from ..api.dataset import Dataset
 from ..config import layer_from_flags, merge
 from ..config.flags import NO_ADAPTATION
 from ..config.yaml_files import Layer
 from ..devices import choose_device, running
+from ..diagnosis.diagnosis import Diagnosis
+from ..diagnosis.diagnosis import unfamiliarity as unfamiliarity_of
+from ..diagnosis.evidence import Evidence
 from ..errors import UsageError, suggestion
 from ..inference.parts import Part, parts_of
 from ..inference.problem import Problem
 from ..inference.stage import Outputs
 from ..registry import catalogue
+from ..storage.folders import DATA_COPY
 from ..training.probe import random_graph
+from .fitted_seed import FittedSeed
 from .folders import finished_seeds
 from .graphs import RunData
-from .seed import SavedSeed
+from .judging import diagnosis_of, evidence_of, mean_probabilities, true_scores
+from .seed import SavedSeed, Subject
 from .table import prediction_table
 
 if TYPE_CHECKING:
     import pandas as pd
+
+log = logging.getLogger(__name__)
 
 FLAGS = (
     *("adapt", "device", "threads", "plugin", "set"),
@@ -36,13 +44,8 @@ FLAGS = (
 )
 
 
-@dataclass(frozen=True)
-class Inferred:
-    """What each seed gives on a data set."""
-
-    data: Dataset
-    is_training_data: bool
-    parts: list[Part]
+class Inferred(NamedTuple):
+    subject: Subject
     by_seed: list[Outputs]
 
 
@@ -55,61 +58,99 @@ class TrainedModel:
     def __init__(self, run_dir: str | os.PathLike, select: str | None = None, trained_on: Any = None, **flags: Any):
         layers = _layers(flags)
         found = finished_seeds(Path(run_dir).expanduser())
-        self.seeds = [SavedSeed(folder, record, select, layers) for folder, record in found]
+        is_fit = "tried" in found[0].record
+        self.seeds = [(FittedSeed if is_fit else SavedSeed)(*seed, select, layers) for seed in found]
         self.record, self._config = found[0].record, self.seeds[0].config
         self.classes: list[str] = self.record["dataset"]["class_names"]
         self.device = choose_device(self._config.general)
         plugin = self._config.general.plugin
         self.task = replace(self.seeds[0].task, scorer=catalogue(plugin).metric(self.record["metric"]))
-        self._data = RunData(self.record, plugin, merge(*layers).get("dataset", {}), trained_on)
+        copy = found[0].folder.path.resolve().parent / DATA_COPY if is_fit else None
+        self._data = RunData(self.record, plugin, merge(*layers).get("dataset", {}), trained_on, copy)
 
     @property
     def module(self) -> nn.Module:
-        """The trained backbone of the first seed, unadapted. A plain PyG module is its attribute `module`."""
+        """The trained backbone of the first seed or the weightiest candidate, unadapted.
+
+        A plain PyG module is its attribute `module`.
+        """
         with running(self._config.general.threads, self.device):
             return self.seeds[0].restored(random_graph(self.record["dataset"]["features"]).to(self.device)).backbone
 
-    def predict(self, graph: Any = None) -> "pd.DataFrame":
-        """A row for each node. `attrs` of the table says what was applied."""
+    def predict(self, graph: Any = None, unfamiliarity: bool = False) -> "pd.DataFrame":
+        """A row for each node. `attrs` says what was applied, and for a new graph the estimate and the true `score`."""
         inferred = self._infer(graph)
-        table = prediction_table(inferred.data, self._probabilities(inferred), self.classes)
+        subject, probabilities = inferred.subject, self._probabilities(inferred)
+        table = prediction_table(subject.data, _in_order(subject, probabilities), self.classes)
         table.attrs = {
             "selection": self.seeds[0].rule,
             "seeds": [seed.record["seed"] for seed in self.seeds],
             "epochs": [seed.chosen["epoch"] for seed in self.seeds],
             "classes": self.classes,
-            "synthetic": bool(inferred.data.info.get("synthetic")),
-            "adapted_by": [choice.name for choice in self._config.adaptations],
+            "synthetic": bool(subject.data.info.get("synthetic")),
+            "fitted": "tried" in self.record,
+            "adapted_by": list(dict.fromkeys(name for seed in self.seeds for name in seed.adapted_by)),
         }
+        if unfamiliarity:
+            ranks = torch.from_numpy(unfamiliarity_of(self._evidence(subject, subject.parts)))
+            by_part = zip(subject.parts, ranks.split([len(part.rows) for part in subject.parts]), strict=True)
+            table["unfamiliarity"] = _in_order(subject, dict(by_part))
+        if not subject.own:
+            table.attrs.update(self._outlook(inferred), **true_scores(subject, probabilities, self.task))
         return table
 
     def predict_proba(self, graph: Any = None) -> np.ndarray:
         """`[rows of predict, classes]`."""
-        return self._probabilities(self._infer(graph))
+        inferred = self._infer(graph)
+        return _in_order(inferred.subject, self._probabilities(inferred))
 
     def embed(self, graph: Any = None) -> np.ndarray:
         """`[rows of predict, width]`: the backbone's features, with those of several seeds side by side."""
-        inferred = self._infer(graph, features=True)
+        subject, by_seed = self._infer(graph, features=True)
         return _in_order(
-            inferred, {p: torch.cat([one[p].features for one in inferred.by_seed], 1) for p in inferred.parts}
+            subject, {part: torch.cat([one[part].features for one in by_seed], 1) for part in subject.parts}
         )
+
+    def diagnose(self, graph: Any = None) -> Diagnosis:
+        """The likely accuracy, without labels: on all nodes of a new graph, or on the run's own test nodes."""
+        return self._diagnosis(self._infer(graph))
 
     def _infer(self, graph: Any, features: bool = False) -> Inferred:
         data = self._data.training() if graph is None else self._data.other(graph)
-        own = self._data.is_training(data)
         with running(self._config.general.threads, self.device):
-            problem = Problem(data, self.device, self._config.general.plugin) if own else None
-            parts = problem.parts if problem else parts_of(data, self.device, as_new=True)
-            by_seed = [seed.infer(parts, lambda: problem or self._source, own, features) for seed in self.seeds]
-        for seed, found in zip(self.seeds, by_seed, strict=True) if own else ():
+            if self._data.is_training(data):
+                problem = Problem(data, self.device, self._config.general.plugin)
+                subject = Subject(data, problem.parts, True, lambda: problem)
+            else:
+                subject = Subject(data, parts_of(data, self.device, as_new=True), False, lambda: self._source)
+            by_seed = [seed.infer(subject, features) for seed in self.seeds]
+        for seed, found in zip(self.seeds, by_seed, strict=True) if subject.own else ():
             seed.compare_scores(self.task, found)
-        return Inferred(data, own, parts, by_seed)
+        return Inferred(subject, by_seed)
 
-    def _probabilities(self, inferred: Inferred) -> np.ndarray:
-        each = {
-            p: [self.task.probabilities(one[p].logits.double()) for one in inferred.by_seed] for p in inferred.parts
-        }
-        return _in_order(inferred, {part: torch.stack(values).mean(dim=0) for part, values in each.items()})
+    def _probabilities(self, inferred: Inferred) -> dict[Part, torch.Tensor]:
+        return mean_probabilities(self.task, inferred.by_seed)
+
+    def _evidence(self, subject: Subject, parts: Sequence[Part]) -> Evidence:
+        with running(self._config.general.threads, self.device):
+            return evidence_of(self.seeds, subject, parts)
+
+    def _diagnosis(self, inferred: Inferred) -> Diagnosis:
+        with running(self._config.general.threads, self.device):
+            return diagnosis_of(self.seeds, *inferred)
+
+    def _outlook(self, inferred: Inferred) -> dict[str, Any]:
+        try:
+            diagnosis = self._diagnosis(inferred)
+        except UsageError as error:  # a run of the first release needs its training data for this
+            log.warning("The accuracy on this graph cannot be estimated. %s", error)
+            return {"estimate": None, "verdict": "unknown"}
+        for shift in diagnosis.shifts:
+            if shift.kind == "range":
+                log.warning(shift.text)
+        if diagnosis.verdict != "holds":
+            log.warning(" ".join([diagnosis.conclusion, *diagnosis.reasons, "`goodb diagnose` tells what moved."]))
+        return {"estimate": asdict(diagnosis.estimate), "verdict": diagnosis.verdict}
 
     @cached_property
     def _source(self) -> Problem:
@@ -124,9 +165,9 @@ def load(run_dir: str | os.PathLike, select: str | None = None, trained_on: Any 
     return TrainedModel(run_dir, select, trained_on, **flags)
 
 
-def _in_order(inferred: Inferred, values: Mapping[Part, torch.Tensor]) -> np.ndarray:
+def _in_order(subject: Subject, values: Mapping[Part, torch.Tensor]) -> np.ndarray:
     """Graph by graph, and node by node."""
-    starts = np.cumsum([0, *(graph.num_nodes for graph in inferred.data.graphs)])
+    starts = np.cumsum([0, *(graph.num_nodes for graph in subject.data.graphs)])
     rows = np.concatenate([starts[part.index] + part.rows for part in values])
     return torch.cat(list(values.values())).cpu().numpy()[rows.argsort()]
 

@@ -5,10 +5,11 @@ from typing import Any
 
 import pandas as pd
 
+from ..diagnosis.diagnosis import Diagnosis
 from .model import FLAGS, load
 from .seed import SCORE_TOLERANCE
 
-__all__ = ["FLAGS", "SCORE_TOLERANCE", "predict"]
+__all__ = ["FLAGS", "SCORE_TOLERANCE", "diagnose", "predict"]
 
 
 def predict(run_dir: str | os.PathLike, dataset: Any = None, select: str | None = None, **flags: Any) -> pd.DataFrame:
@@ -17,4 +18,10 @@ def predict(run_dir: str | os.PathLike, dataset: Any = None, select: str | None 
     `run_dir` is one seed's folder, or the folder above it, whose seeds' probabilities are then averaged. `dataset` is
     a name, a path or a PyG `Data`, and by default the training data. `attrs` of the result says what was applied.
     """
-    return load(run_dir, select, **flags).predict(dataset)
+    unfamiliarity = bool(flags.pop("unfamiliarity", False))
+    return load(run_dir, select, **flags).predict(dataset, unfamiliarity)
+
+
+def diagnose(run_dir: str | os.PathLike, dataset: Any = None, select: str | None = None, **flags: Any) -> Diagnosis:
+    """The likely accuracy on `dataset`, or on the run's own test nodes, without their labels."""
+    return load(run_dir, select, **flags).diagnose(dataset)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,13 @@ from typing import Any
 from torch import Tensor
 
 from ..api.contracts import Output
+from ..api.dataset import Dataset
 from ..api.graph import Graph
 from ..api.inference import Calibration
 from ..api.task import Task
 from ..config import IN_MEMORY, merge, resolve
 from ..config.yaml_files import Layer
+from ..diagnosis.reference import Reference
 from ..errors import UsageError
 from ..inference.judging import calibration_of
 from ..inference.parts import Part
@@ -36,6 +39,17 @@ Source = Callable[[], Problem]
 """Loads the training data, for what needs it."""
 
 
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """What a model is applied to."""
+
+    data: Dataset
+    parts: Sequence[Part]
+    own: bool
+    """It is the training data."""
+    source: Source
+
+
 class SavedSeed:
     def __init__(self, folder: RunFolder, record: dict[str, Any], rule: str | None, given: Sequence[Layer]) -> None:
         """`given` are the user's layers of configuration."""
@@ -56,12 +70,25 @@ class SavedSeed:
         self.is_as_stored = self.config.to_dict().get("adapt") == record["config"].get("adapt")
         facts = record["dataset"]
         self.task = Task(len(facts["class_names"]), record["metric"], facts["one_logit"])
+        self._last: tuple[Subject, bool, Outputs] | None = None
+
+    @property
+    def members(self) -> list["SavedSeed"]:
+        return [self]
+
+    @property
+    def weights(self) -> list[float]:
+        return [1.0]
+
+    @property
+    def adapted_by(self) -> list[str]:
+        return [choice.name for choice in self.config.adaptations]
 
     def restored(self, graph: Graph, calibration: Calibration | None = None) -> Model:
         """Unadapted. `graph` is used once, to find a plain module's layers."""
         known = calibration or Calibration(**self.chosen.get("calibration", {"temperature": 1.0, "class_shares": []}))
         try:
-            return restore_model(self.config, self._weights, graph, self.task, self.record["seed"], known)
+            return restore_model(self.config, self._checkpoint, graph, self.task, self.record["seed"], known)
         except UsageError as error:
             raise UsageError(f"{self.folder.path}: {error}") from error
 
@@ -71,19 +98,33 @@ class SavedSeed:
         problem = source()  # the first release stored none
         return calibration_of(problem, outputs(self.restored(problem.batch.graph), problem.parts_in(problem.rules[0])))
 
-    def infer(self, parts: Sequence[Part], source: Source, own: bool, features: bool = False) -> Outputs:
-        """`own` says that the parts are of the training data."""
+    def reference(self, source: Source) -> Reference:
+        if (path := self.folder.reference(self.rule)).exists():
+            return Reference.load(path)
+        problem = source()  # the first release stored none
+        return Reference.of(problem, outputs(self.restored(problem.batch.graph), problem.parts), self.rule)
+
+    def unadapted(self, subject: Subject, features: bool = False) -> Outputs:
+        """The last answer is kept, since a diagnosis asks for it again."""
+        if self._last is None or self._last[:2] != (subject, features):
+            self._last = subject, features, outputs(self.restored(subject.parts[0].graph), subject.parts, features)
+        return self._last[2]
+
+    def infer(self, subject: Subject, features: bool = False) -> Outputs:
+        parts, source, own = subject.parts, subject.source, subject.own
         config, graph, found = self.config, parts[0].graph, {}
         is_plugin = config.backbone.component.package != BUILT_IN
         if not own and is_plugin and depends_on_numbering(self.restored(graph), graph):
             raise numbering_error()
-        if own and config.adaptations and self.is_as_stored and not features:
+        if not config.adaptations:
+            return self.unadapted(subject, features)
+        if own and self.is_as_stored and not features:
             stored = load_state(self.folder.outputs)
             found = {part: _as_output(stored[part.key].to(graph.device)) for part in parts if part.key in stored}
         rest = [part for part in parts if part not in found]
         adaptations = config.adaptations if any(part.is_target for part in rest) else ()
         batch = source().source(config.train.class_weight) if needs_source(adaptations) else None
-        model = partial(self.restored, graph, self.calibration(source) if adaptations else None)
+        model = partial(self.restored, graph, self.calibration(source))
         return {**found, **infer(model, rest, adaptations, batch, self.record["seed"], features)}
 
     def compare_scores(self, task: Task, found: Outputs) -> None:
@@ -99,7 +140,7 @@ class SavedSeed:
                 return
 
     @cached_property
-    def _weights(self) -> dict[str, Tensor]:
+    def _checkpoint(self) -> dict[str, Tensor]:
         return load_state(self.folder.checkpoint(self.rule))
 
 

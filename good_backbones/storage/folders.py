@@ -13,6 +13,8 @@ from .records import read_result
 
 NUMERICS = 1
 """Raised when a correction changes the built-in components' numbers, so that older runs are not taken as finished."""
+DATA_COPY = "data.npz"
+"""In the folder of a fit."""
 _KINDS_OF_FORMAT_1 = ("dataset", "backbone", "norm", "regularizer", "algorithm")
 
 
@@ -43,8 +45,13 @@ class RunFolder:
         return self.path / "result.json"
 
     @property
+    def fit(self) -> Path:
+        """In place of `result`, in a seed of `goodb fit`."""
+        return self.path / "fit.json"
+
+    @property
     def outputs(self) -> Path:
-        """In an adapted run, the logits of each target."""
+        """In an adapted run or a fit, the logits of each target."""
         return self.path / "outputs.safetensors"
 
     @property
@@ -54,6 +61,10 @@ class RunFolder:
     def checkpoint(self, name: str) -> Path:
         """The weights that a selection rule chose, or the `last` ones."""
         return self.path / f"{name}.safetensors"
+
+    def reference(self, rule: str) -> Path:
+        """What `diagnose` compares a target with."""
+        return self.path / f"reference-{rule}.safetensors"
 
     def read_result(self) -> dict[str, Any]:
         return read_result(self.result)
@@ -83,8 +94,8 @@ def run_folder(config: Config, seed: int, selection: str, data_fingerprint: str,
     code = [digest for kind, digest in digests if digest or kind in _KINDS_OF_FORMAT_1]
     identity = json.dumps([NUMERICS, settings(config), selection, data_fingerprint, device_type, code], sort_keys=True)
     digest = hashlib.sha256(identity.encode()).hexdigest()[:12]
-    data = _slug(Path(config.dataset_name).stem, config.data.domain, config.data.shift_type)
-    return RunFolder(config.out / data / _slug(config.backbone.name, config.algorithm.name, digest) / f"seed{seed}")
+    name = _slug(config.backbone.name, config.algorithm.name, digest)
+    return RunFolder(config.out / data_slug(config) / name / f"seed{seed}")
 
 
 def adapted_folder(trained: RunFolder, config: Config) -> RunFolder:
@@ -99,6 +110,10 @@ def trained_folder(adapted: RunFolder) -> RunFolder:
     """The inverse of `adapted_folder`."""
     name = adapted.path.parent.name.rpartition(".")[0] or f"{adapted.path.parent.name}.trained"
     return RunFolder(adapted.path.parent.with_name(name) / adapted.path.name)
+
+
+def data_slug(config: Config) -> str:
+    return _slug(Path(config.dataset_name).stem, config.data.domain, config.data.shift_type)
 
 
 def _slug(*parts: str | None) -> str:

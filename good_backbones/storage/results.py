@@ -34,7 +34,8 @@ class MetricFacts(NamedTuple):
     @classmethod
     def of(cls, record: Mapping[str, Any]) -> "MetricFacts":
         """Of a run's `result.json`, of any release."""
-        return cls(**record.get("metric_facts") or {"title": METRIC_NAMES.get(record["metric"], record["metric"])})
+        stored = record.get("metric_facts")
+        return cls(**stored) if stored else cls(METRIC_NAMES.get(record["metric"], record["metric"]))
 
     @property
     def heading(self) -> str:

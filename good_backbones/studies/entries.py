@@ -35,7 +35,8 @@ class Entry:
 def read_entry(written: Mapping[str, Any], home: Path, whole_study: bool = False) -> Entry:
     """Paths are relative to `home`, the folder of the study file."""
     rest = dict(written)
-    label, search = str(rest.pop("label", "")), checked_space(rest.pop("search", {}))
+    given, search = rest.pop("label", None), checked_space(rest.pop("search", {}))
+    label = "" if given is None else str(given)
     settings = flatten(rest)
     for key in settings:
         refuse_misplaced(key, whole_study)

@@ -19,6 +19,8 @@ class Job:
     plugins: dict[str, bytes]
     """The source of each plugin file, as it was when the folder got its name."""
     threads: int
+    deadline: float | None = None
+    """The time, in seconds since 1970, at which training stops and saves."""
 
     @property
     def training(self) -> "Job | None":

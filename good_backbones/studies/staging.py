@@ -51,9 +51,14 @@ class Stage:
     def _load(self, config: Config, key: str) -> Staged:
         with limited_threads(1):  # generated features must not depend on this machine's cores
             problem = Problem(load_dataset(config), torch.device("cpu"), config.general.plugin)
-        name = hashlib.sha256(f"{key} {problem.fingerprint}".encode()).hexdigest()[:16]
-        path = self._folder / f"{name}.pickle"
-        with atomic_path(path) as temporary, temporary.open("wb") as file:
-            pickle.dump(problem.dataset, file, protocol=4)
+        path = stage_problem(problem, self._folder, key)
         targets = {part.split for part in problem.parts if part.is_target}
         return Staged(path, problem.fingerprint, problem.rules, problem.task.metric, targets)
+
+
+def stage_problem(problem: Problem, folder: Path, key: str = "") -> Path:
+    name = hashlib.sha256(f"{key} {problem.fingerprint}".encode()).hexdigest()[:16]
+    path = folder / f"{name}.pickle"
+    with atomic_path(path) as temporary, temporary.open("wb") as file:
+        pickle.dump(problem.dataset, file, protocol=4)
+    return path

@@ -3,6 +3,7 @@
 import pickle
 import sys
 import tempfile
+import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from ..config import IN_MEMORY, Config, merge, resolve
 from ..config.components import find_dataset
 from ..devices import explaining_out_of_memory, using_threads
-from ..errors import RunFailed, UsageError
+from ..errors import OutOfTime, RunFailed, UsageError
 from ..inference.problem import Problem
 from ..registry import catalogue
 from ..storage.folders import RunFolder
@@ -24,6 +25,7 @@ from ..training.stored_run import folder_of, train_seed
 from .jobs import Failure, Job
 
 PROBLEMS_KEPT = 2
+OUT_OF_TIME = "The time limit was reached."
 
 _problems: dict[tuple[str, str, tuple[bytes, ...]], Problem] = {}
 
@@ -36,12 +38,20 @@ def execute(job: Job, device: str, read_data: Callable[[], bytes] | None = None)
         with limited_threads(job.threads):
             problem = _problem(job, device, plugin_files, read_data or job.data.read_bytes)
             _refuse_other_code(job, config, problem)
-            train_seed(config, problem, job.seed, folder=RunFolder(job.folder))
+            train_seed(config, problem, job.seed, stop_at(job.deadline), folder=RunFolder(job.folder))
     except Exception as error:
         if _is_slurm_timeout(error):
             raise
         return Failure(cause_of(error), traceback.format_exc())
     return None
+
+
+def stop_at(deadline: float | None) -> Callable[[object], None]:
+    def on_epoch(_record: object) -> None:
+        if deadline is not None and time.time() > deadline:
+            raise OutOfTime(OUT_OF_TIME)
+
+    return on_epoch
 
 
 def cause_of(error: Exception) -> str:

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from ..api.inference import Calibration, Predictor
@@ -35,7 +36,8 @@ def adapt_run(config: Config, problem: Problem, trained: RunFolder, folder: RunF
     document = {**record["config"], "adapt": config.to_dict()["adapt"], "plugin": config.general.plugin}
     with locked(folder.lock, f"Waiting for another process that is writing {folder.path}."):
         write_text(folder.config, dump_yaml(document))
-        for file in filter(lambda file: file.exists(), (trained.versions, trained.history, trained.checkpoint(rule))):
+        shared = (trained.versions, trained.history, trained.checkpoint(rule), trained.reference(rule))
+        for file in filter(Path.exists, shared):
             with atomic_path(folder.path / file.name) as temporary:
                 shutil.copyfile(file, temporary)
         save_state(folder.outputs, {part.key: found[part].logits for part in parts if part.is_target})

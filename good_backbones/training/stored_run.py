@@ -14,8 +14,8 @@ import torch
 from .. import __version__
 from ..config import Choice, Config, dump_yaml
 from ..devices import running
-from ..errors import UsageError
-from ..files import locked, write_json, write_text
+from ..errors import OutOfTime, UsageError
+from ..files import explaining_write_errors, locked, write_json, write_text
 from ..inference.judging import metric_facts
 from ..inference.problem import Problem, source_fingerprint
 from ..inference.stage import checked_adaptation
@@ -89,7 +89,7 @@ def _train(trainer: Trainer, folder: RunFolder, on_epoch: OnEpoch | None) -> Non
         log.info("Resuming seed %d after epoch %d.", trainer.seed, len(trainer.history))
     write_text(folder.config, dump_yaml(_config_of_seed(trainer)))
     write_json(folder.versions, _versions(trainer))
-    with closing(EventLog(folder.path)) as events:
+    with explaining_write_errors(folder.path), closing(EventLog(folder.path)) as events:
         for record in trainer.history:
             _log(events, record)
         with deferred_interrupts() as interrupted, reusing_buffers():
@@ -102,8 +102,12 @@ def _train(trainer: Trainer, folder: RunFolder, on_epoch: OnEpoch | None) -> Non
                 if (until_saving := until_saving - (now - start)) <= 0:
                     _save_progress(trainer, folder, events)
                     until_saving = max(SAVE_EVERY_SECONDS, (time.monotonic() - now) / SAVING_SHARE)
-                if on_epoch:
-                    on_epoch(record)
+                try:
+                    if on_epoch:
+                        on_epoch(record)
+                except OutOfTime:
+                    _save_progress(trainer, folder, events)
+                    raise
             if interrupted.is_set():
                 _save_progress(trainer, folder, events)
         result = _finish(trainer, folder, events)
@@ -141,6 +145,8 @@ def _finish(trainer: Trainer, folder: RunFolder, events: EventLog) -> dict[str, 
     for rule, weights in trainer.best_weights.items():
         save_state(folder.checkpoint(rule), weights)
     selected = {rule: trainer.chosen(rule) for rule in trainer.selections}
+    for rule, reference in trainer.references.items():
+        reference.save(folder.reference(rule))
     rule = selection_rule(config, problem)
     # TensorBoard shows the first few names in the alphabet, and the start of the trial's name.
     leading = {"algorithm": config.algorithm.name, "backbone": config.backbone.name}

@@ -11,6 +11,7 @@ from ..api.batch import Batch
 from ..api.contracts import Algorithm, Sampler
 from ..config import Choice, Config
 from ..devices import random_state, seed_all, set_random_state, stream_seed
+from ..diagnosis.reference import Reference
 from ..errors import RunFailed, UsageError
 from ..inference.judging import calibration_of, judge, metric_facts
 from ..inference.problem import Problem
@@ -50,6 +51,7 @@ class Trainer:
         self.algorithm.warmup = warmup_epochs / config.train.max_epoch
         self.selections = {rule: Selection(config.train.patience, warmup_epochs + 1) for rule in problem.rules}
         self.best_weights: dict[str, dict[str, Any]] = {}
+        self.references: dict[str, Reference] = {}
         seed_all(seed, "training")
 
     @property
@@ -98,6 +100,7 @@ class Trainer:
         """The epoch that `rule` chose, judged. It leaves the model with that epoch's weights."""
         self.model.load_state_dict(self.best_weights[rule])
         found = outputs(self.model, self.problem.parts)
+        self.references[rule] = Reference.of(self.problem, found, rule)
         calibration = calibration_of(self.problem, found)._asdict()
         chosen = {"epoch": self.selections[rule].epoch, **judge(self.problem, found), "calibration": calibration}
         return {**chosen, "energies": self.energies()} if self.config.train.energies else chosen

@@ -72,3 +72,10 @@ def test_a_folder_named_like_a_data_set(caplog):
 def test_sizes_have_limits(key):
     with pytest.raises(UsageError, match="less than or equal to"):
         resolve_flags({"ood_alg": "EERM", "set": {key: 10**9}})
+
+
+def test_a_later_key_that_the_user_sets_back_is_stored(monkeypatch):
+    add_component(monkeypatch, "backbone", "Net", GCN, preset={"train": {"select_by": "loss"}})
+    config = resolve_flags({"backbone": "Net", "set": {"train.select_by": "score"}})
+    assert resolve(config.to_dict()).train.select_by == "score"
+    assert "select_by" not in resolve_flags({}).to_dict()["train"]

@@ -17,7 +17,7 @@ from good_backbones.data import rows
 from good_backbones.data.cautions import cautions
 from good_backbones.data.columns import unseen_categories
 from good_backbones.data.leaks import label_leak
-from good_backbones.data.outliers import far_from_training, refuse_extreme_values
+from good_backbones.data.outliers import refuse_extreme_values
 from good_backbones.data.own import read_own_graph
 from good_backbones.errors import UsageError
 from support import ROOT
@@ -200,16 +200,13 @@ def test_other_graphs_are_held_against_training_whatever_the_chunks(convert, mon
     note = only_note(replace(source, graphs=(*source.graphs, new)))
     span = f"{NORMAL[:200].min()} to {NORMAL[:200].max()}"
     assert f"-999 in 2 nodes (such as row 77 of shop), far outside anything in training ({span})" in note
-    assert far_from_training(source, new) == [note]
-    assert far_from_training(source, source.graphs[0]) == []
 
 
-def test_a_new_table_gives_its_sentinels_and_unseen_categories():
+def test_a_new_table_gives_its_unseen_categories():
     shop = np.array(["north", "south"])[NODE % 2]
     trained = table(a=NORMAL, shop=shop, size=shop)
-    changed = folder_of("new", a=planted(NORMAL, [3], -999), shop=planted(shop, range(9), "web"), size=shop)
+    changed = folder_of("new", a=NORMAL, shop=planted(shop, range(9), "web"), size=shop)
     (new,) = read_own_graph(changed, encoding=trained.encoding).graphs
-    assert far_from_training(trained, new)[0].startswith("Feature 'a' holds -999 in 1 node ('n003')")
     for x in (new.x, sp.csr_matrix(new.x)):
         assert unseen_categories(x, trained.encoding) == {"shop": 9, "size": 0}
 

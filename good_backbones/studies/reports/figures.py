@@ -1,19 +1,15 @@
 """The figures of the HTML page, as SVG."""
 
-import base64
-import io
-import warnings
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from ...errors import UsageError
+from ...pictures import Picture, drawing
 from ...storage.results import SCORE_NAMES, MetricFacts
 from .analysis import Analysis, Row, Table
 from .sheets import metric_of, saw_legend
@@ -22,30 +18,12 @@ MOST_LINES = 10
 DEPTH = "model.model_layer"
 WIDTH = 10.0
 
-_STYLE: Any = {
-    "svg.fonttype": "none",
-    "svg.hashsalt": "goodb",
-    "text.parse_math": False,
-    "text.usetex": False,
-    "font.size": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "legend.frameon": False,
-}
-
-
-@dataclass(frozen=True)
-class Picture:
-    caption: str
-    uri: str
-
 
 def figures_of(analysis: Analysis, table: Table) -> list[Picture]:
     rows = [row for row in table.rows if row.rank]
     if not rows:
         return []
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text
+    with drawing():
         drawn = [draw(analysis, table, rows) for draw in (_scores, _depth, _energies, _curves)]
     return [picture for picture in drawn if picture]
 
@@ -201,6 +179,4 @@ def _picture(panels: list[Any], lines: list[Any], labels: list[str], caption: st
     figure.subplots_adjust(right=right)
     # The space keeps a label that starts with an underscore in the legend.
     figure.legend(lines, [f" {label}" for label in labels], loc="upper left", bbox_to_anchor=(right, 1))
-    svg = io.BytesIO()
-    figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-    return Picture(caption, f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}")
+    return Picture.of(figure, caption)

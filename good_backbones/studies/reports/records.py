@@ -5,6 +5,7 @@ import io
 from dataclasses import asdict
 from typing import Any
 
+from ...spreadsheets import inert
 from ...storage.results import FORMAT, SCORES
 from ..settings import describe
 from .analysis import Analysis, Row, Table
@@ -133,8 +134,4 @@ def _line(table: dict[str, Any], row: dict[str, Any], methods: dict[str, Any], n
 
 
 def _inert(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    if not isinstance(value, str):
-        return value
-    text = " ".join(value.split())
-    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
+    return inert(" ".join(value.split())) if isinstance(value, str) else value

@@ -1,0 +1,77 @@
+"""`goodb fit`."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ..files import from_here
+from .options import DATA_FLAGS, PLUGIN_FLAG, RUN_FLAGS, SET_FLAG, Command, Flag, json_flag, with_flags
+from .scores import data_title, show_scores
+from .sweep import STUDY_FLAGS, slurm_options
+
+if TYPE_CHECKING:
+    from ..fitting.result import FitResult
+
+_OWN: dict[str, dict[str, Any]] = {
+    "select": {
+        "type": click.Choice(["id_val", "ood_val"]),
+        "help": "With id_val, no OOD label is used. Default: ood_val, if any.",
+    },
+    "time_limit": {
+        "type": float,
+        "metavar": "SECONDS",
+        "help": "Give the best model found by then. The same command goes on.",
+    },
+    "jobs": {"type": click.IntRange(1), "metavar": "N", "help": "Train so many candidates at a time, in workers."},
+    "executor": {"type": click.Choice(["local", "ray", "slurm"]), "help": "Where workers run. Default: none."},
+}
+_FLAGS: list[Flag] = [
+    *DATA_FLAGS,
+    *(flag for flag in RUN_FLAGS if flag[0][0] not in _OWN),
+    *(((name,), settings) for name, settings in _OWN.items()),
+    *(flag for flag in STUDY_FLAGS if flag[0][0] in ("address", "slurm")),
+    PLUGIN_FLAG,
+    SET_FLAG,
+]
+
+
+@click.command("fit", cls=Command)
+@with_flags(_FLAGS)
+@json_flag
+def command(as_json: bool, slurm: tuple[str, ...], **flags: Any) -> None:
+    """Find the best model under a shift, and estimate its accuracy, without the target's labels.
+
+    Give a graph, and either --domain or --target.
+    """
+    started = time.time()
+    from ..fitting.fit import fit
+    from .output import progress_bars, show_json
+
+    with progress_bars() as bars:
+        tasks: dict[str, Any] = {}
+
+        def progress(name: str, done: int, total: int) -> None:
+            if name not in tasks:
+                tasks[name] = bars.add_task(name, status="")
+            bars.update(tasks[name], completed=done, total=total)
+
+        result = fit(progress=progress, started=started, slurm=slurm_options(slurm), **flags)
+    if as_json:
+        show_json(result.to_dict())
+    else:
+        _show(result)
+
+
+def _show(result: "FitResult") -> None:
+    from ..diagnosis.estimate import Estimate
+    from .output import show
+
+    whose = f" for seed {result.runs[0].seed}" * (len(result.runs) > 1)
+    show(f"Fit on {data_title(result)}", f"Chosen{whose}, by {result.selection}:")
+    show(*(f"  {line}" for line in result.explanation))
+    show_scores(result, "with the epoch of the weightiest candidate")
+    if result.estimate:
+        show(f"Estimated test accuracy, without its labels: {Estimate(**result.estimate)}. Verdict: {result.verdict}.")
+    show(f"Saved in {from_here(Path(result.runs[0].dir).parent)}")

@@ -1,0 +1,98 @@
+"""All that can be said about a model on a target without its labels."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..api.dataset import Dataset
+from ..data.columns import Columns
+from ..data.rows import Rows
+from ..inference.parts import Part
+from ..storage.results import FORMAT
+from .estimate import Estimate, Verdict, judge_without_labels
+from .evidence import Evidence
+from .profile import Profile
+from .reference import nodes_of
+from .shifts import Shift, data_shifts, prediction_shifts
+
+NODES_LISTED = 20
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    estimate: Estimate
+    """Of the accuracy on the target, with a 90% interval."""
+    verdict: Verdict
+    id_score: float
+    """The accuracy on validation."""
+    shifts: list[Shift]
+    reasons: list[str]
+    """Why the evidence does not support an estimate, if it does not."""
+    nodes: int
+    least_familiar: list[dict[str, Any]]
+    classes: Sequence[str]
+    evidence: Evidence = field(repr=False)
+    profile: Profile = field(repr=False)
+    """The target's."""
+
+    @classmethod
+    def of(
+        cls, evidence: Evidence, probabilities: np.ndarray, data: Dataset, parts: Sequence[Part], classes: Sequence[str]
+    ) -> "Diagnosis":
+        """`probabilities` are the model's final ones on the nodes of `parts`."""
+        nodes = nodes_of(data, parts)
+        profile = Profile.of(nodes, data.encoding)
+        sides = (evidence.validation, evidence.target)
+        shifts = [
+            *data_shifts(evidence.mixture.references[0].profile, profile, Columns.of(data), Rows(nodes)),
+            *prediction_shifts(*sides, classes),
+        ]
+        judged = judge_without_labels(evidence, probabilities.argmax(axis=1), shifts)
+        owners = np.repeat([part.index for part in parts], [len(part.rows) for part in parts])
+        rows, ranks = np.concatenate([part.rows for part in parts]), unfamiliarity(evidence)
+
+        def listed(at: int) -> dict[str, Any]:
+            graph = data.graphs[owners[at]]
+            return {
+                **({"graph": graph.name} if len(parts) > 1 else {}),
+                "id": str(rows[at] if graph.node_ids is None else graph.node_ids[rows[at]]),
+                "unfamiliarity": float(ranks[at]),
+                "prediction": classes[probabilities[at].argmax()],
+                "confidence": float(probabilities[at].max()),
+            }
+
+        least = np.lexsort((-evidence.target.energy, -ranks))[:NODES_LISTED]
+        facts = {"shifts": shifts, "nodes": len(rows), "least_familiar": list(map(listed, least)), "classes": classes}
+        return cls(**vars(judged), **facts, evidence=evidence, profile=profile)  # type: ignore[arg-type]
+
+    @cached_property
+    def conclusion(self) -> str:
+        figures = f"{self.estimate}, against {self.id_score:.1%} on validation"
+        if self.verdict == "unknown":
+            return f"The accuracy on these {self.nodes:,} nodes is unknown: a rough estimate is {figures}."
+        state = "holds" if self.verdict == "holds" else "is degraded"
+        return f"The accuracy on these {self.nodes:,} nodes {state}: it is about {figures}."
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `goodb diagnose --json` prints."""
+        plain = ("verdict", "id_score", "conclusion", "reasons", "nodes", "least_familiar")
+        listed = {"estimate": asdict(self.estimate), "shifts": list(map(asdict, self.shifts))}
+        return {"format": FORMAT, **listed, **{name: getattr(self, name) for name in plain}}
+
+    def to_html(self, title: str = "Diagnosis") -> str:
+        """One page that needs no other file."""
+        from .page import as_html  # loads matplotlib
+
+        return as_html(self, title)
+
+
+def unfamiliarity(evidence: Evidence) -> np.ndarray:
+    """For each target node, the share of validation nodes that are more familiar.
+
+    That is by energy. A node far surer than any of them has damaged features more likely than not, and gets 1 too.
+    """
+    known, energy = np.sort(evidence.validation.energy), evidence.target.energy
+    return np.where(energy < known[0] - 2 * np.ptp(known), 1.0, known.searchsorted(energy) / len(known))

@@ -1,0 +1,113 @@
+"""What one model, or a weighted mean of several, does on validation nodes and on a target. No target label is here."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..api.metric import Predictions
+from ..inference.calibration import calibrate
+from .reference import Behaviour, Reference, Validation
+
+_SMALLEST = 1e-30
+
+
+class Side(NamedTuple):
+    """The mixture on some nodes."""
+
+    probabilities: np.ndarray
+    agreement: np.ndarray
+    """For each node, the share of the members that answer as the mixture does."""
+    energy: np.ndarray
+    homophily: float | None
+
+    @property
+    def classes(self) -> np.ndarray:
+        return self.probabilities.argmax(axis=1)
+
+    @property
+    def confidence(self) -> np.ndarray:
+        return self.probabilities.max(axis=1)
+
+
+class Mixture:
+    """The members' probabilities are calibrated, weighted, and calibrated once more, all on ID validation."""
+
+    def __init__(self, references: Sequence[Reference], weights: Sequence[float]) -> None:
+        self.references, self.weights = references, np.array(weights) / sum(weights)
+        self.splits = [split for split in references[0].validation if all(split in r.validation for r in references)]
+        validation = self._validation(self.splits[0])
+        self.temperatures = [calibrate(Predictions(one.behaviour.logits, one.y)).temperature for one in validation]
+        mixed = self._mixed(one.behaviour.logits for one in validation)
+        self.temperature = calibrate(Predictions(mixed, validation[0].y)).temperature
+
+    def calibrated(self, logits: Iterable[np.ndarray]) -> np.ndarray:
+        """`[members, nodes, classes]`."""
+        return np.stack([softmax(one / heat) for one, heat in zip(logits, self.temperatures, strict=True)])
+
+    def probabilities(self, logits: Iterable[np.ndarray]) -> np.ndarray:
+        return softmax(self._mixed(logits) / self.temperature)
+
+    def side(self, members: Sequence[Behaviour]) -> Side:
+        probabilities = self.probabilities(one.logits for one in members)
+        agreement = np.mean([one.logits.argmax(axis=1) == probabilities.argmax(axis=1) for one in members], axis=0)
+        known = [one.homophily for one in members if one.homophily is not None]
+        energy = self.weights @ np.stack(
+            [one.energy / heat for one, heat in zip(members, self.temperatures, strict=True)]
+        )
+        return Side(probabilities, agreement, energy, float(self.weights @ known) if known else None)
+
+    def validation(self, split: str) -> tuple[Side, np.ndarray]:
+        """With its labels."""
+        members = self._validation(split)
+        return self.side([one.behaviour for one in members]), members[0].y
+
+    def _validation(self, split: str) -> list[Validation]:
+        return [reference.validation[split] for reference in self.references]
+
+    def _mixed(self, logits: Iterable[np.ndarray]) -> np.ndarray:
+        return log(np.tensordot(self.weights, self.calibrated(logits), 1))
+
+
+@dataclass(frozen=True)
+class Evidence:
+    mixture: Mixture
+    target: Side
+    has_diverse_members: bool = False
+    """They are different networks, whose agreement says more than that of one network's seeds."""
+
+    @cached_property
+    def validation(self) -> Side:
+        return self.mixture.validation(self.mixture.splits[0])[0]
+
+    @cached_property
+    def right(self) -> np.ndarray:
+        """For each validation node."""
+        return self.validation.classes == self.labels
+
+    @property
+    def labels(self) -> np.ndarray:
+        return self.mixture.references[0].validation[self.mixture.splits[0]].y
+
+    @property
+    def confidence_loss(self) -> float:
+        return float(self.validation.confidence.mean() - self.target.confidence.mean())
+
+    @property
+    def share_shift(self) -> float:
+        """How far the predicted class shares moved, in total variation."""
+        return total_variation(self.validation.probabilities.mean(axis=0), self.target.probabilities.mean(axis=0))
+
+
+def total_variation(first: np.ndarray, second: np.ndarray) -> float:
+    return float(np.abs(first - second).sum() / 2)
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    return Predictions(logits, np.zeros(0)).probabilities
+
+
+def log(probabilities: np.ndarray) -> np.ndarray:
+    return np.log(probabilities.clip(_SMALLEST))

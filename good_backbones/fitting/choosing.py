@@ -1,0 +1,130 @@
+"""Train one seed's candidates and weigh them, with the evidence in words."""
+
+import time
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..config import IN_MEMORY, layer_from_flags, resolve
+from ..devices import running
+from ..diagnosis.reference import Reference
+from ..errors import RunFailed
+from ..inference.problem import Problem
+from ..policy.candidates import CANDIDATES, INVARIANT, TRIAL
+from ..policy.simulation import held_out_environment
+from ..policy.weights import paired_gain, stacked_weights
+from ..serving.seed import SavedSeed, Subject
+from ..storage.results import SCORE_NAMES, MetricFacts
+from .runner import Runner, Trained
+
+_OOD_VALIDATION_DROP = 0.08
+_SIMULATED_GAIN = 0.05
+_ID_LOSS_ALLOWED = 0.10
+
+
+def tried_candidates(runner: Runner, seed: int, deadline: float | None) -> list[dict[str, Any]]:
+    """Each with its `weight`, its folder, and the evidence `for` and `against` it."""
+    runs = runner.train(CANDIDATES, seed, deadline)
+    if all(run.failure for run in runs):
+        if not runs[0].cut_short:
+            raise RunFailed(f"Every candidate failed. {runs[0].candidate.name}: {runs[0].failure}")
+        runs[0] = runner.finish_early(runs[0], seed)
+    is_supported, evidence = _evidence_for_invariance(runner, [run for run in runs if not run.failure], seed, deadline)
+    runs += runner.train([INVARIANT], seed, deadline) if is_supported else []
+
+    finished = [run for run in runs if not run.failure]
+    references = [_reference(run) for run in finished]
+    weights = stacked_weights(references)
+    # ID validation cannot favour a model that forgoes a misleading feature, so the simulated shift decides alone.
+    if finished[-1].candidate is INVARIANT and runner.base.general.select == "id_val":
+        accuracies = [_right(reference, "id_val").mean() for reference in references]
+        weights = np.eye(len(finished))[-1] if accuracies[-1] > max(accuracies) - _ID_LOSS_ALLOWED else weights
+    weight_of = {run.candidate.name: float(weight) for run, weight in zip(finished, weights, strict=True)}
+    tried = [_entry(run, weight_of.get(run.candidate.name, 0.0), finished, runner) for run in runs]
+    if is_supported:
+        tried[-1]["for"].insert(0, evidence)
+        return tried
+    skipped = {"name": INVARIANT.name, "purpose": INVARIANT.purpose, "weight": 0.0, "dir": None, "validation": {}}
+    return [*tried, {**skipped, "for": [], "against": [f"Not trained. {evidence}"], "cut_short": False}]
+
+
+def _evidence_for_invariance(
+    runner: Runner, runs: list[Trained], seed: int, deadline: float | None
+) -> tuple[bool, str]:
+    if len(runner.problem.env_names) < 2:
+        return False, "It needs two training environments or more."
+    references = [_reference(run) for run in runs]
+    if len(splits := list(references[0].validation)) > 1:
+        before, after = (max(_right(one, split).mean() for one in references) for split in splits)
+        if before - after > _OOD_VALIDATION_DROP:
+            return True, f"The others lose {100 * (before - after):.0f} points from ID to OOD validation."
+    first = runs[0].folder
+    risks = first.read_history()[first.read_result()["selected"][runner.base.general.select]["epoch"] - 1]["risks"]
+    if (data := held_out_environment(runner.problem, risks)) is None:
+        return False, "There are too few environments or nodes to simulate a shift between them."
+    if deadline is not None and time.time() > deadline:
+        return False, "No time was left to simulate a shift."
+    base = resolve(layer_from_flags({"dataset": IN_MEMORY}))
+    general = runner.base.general.model_copy(
+        update={"select": None, "out": str(runner.base.out.with_name("simulation"))}
+    )
+    problem = Problem(data, runner.problem.device)
+    trials = replace(runner, base=replace(base, general=general), problem=problem, executor=None).train(
+        TRIAL, seed, deadline
+    )
+    if failure := next(filter(None, (run.failure for run in trials)), None):
+        return False, f"The simulated shift gave no answer. {failure}"
+    (part,) = problem.parts_in("ood_test")
+    subject = Subject(data, [part], True, lambda: problem)
+    with running(general.threads, problem.device):
+        found = [SavedSeed(run.folder, run.folder.read_result(), None, ()).unadapted(subject)[part] for run in trials]
+    plain, invariant = ((one.logits.argmax(dim=1) == part.y).cpu().numpy() for one in found)
+    gain, is_significant = paired_gain(invariant, plain)
+    words = f"On a held-out training environment, VREx {'gained' if gain > 0 else 'lost'} {100 * abs(gain):.1f} points"
+    is_supported = is_significant and gain > _SIMULATED_GAIN
+    return is_supported, words + (", which is no clear gain." if gain > 0 and not is_supported else ".")
+
+
+def _entry(run: Trained, weight: float, finished: list[Trained], runner: Runner) -> dict[str, Any]:
+    entry: dict[str, Any] = {
+        "name": run.candidate.name,
+        "purpose": run.candidate.purpose,
+        "weight": weight,
+        "dir": None,
+    }
+    entry.update({"validation": {}, "for": [], "against": [], "cut_short": run.cut_short})
+    if run.failure:
+        return {**entry, "against": [run.failure]}
+    entry["dir"] = run.folder.path.relative_to(runner.base.out.parent).as_posix()
+    facts = MetricFacts.of(run.folder.read_result())
+    for split in _reference(run).validation:
+        own, *scores = (_chosen(one)["scores"][split] for one in (run, *finished))
+        best = (max if facts.higher_is_better else min)(scores)
+        entry["validation"][split] = own
+        if own == best:
+            entry["for"].append(f"It has the best {SCORE_NAMES[split]} score, {facts.text(own)}.")
+        else:
+            entry["against"].append(
+                f"Its {SCORE_NAMES[split]} score is {facts.text(own)}, and the best is {facts.text(best)}."
+            )
+    if weight:
+        entry["for"].append(f"The combination gives it a weight of {weight:.0%}.")
+    else:
+        entry["against"].append("It adds nothing to the others.")
+    entry["against"] += ["The time limit cut its training short."] * run.cut_short
+    return entry
+
+
+def _chosen(run: Trained) -> dict[str, Any]:
+    record = run.folder.read_result()
+    return record["selected"][record["selection"]]
+
+
+def _reference(run: Trained) -> Reference:
+    return Reference.load(run.folder.reference(run.folder.read_result()["selection"]))
+
+
+def _right(reference: Reference, split: str) -> np.ndarray:
+    validation = reference.validation[split]
+    return validation.behaviour.logits.argmax(axis=1) == validation.y

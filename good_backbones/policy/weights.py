@@ -1,0 +1,43 @@
+"""How much each candidate counts."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..diagnosis.evidence import Mixture
+from ..diagnosis.reference import Reference
+
+_PRIOR_NODES = 10
+"""Imagined validation nodes that favour all candidates alike, so that a few real ones decide little."""
+_ID_AGAINST_OOD = 0.25
+_ROUNDS = 300
+SMALLEST_WEIGHT = 0.02
+SIGNIFICANT = 2.5
+
+
+def stacked_weights(references: Sequence[Reference]) -> np.ndarray:
+    """Those under which the validation labels are likeliest (Smyth and Wolpert 1999), by EM.
+
+    OOD validation counts where it may be used, and then for more than ID validation, since it is nearer the target.
+    """
+    mixture = Mixture(references, [1] * len(references))
+    likelihoods, counts = [], []
+    for split in mixture.splits:
+        sets = [reference.validation[split] for reference in references]
+        y = sets[0].y
+        likelihoods.append(mixture.calibrated(one.behaviour.logits for one in sets)[:, np.arange(len(y)), y])
+        counts.append(np.full(len(y), 1 if split == mixture.splits[-1] else _ID_AGAINST_OOD))
+    likelihood, count = np.concatenate(likelihoods, axis=1) + 1e-12, np.concatenate(counts)
+    weights = np.full(len(references), 1 / len(references))
+    for _ in range(_ROUNDS):
+        shares = weights[:, None] * likelihood / (weights @ likelihood)
+        weights = (shares @ count + _PRIOR_NODES / len(weights)) / (count.sum() + _PRIOR_NODES)
+    weights[weights < SMALLEST_WEIGHT] = 0
+    return weights / weights.sum()
+
+
+def paired_gain(right: np.ndarray, rival: np.ndarray) -> tuple[float, bool]:
+    """The gain in accuracy on the same nodes, and whether it is significant by McNemar's test."""
+    wins, losses = int((right & ~rival).sum()), int((rival & ~right).sum())
+    return (wins - losses) / len(right), abs(wins - losses) > SIGNIFICANT * math.sqrt(wins + losses)

@@ -1,0 +1,112 @@
+"""One seed of a `fit`: candidates with their weights, which adapt to each target as the policy decides."""
+
+import logging
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..api.contracts import Output
+from ..api.graph import Graph
+from ..api.task import Task
+from ..config import Choice
+from ..config.yaml_files import Layer, merge
+from ..diagnosis.estimate import as_sure_as_estimated
+from ..diagnosis.evidence import Evidence, Mixture, log, softmax
+from ..diagnosis.reference import Behaviour
+from ..errors import RunFailed, UsageError
+from ..inference.parts import Part
+from ..inference.stage import Outputs, infer
+from ..nn.model import Model
+from ..policy.adapting import Decision, decide, reach_of
+from ..policy.candidates import DEEP
+from ..registry import catalogue
+from ..storage.checkpoints import load_state
+from ..storage.folders import RunFolder
+from .seed import SavedSeed, Subject
+
+logger = logging.getLogger(__name__)
+
+Veto = Callable[[Part, Decision], Decision]
+
+
+class FittedSeed:
+    def __init__(self, folder: RunFolder, record: dict[str, Any], rule: str | None, given: Sequence[Layer]) -> None:
+        if rule not in (None, record["selection"]):
+            raise UsageError(
+                f"--select {rule}: this fit was made with {record['selection']}. Fit again to change that."
+            )
+        if merge(*given).get("adapt"):
+            raise UsageError("A fit decides for itself how to adapt. To use --adapt, give the folder of a candidate.")
+        self.folder, self.record, self.rule = folder, record, record["selection"]
+        self.chosen = record["selected"].get(self.rule, {})
+        used = [one for one in record["tried"] if one["weight"]]
+        folders = [RunFolder(folder.path.parent / one["dir"]) for one in used]
+        self.members = [SavedSeed(one, one.read_result(), None, given) for one in folders]
+        self.weights: list[float] = [one["weight"] for one in used]
+        self._deep = next((at for at, one in enumerate(used) if one["name"] == DEEP.name), None)
+        self.config, self.task = self.members[0].config, self.members[0].task
+        self.decisions: dict[str, Decision] = {key: Decision(**one) for key, one in record.get("decisions", {}).items()}
+        """By the key of each target, from the last inference."""
+        self.veto: Veto = self._by_ood_validation
+        """Has the last word on each decision."""
+
+    @property
+    def adapted_by(self) -> list[str]:
+        return sorted({one.adaptation for one in self.decisions.values() if one.adaptation})
+
+    def restored(self, graph: Graph) -> Model:
+        return self.members[int(np.argmax(self.weights))].restored(graph)
+
+    def infer(self, subject: Subject, features: bool = False, only: Sequence[Part] = ()) -> Outputs:
+        """On all parts, or `only` some. The features are those of the candidate with the most weight, unadapted."""
+        by_member = [member.unadapted(subject, features) for member in self.members]
+        mixture = Mixture([member.reference(subject.source) for member in self.members], self.weights)
+        stored = load_state(self.folder.outputs) if subject.own and self.chosen else {}
+        self.decisions = self.decisions if subject.own else {}
+        found = {}
+        for part in only or subject.parts:
+            if part.key in stored:
+                logits = stored[part.key]
+            else:
+                behaviours = [Behaviour.of(subject.data, self.task, one, [part]) for one in by_member]
+                logits = self._logits(
+                    self._adapted(Evidence(mixture, mixture.side(behaviours), len(behaviours) > 1), part, subject)
+                )
+            found[part] = Output(logits.to(part.graph.device), by_member[int(np.argmax(self.weights))][part].features)
+        return found
+
+    def compare_scores(self, task: Task, found: Outputs) -> None:
+        """Its candidates are built in, and their checksums show damage."""
+
+    def _adapted(self, evidence: Evidence, part: Part, subject: Subject) -> np.ndarray:
+        probabilities = evidence.target.probabilities
+        if not part.is_target:
+            return probabilities
+        source = subject.source().batch
+        deep_weight = 0 if self._deep is None else self.weights[self._deep]
+        decision = self.decisions[part.key] = self.veto(
+            part, decide(evidence, reach_of(part.target, source), deep_weight)
+        )
+        if decision.adaptation is None or self._deep is None:
+            return probabilities
+        logger.info("Adapting to %s nodes by %s.", f"{len(part.nodes):,}", decision.adaptation)
+        steps = [Choice(catalogue().get("adaptation", decision.adaptation), {})]
+        deep = self.members[self._deep]
+        try:
+            logits = infer(lambda: deep.restored(part.graph), [part], steps, source, self.record["seed"])[part].logits
+        except RunFailed:
+            self.decisions[part.key] = Decision(None, 0, f"{decision.reason}, but {decision.adaptation} diverged")
+            return probabilities
+        adapted = softmax(self.task.class_logits(logits).cpu().numpy())
+        return as_sure_as_estimated((1 - decision.share) * probabilities + decision.share * adapted, evidence)
+
+    def _by_ood_validation(self, _part: Part, decision: Decision) -> Decision:
+        if decision.adaptation not in self.record.get("ruled_out", ()):
+            return decision
+        return Decision(None, 0, f"{decision.reason}, but {decision.adaptation} did harm on OOD validation")
+
+    def _logits(self, probabilities: np.ndarray) -> Tensor:
+        return self.task.from_class_logits(torch.from_numpy(log(probabilities))).float()

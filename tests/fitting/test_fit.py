@@ -1,0 +1,163 @@
+import json
+import shutil
+import signal
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from good_backbones import UsageError, diagnose, fit, load, predict
+from good_backbones.cli import invoke
+from good_backbones.config import resolve_flags
+from good_backbones.fitting import fit as fitting
+from good_backbones.policy.candidates import CANDIDATES
+from good_backbones.training.trainer import Trainer
+from support.shifted import community_graph, saved, scrambled, unlabelled, with_split
+from support.studies import as_json
+
+SOURCE = replace(with_split(community_graph(800, noise=1.2, homophily=0.95)), env_id=None)
+TARGET = community_graph(400, seed=1, noise=1.2, homophily=0.95)
+FAINT = replace(TARGET, x=TARGET.x / 4)
+"""The model is far less sure of it, and its class shares hold."""
+
+
+def choices(result):
+    tried = [{key: value for key, value in one.items() if key != "dir"} for one in result.tried]
+    return tried, result.decisions, result.estimate, result.verdict, result.shifts
+
+
+def test_target_labels_change_no_choice_estimate_or_prediction():
+    variants = [
+        (SOURCE, FAINT),
+        (scrambled(SOURCE, "id_test", "ood_val", "ood_test"), scrambled(FAINT)),
+        (SOURCE, unlabelled(FAINT)),
+    ]
+    first, *others = (fit(dataset=source, target=target, select="id_val") for source, target in variants)
+    assert first.decisions[-1]["adaptation"] == "InfoMax"
+    assert first.mean["ood_test"] > 0.8 > 0.5 > others[0].mean["ood_test"]
+    assert others[1].mean["ood_test"] is None
+    for other in others:
+        assert choices(other) == choices(first)
+        np.testing.assert_array_equal(*(load(one.runs[0].dir).predict_proba() for one in (first, other)))
+
+
+def test_one_folder_serves_predict_diagnose_and_load(capsys):
+    source, target = saved(SOURCE, "source.npz"), saved(FAINT, "target.npz")
+    result = as_json(capsys, "fit", "--dataset", source, "--target", target, "--out", "fitted")
+    assert (result["selection"], result["saw"]) == ("ood_val", "both")
+    assert sum(one["weight"] for one in result["tried"]) == pytest.approx(1)
+    assert all(one["for"] or one["against"] for one in result["tried"])
+    Path(source).unlink()
+    Path(target).rename("new.npz")
+    shutil.move("fitted", "elsewhere")
+
+    table = predict("elsewhere")
+    right = (table["prediction"] == table["label"]).groupby(table["split"]).mean().to_dict()
+    assert right == pytest.approx({split: score for split, score in result["mean"].items() if split != "gap"})
+    own, anew = table.query("graph == 'target'"), predict("elsewhere", "new.npz")
+    np.testing.assert_allclose(anew.filter(like="p_"), own.filter(like="p_"), atol=1e-5)
+    assert anew.attrs["adapted_by"] == ["InfoMax"]
+    for estimate in (anew.attrs["estimate"], as_json(capsys, "diagnose", "elsewhere")["estimate"]):
+        assert estimate == pytest.approx(result["estimate"], abs=1e-6)
+    assert own["confidence"].mean() == pytest.approx(result["estimate"]["score"], abs=0.01)
+    assert load("elsewhere").embed(TARGET).shape == (400, 64)
+    assert list(Path(result["tried"][0]["dir"].replace("fitted", "elsewhere")).glob("events.out.tfevents.*"))
+    with pytest.raises(UsageError, match="decides for itself"):
+        predict("elsewhere", adapt="Tent")
+
+
+def test_moved_class_shares_rule_out_info_max():
+    target = community_graph(400, seed=1, shares=(8, 1, 1), noise=1.2, homophily=0.95)
+    result = fit(dataset=SOURCE, target=replace(target, x=target.x / 2.5), select="id_val")
+    assert result.decisions[-1]["adaptation"] != "InfoMax"
+    assert result.mean["ood_test"] > 0.85
+
+
+@pytest.mark.parametrize(("edges", "fitting_best"), [("across classes", "GraphSAGE"), ("at random", "MLP")])
+def test_other_kinds_of_graph_get_their_candidates(edges, fitting_best):
+    graph = community_graph(900, noise=0.8 if edges == "at random" else 2, homophily=0)
+    if edges == "across classes":
+        rng, ends = np.random.default_rng(0), np.repeat(np.arange(900), 8)
+        starts = [rng.choice(np.flatnonzero(graph.y == (graph.y[end] + 1) % 3)) for end in ends]
+        graph = replace(graph, edge_index=np.stack([starts, ends]))
+    tried = {one["name"]: one for one in fit(dataset=replace(with_split(graph), env_id=None)).tried}
+    assert tried[fitting_best]["weight"] > 2 * tried["Deep DGAT"]["weight"]
+    assert tried["Deep DGAT"]["against"]
+
+
+def test_vrex_is_used_where_a_simulated_shift_supports_it():
+    result = fit(select="id_val")  # SpuriousSBM
+    assert result.tried[-1]["weight"] == 1
+    assert "held-out training environment, VREx gained" in result.tried[-1]["for"][0]
+    assert result.mean["ood_test"] > 0.6
+    assert not fit(dataset=replace(SOURCE, env_id=np.arange(800) // 8 % 3)).tried[-1]["weight"]
+
+
+def test_no_preset_of_a_data_set_reaches_a_candidate():
+    plain, with_presets = (resolve_flags({"dataset": name}) for name in ("Photo", "TwitchE"))
+    for candidate in CANDIDATES:
+        first, second = (candidate.config(base).to_dict() for base in (plain, with_presets))
+        assert {**first, "dataset": None} == {**second, "dataset": None}
+
+
+def count_epochs(monkeypatch, after=lambda count: None):
+    counted, run_epoch = [], Trainer.run_epoch
+
+    def counting(trainer):
+        counted.append(trainer.config.backbone.name)
+        after(len(counted))
+        return run_epoch(trainer)
+
+    monkeypatch.setattr(Trainer, "run_epoch", counting)
+    return counted
+
+
+def test_it_resumes_after_a_kill_and_ends_as_one_that_never_stopped(monkeypatch):
+    whole = fit(dataset=SOURCE, out="whole")
+    counted = count_epochs(monkeypatch, lambda count: count == 20 and signal.raise_signal(signal.SIGTERM))
+    with pytest.raises(KeyboardInterrupt):
+        fit(dataset=SOURCE)
+    with pytest.raises(UsageError, match="no finished fit"):
+        predict("runs")
+    for _ in range(2):
+        resumed = fit(dataset=SOURCE)
+        assert len(counted) == 15 * len(CANDIDATES)
+    assert (choices(resumed), resumed.mean) == (choices(whole), whole.mean)
+
+
+@pytest.mark.parametrize(("limit", "epochs", "used"), [(10, 8, 1), (50, 36, 2)])
+def test_the_time_limit_gives_the_best_so_far_and_the_same_command_goes_on(monkeypatch, limit, epochs, used):
+    counted = count_epochs(monkeypatch)
+    monkeypatch.setattr(fitting.time, "time", lambda: 1000.0 + len(counted))  # a second an epoch
+    result = fit(dataset=SOURCE, time_limit=limit)
+    assert (len(counted), sum(bool(one["weight"]) for one in result.tried)) == (epochs, used)
+    assert "time limit" in result.notes[-1]
+    assert diagnose("runs").estimate.score == pytest.approx(result.estimate["score"])
+    assert not any("time limit" in note for note in fit(dataset=SOURCE).notes)
+    assert len(counted) == 15 * len(CANDIDATES)
+
+
+def test_workers_give_the_same_fit():
+    flags = {"dataset": saved(SOURCE, "g.npz"), "threads": 1}
+    assert choices(fit(**flags, out="here")) == choices(fit(**flags, out="workers", jobs=1))
+
+
+def test_seeds_are_averaged_and_an_edit_is_refused(capsys):
+    assert invoke(["fit", "--dataset", saved(SOURCE, "g.npz"), "--runs", "2", "--metric", "macro_f1"]) == 0
+    assert "Deep DGAT, which" in capsys.readouterr().out
+    files = sorted(Path("runs").rglob("fit.json"))
+    np.testing.assert_allclose(
+        load("runs").predict_proba(), np.mean([load(f.parent).predict_proba() for f in files], 0)
+    )
+    record = json.loads(files[0].read_text())
+    record["tried"][0]["weight"] = 1
+    files[0].write_text(json.dumps(record))
+    with pytest.raises(UsageError, match=r"fit\.json was edited"):
+        load("runs")
+
+
+@pytest.mark.parametrize("flags", [{"backbone": "GCN"}, {"set": {"train.lr": 1}}, {"time_limit": 0}, {"adapt": "Tent"}])
+def test_what_it_would_ignore_is_refused(flags):
+    with pytest.raises(UsageError, match=r"itself|above 0"):
+        fit(**flags)
