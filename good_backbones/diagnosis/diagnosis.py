@@ -64,7 +64,9 @@ class Diagnosis:
                 "confidence": float(probabilities[at].max()),
             }
 
-        least = np.lexsort((-evidence.target.energy, -ranks))[:NODES_LISTED]
+        least = np.lexsort((-np.abs(evidence.target.energy - np.median(evidence.validation.energy)), -ranks))[
+            :NODES_LISTED
+        ]
         facts = {"shifts": shifts, "nodes": len(rows), "least_familiar": list(map(listed, least)), "classes": classes}
         return cls(**vars(judged), **facts, evidence=evidence, profile=profile)  # type: ignore[arg-type]
 

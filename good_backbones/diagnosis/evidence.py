@@ -1,7 +1,7 @@
 """What one model, or a weighted mean of several, does on validation nodes and on a target. No target label is here."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -22,6 +22,7 @@ class Side(NamedTuple):
     """For each node, the share of the members that answer as the mixture does."""
     energy: np.ndarray
     homophily: float | None
+    isolation: float
 
     @property
     def classes(self) -> np.ndarray:
@@ -57,12 +58,22 @@ class Mixture:
         energy = self.weights @ np.stack(
             [one.energy / heat for one, heat in zip(members, self.temperatures, strict=True)]
         )
-        return Side(probabilities, agreement, energy, float(self.weights @ known) if known else None)
+        return Side(
+            probabilities, agreement, energy, float(self.weights @ known) if known else None, members[0].isolation
+        )
 
     def validation(self, split: str) -> tuple[Side, np.ndarray]:
         """With its labels."""
         members = self._validation(split)
         return self.side([one.behaviour for one in members]), members[0].y
+
+    def without_edges(self) -> Side | None:
+        """The first validation set under that simulated shift."""
+        members = zip(self._validation(self.splits[0]), self.references, strict=True)
+        changed = [
+            replace(v.behaviour, logits=r.without_edges, isolation=1) for v, r in members if r.without_edges is not None
+        ]
+        return self.side(changed) if len(changed) == len(self.references) else None
 
     def _validation(self, split: str) -> list[Validation]:
         return [reference.validation[split] for reference in self.references]
@@ -90,6 +101,11 @@ class Evidence:
     @property
     def labels(self) -> np.ndarray:
         return self.mixture.references[0].validation[self.mixture.splits[0]].y
+
+    def lag_of(self, member: int) -> float:
+        """How far one member's validation accuracy is below the mixture's."""
+        logits = self.mixture.references[member].validation[self.mixture.splits[0]].behaviour.logits
+        return float(self.right.mean() - (logits.argmax(axis=1) == self.labels).mean())
 
     @property
     def confidence_loss(self) -> float:

@@ -6,20 +6,23 @@ from typing import Any
 
 import numpy as np
 
+from ..api.inference import Calibration
 from ..config import IN_MEMORY, layer_from_flags, resolve
 from ..devices import running
 from ..diagnosis.reference import Reference
 from ..errors import RunFailed
 from ..inference.problem import Problem
+from ..inference.stage import outputs
 from ..policy.candidates import CANDIDATES, INVARIANT, TRIAL
 from ..policy.simulation import held_out_environment
 from ..policy.weights import paired_gain, stacked_weights
-from ..serving.seed import SavedSeed, Subject
+from ..storage.checkpoints import load_state
 from ..storage.results import SCORE_NAMES, MetricFacts
+from ..training.building import restore_model
 from .runner import Runner, Trained
 
 _OOD_VALIDATION_DROP = 0.08
-_SIMULATED_GAIN = 0.05
+_SIMULATED_DROP = 0.12
 _ID_LOSS_ALLOWED = 0.10
 
 
@@ -61,7 +64,7 @@ def _evidence_for_invariance(
             return True, f"The others lose {100 * (before - after):.0f} points from ID to OOD validation."
     first = runs[0].folder
     risks = first.read_history()[first.read_result()["selected"][runner.base.general.select]["epoch"] - 1]["risks"]
-    if (data := held_out_environment(runner.problem, risks)) is None:
+    if (data := held_out_environment(runner.problem.dataset, risks)) is None:
         return False, "There are too few environments or nodes to simulate a shift between them."
     if deadline is not None and time.time() > deadline:
         return False, "No time was left to simulate a shift."
@@ -75,15 +78,23 @@ def _evidence_for_invariance(
     )
     if failure := next(filter(None, (run.failure for run in trials)), None):
         return False, f"The simulated shift gave no answer. {failure}"
-    (part,) = problem.parts_in("ood_test")
-    subject = Subject(data, [part], True, lambda: problem)
     with running(general.threads, problem.device):
-        found = [SavedSeed(run.folder, run.folder.read_result(), None, ()).unadapted(subject)[part] for run in trials]
-    plain, invariant = ((one.logits.argmax(dim=1) == part.y).cpu().numpy() for one in found)
+        (known, plain), (_, invariant) = (_right_at_the_end(run, problem) for run in trials)
+    if (drop := known.mean() - plain.mean()) < _SIMULATED_DROP:
+        return False, f"Holding out a training environment cost ERM only {100 * max(drop, 0):.1f} points there."
     gain, is_significant = paired_gain(invariant, plain)
-    words = f"On a held-out training environment, VREx {'gained' if gain > 0 else 'lost'} {100 * abs(gain):.1f} points"
-    is_supported = is_significant and gain > _SIMULATED_GAIN
-    return is_supported, words + (", which is no clear gain." if gain > 0 and not is_supported else ".")
+    words = f"On a held-out training environment ERM lost {100 * drop:.1f} points, and VREx"
+    if is_significant and gain > 0:
+        return True, f"{words} won {100 * gain:.1f} back."
+    return False, f"{words} was not clearly better."
+
+
+def _right_at_the_end(run: Trained, problem: Problem) -> list[np.ndarray]:
+    """On validation and on the held-out nodes. The last epoch counts, since validation would pick one like ERM's."""
+    config, weights = resolve(run.folder.read_result()["config"]), load_state(run.folder.checkpoint("last"))
+    model = restore_model(config, weights, problem.batch.graph, problem.task, 0, Calibration(1.0, []))
+    found = outputs(model, [*problem.parts_in("id_val"), *problem.parts_in("ood_test")])
+    return [(output.logits.argmax(dim=1) == part.y).cpu().numpy() for part, output in found.items()]
 
 
 def _entry(run: Trained, weight: float, finished: list[Trained], runner: Runner) -> dict[str, Any]:

@@ -14,7 +14,8 @@ LOST_CONFIDENCE = 0.10
 SHARES_HOLD = 0.16
 """InfoMax forces the source's class shares on the target, and loses about half of what they moved."""
 WITHIN_REACH = 0.10
-LEAST_WEIGHT = 0.2
+LARGEST_LAG = 0.03
+OPTIONS = {"InfoMax": {"weight": 0.25, "balance": 4.0}, "SelfTraining": {}}
 
 
 @dataclass(frozen=True)
@@ -26,16 +27,19 @@ class Decision:
     reason: str
 
 
-def decide(evidence: Evidence, reach: float, deep_weight: float) -> Decision:
-    """`reach` is the share of the target's nodes that have a training node as a neighbour."""
+def decide(evidence: Evidence, reach: float, deep_lag: float) -> Decision:
+    """`reach` is the share of the target's nodes that have a training node as a neighbour.
+
+    `deep_lag` is how far the deep candidate's validation accuracy is below the mixture's.
+    """
     lost, moved, count = evidence.confidence_loss, evidence.share_shift, len(evidence.target.probabilities)
     fell = f"confidence is {100 * abs(lost):.0f} points {'lower' if lost > 0 else 'higher'} than on validation"
     if count < FEWEST_NODES:
         return Decision(None, 0, f"{count} nodes are too few to learn from")
     if lost < LOST_CONFIDENCE:
         return Decision(None, 0, f"{fell}, so there is little to win")
-    if deep_weight < LEAST_WEIGHT:
-        return Decision(None, 0, f"{fell}, but adapting relies on neighbours sharing a class, which helps little here")
+    if deep_lag > LARGEST_LAG:
+        return Decision(None, 0, f"{fell}, but the deep candidate, which adapting builds on, is weak here")
     shares = f"the predicted class shares moved by {moved:.0%}"
     if moved > SHARES_HOLD:
         return Decision("SelfTraining", 0.5, f"{fell}, and {shares}, which rules out InfoMax")

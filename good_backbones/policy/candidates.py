@@ -47,5 +47,8 @@ CANDIDATES = (
 _VREX = {"ood.ood_alg": "VREx", "ood.ood_param": 100, "ood.warmup": 0.1}
 INVARIANT = Candidate("DGAT + VREx", "is for features that mislead in some environments", "DGAT", {**_QUICK, **_VREX})
 _SMALL = {**_QUICK, "train.max_epoch": 100, "model.dim_hidden": 32}
-TRIAL = tuple(Candidate(name, "", "MLP", {**_SMALL, **own}) for name, own in (("ERM", {}), ("VREx", _VREX)))
+TRIAL = (
+    Candidate("ERM on a simulated shift", "", "DGAT", _SMALL),
+    Candidate("VREx on a simulated shift", "", "DGAT", {**_SMALL, **_VREX, "ood.ood_param": 1000}),
+)
 """Two cheap models that meet a simulated shift, to tell whether `INVARIANT` is worth training."""

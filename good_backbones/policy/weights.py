@@ -13,7 +13,7 @@ _PRIOR_NODES = 10
 _ID_AGAINST_OOD = 0.25
 _ROUNDS = 300
 SMALLEST_WEIGHT = 0.02
-SIGNIFICANT = 2.5
+SIGNIFICANT = 2.0
 
 
 def stacked_weights(references: Sequence[Reference]) -> np.ndarray:

@@ -20,7 +20,7 @@ from ..errors import RunFailed, UsageError
 from ..inference.parts import Part
 from ..inference.stage import Outputs, infer
 from ..nn.model import Model
-from ..policy.adapting import Decision, decide, reach_of
+from ..policy.adapting import OPTIONS, Decision, decide, reach_of
 from ..policy.candidates import DEEP
 from ..registry import catalogue
 from ..storage.checkpoints import load_state
@@ -86,14 +86,12 @@ class FittedSeed:
         if not part.is_target:
             return probabilities
         source = subject.source().batch
-        deep_weight = 0 if self._deep is None else self.weights[self._deep]
-        decision = self.decisions[part.key] = self.veto(
-            part, decide(evidence, reach_of(part.target, source), deep_weight)
-        )
+        lag = 1.0 if self._deep is None else evidence.lag_of(self._deep)
+        decision = self.decisions[part.key] = self.veto(part, decide(evidence, reach_of(part.target, source), lag))
         if decision.adaptation is None or self._deep is None:
             return probabilities
         logger.info("Adapting to %s nodes by %s.", f"{len(part.nodes):,}", decision.adaptation)
-        steps = [Choice(catalogue().get("adaptation", decision.adaptation), {})]
+        steps = [Choice(catalogue().get("adaptation", decision.adaptation), OPTIONS[decision.adaptation])]
         deep = self.members[self._deep]
         try:
             logits = infer(lambda: deep.restored(part.graph), [part], steps, source, self.record["seed"])[part].logits

@@ -102,7 +102,8 @@ class SavedSeed:
         if (path := self.folder.reference(self.rule)).exists():
             return Reference.load(path)
         problem = source()  # the first release stored none
-        return Reference.of(problem, outputs(self.restored(problem.batch.graph), problem.parts), self.rule)
+        model = self.restored(problem.batch.graph)
+        return Reference.of(problem, model, outputs(model, problem.parts), self.rule)
 
     def unadapted(self, subject: Subject, features: bool = False) -> Outputs:
         """The last answer is kept, since a diagnosis asks for it again."""

@@ -100,7 +100,7 @@ class Trainer:
         """The epoch that `rule` chose, judged. It leaves the model with that epoch's weights."""
         self.model.load_state_dict(self.best_weights[rule])
         found = outputs(self.model, self.problem.parts)
-        self.references[rule] = Reference.of(self.problem, found, rule)
+        self.references[rule] = Reference.of(self.problem, self.model, found, rule)
         calibration = calibration_of(self.problem, found)._asdict()
         chosen = {"epoch": self.selections[rule].epoch, **judge(self.problem, found), "calibration": calibration}
         return {**chosen, "energies": self.energies()} if self.config.train.energies else chosen

@@ -89,7 +89,7 @@ def test_other_kinds_of_graph_get_their_candidates(edges, fitting_best):
 def test_vrex_is_used_where_a_simulated_shift_supports_it():
     result = fit(select="id_val")  # SpuriousSBM
     assert result.tried[-1]["weight"] == 1
-    assert "held-out training environment, VREx gained" in result.tried[-1]["for"][0]
+    assert "and VREx won" in result.tried[-1]["for"][0]
     assert result.mean["ood_test"] > 0.6
     assert not fit(dataset=replace(SOURCE, env_id=np.arange(800) // 8 % 3)).tried[-1]["weight"]
 
