@@ -15,7 +15,7 @@ SHARES_HOLD = 0.16
 """InfoMax forces the source's class shares on the target, and loses about half of what they moved."""
 WITHIN_REACH = 0.10
 LARGEST_LAG = 0.03
-OPTIONS = {"InfoMax": {"weight": 0.25, "balance": 4.0}, "SelfTraining": {}}
+OPTIONS = {"InfoMax": {"weight": 0.2, "balance": 3.0}, "SelfTraining": {}}
 
 
 @dataclass(frozen=True)
