@@ -2,22 +2,21 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 
-from ..inference.calibration import temperature_where
-from .evidence import Evidence, Side, log, softmax, total_variation
+from .evidence import Evidence, Side, total_variation
 from .shifts import Shift
 
 Verdict = Literal["holds", "degraded", "unknown"]
 
 ERRORS = 1.645
 """Standard errors on each side of a 90% interval."""
-ALONE = (0.75, 0.0)
-TOGETHER = (0.5, 0.5)
-"""Accuracy lost for each point of confidence lost, and of agreement lost: for one network, and for several."""
+ALONE = (0.65, 0.0, 0.45)
+TOGETHER = (0.4, 0.7, 0.2)
+"""Accuracy lost for each point lost of confidence, agreement and homophily: for one network, and for several."""
 DOUBT_PER_DROP = 0.25
 DOUBT_PER_SHARE_SHIFT = 0.08
 GAIN_PER_CHANGE = 0.25
@@ -26,9 +25,10 @@ DOUBT_PER_CHANGE = 0.15
 
 NOTABLE_DROP = 0.04
 LARGE_DROP = 0.10
+_EARLY_LOSS = 1.5  # most of what edges give is lost before the last one is
 _SIGNIFICANT = 3.0
 _FEWEST_NODES = 20
-_BEYOND_REACH = {"all features": 0.75, "unseen_categories": 0.2, "neighbour_similarity": 0.7}
+_BEYOND_REACH = {"all features": 0.9, "unseen_categories": 0.2, "neighbour_similarity": 0.7}
 """Past these sizes, a model can be confident and wrong."""
 
 
@@ -77,34 +77,36 @@ def judge_without_labels(evidence: Evidence, classes: np.ndarray, shifts: Sequen
     return Judgement(Estimate(score, low, high), verdict, id_score, reasons)
 
 
-def as_sure_as_estimated(probabilities: np.ndarray, evidence: Evidence) -> np.ndarray:
-    """Adapting makes a model sure of its answers, right or not. This gives it the confidence of its estimate."""
-    aim, logits = judge_without_labels(evidence, probabilities.argmax(axis=1), ()).estimate.score, log(probabilities)
-    temperature = temperature_where(lambda heat: softmax(logits / heat).max(axis=1).mean() > aim)
-    return softmax(logits / temperature)
-
-
 def _drop(evidence: Evidence) -> tuple[float, float]:
-    """The accuracy that the unadapted model loses, and the part of that which chance could give."""
-    drop, error = _drop_by_signals(evidence)
-    for split in evidence.mixture.splits[
-        1:
-    ]:  # OOD validation shows a drop that the signals miss, as of a concept shift
-        side, y = evidence.mixture.validation(split)
-        right = side.classes == y
-        missed = evidence.right.mean() - right.mean() - _drop_by_signals(replace(evidence, target=side))[0]
-        if missed > _SIGNIFICANT * math.hypot(*(_share_error(one.mean(), len(one)) for one in (right, evidence.right))):
-            drop += float(missed)
-    return drop, error
+    """The accuracy that the unadapted model loses, and the standard error of that."""
+    mixture, before, target = evidence.mixture, evidence.validation, evidence.target
+
+    def missed(side: Side, y: np.ndarray) -> float:
+        """The part of a known drop that the signals do not show."""
+        return float(evidence.right.mean() - (side.classes == y).mean()) - _signals(evidence, side)[0]
+
+    drop, error = _signals(evidence, target)
+    if (isolated := mixture.without_edges()) and target.isolation > before.isolation:
+        way_there = (target.isolation - before.isolation) / (1 - before.isolation)
+        drop += min(_EARLY_LOSS * way_there, 1) * max(missed(isolated, evidence.labels), 0)
+    for split in mixture.splits[1:]:  # OOD validation can show a concept shift
+        side, y = mixture.validation(split)
+        if missed(side, y) > _SIGNIFICANT * math.hypot(
+            _share_error(0.5, len(y)), _share_error(0.5, len(evidence.right))
+        ):
+            drop += missed(side, y)
+    return max(drop, 0), error  # to be surer than on validation is no sign of being better
 
 
-def _drop_by_signals(evidence: Evidence) -> tuple[float, float]:
-    per_confidence, per_agreement = TOGETHER if evidence.has_diverse_members else ALONE
-    before, after = (
-        per_confidence * side.confidence + per_agreement * side.agreement
-        for side in (evidence.validation, evidence.target)
-    )
-    return float(before.mean() - after.mean()), math.sqrt(before.var() / len(before) + after.var() / len(after))
+def _signals(evidence: Evidence, side: Side) -> tuple[float, float]:
+    per_confidence, per_agreement, per_homophily = TOGETHER if evidence.has_diverse_members else ALONE
+    known = evidence.validation
+    before, after = (per_confidence * one.confidence + per_agreement * one.agreement for one in (known, side))
+    drop, variance = float(before.mean() - after.mean()), before.var() / len(before) + after.var() / len(after)
+    if known.homophily is not None and side.homophily is not None:
+        drop += per_homophily * max(known.homophily - side.homophily, 0)
+        variance += (per_homophily * _share_error(known.homophily, min(len(before), len(after)))) ** 2
+    return drop, math.sqrt(variance)
 
 
 def _adaptation(before: Side, classes: np.ndarray) -> tuple[float, float]:
@@ -126,10 +128,13 @@ def _beyond_reach(evidence: Evidence, shifts: Sequence[Shift]) -> Iterator[str]:
         if count < _FEWEST_NODES:
             yield f"There are only {count} {name} nodes."
     for shift in shifts:
-        if shift.size > _BEYOND_REACH.get(shift.name if shift.kind == "feature" else shift.kind, math.inf):
+        is_benign = shift.kind == "neighbour_similarity" and abs(shift.target) > abs(shift.source)
+        if not is_benign and shift.size > _BEYOND_REACH.get(
+            shift.name if shift.kind == "feature" else shift.kind, math.inf
+        ):
             yield f"{shift.text} So far from training, a model can be confident and wrong."
-    if evidence.share_shift > 0.5 and evidence.confidence_loss < 0:
-        yield "The model is surer than on validation, and of quite other classes. Damaged features do that too."
+    if evidence.confidence_loss < (-0.02 if evidence.share_shift > 0.2 else -0.05):
+        yield "The model is surer than on validation. Easier nodes do that, and so do damaged features."
 
 
 def _share_error(share: float, count: int) -> float:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..api.metric import Predictions
-from ..inference.calibration import calibrate
+from ..inference.calibration import calibrate, temperature_where
 from .reference import Behaviour, Reference, Validation
 
 _SMALLEST = 1e-30
@@ -71,7 +71,9 @@ class Mixture:
         """The first validation set under that simulated shift."""
         members = zip(self._validation(self.splits[0]), self.references, strict=True)
         changed = [
-            replace(v.behaviour, logits=r.without_edges, isolation=1) for v, r in members if r.without_edges is not None
+            replace(v.behaviour, logits=r.without_edges, homophily=None, isolation=1)
+            for v, r in members
+            if r.without_edges is not None
         ]
         return self.side(changed) if len(changed) == len(self.references) else None
 
@@ -115,6 +117,12 @@ class Evidence:
     def share_shift(self) -> float:
         """How far the predicted class shares moved, in total variation."""
         return total_variation(self.validation.probabilities.mean(axis=0), self.target.probabilities.mean(axis=0))
+
+
+def as_sure_as(probabilities: np.ndarray, confidence: float) -> np.ndarray:
+    """With the temperature that gives this mean confidence. Adapting makes a model sure, right or not."""
+    logits = log(probabilities)
+    return softmax(logits / temperature_where(lambda heat: softmax(logits / heat).max(axis=1).mean() > confidence))
 
 
 def total_variation(first: np.ndarray, second: np.ndarray) -> float:

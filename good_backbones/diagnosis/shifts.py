@@ -18,7 +18,7 @@ _ERRORS = 3.5
 _FEATURES_LISTED = 8
 _LEAST = {
     "feature": 0.2,
-    "all features": 0.5,
+    "all features": 0.35,
     "degree": 0.2,
     "homophily": 0.05,
     "neighbour_similarity": 0.3,
@@ -75,8 +75,10 @@ def prediction_shifts(validation: Side, target: Side, classes: Sequence[str]) ->
 
 def feature_distance(source: Profile, target: Profile) -> float:
     """How far the features' means and spreads moved in all, less what chance gives, over their total spread."""
-    chance = source.spread**2 / source.nodes + target.spread**2 / target.nodes
-    moved = ((target.mean - source.mean) ** 2 + (target.spread - source.spread) ** 2 - 2 * chance).sum()
+    # The spread of a rare word is far less certain than that of a normal feature, which the range accounts for.
+    noise = np.maximum(source.spread**2, (source.high - source.low).astype(np.float64) ** 2 / 4)
+    chance = (source.spread**2 + noise) * (1 / source.nodes + 1 / target.nodes)
+    moved = ((target.mean - source.mean) ** 2 + (target.spread - source.spread) ** 2 - chance).sum()
     return math.sqrt(max(moved, 0) / max((source.spread**2).sum(), 1e-12))
 
 

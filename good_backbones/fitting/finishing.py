@@ -46,7 +46,7 @@ def finish_seed(
     def in_time(part: Part, decision: Decision) -> Decision:
         if decision.adaptation and deadline is not None and time.time() + cost > deadline:
             out_of_time.append(part)
-            return Decision(None, 0, f"{decision.reason}, but no time was left for {decision.adaptation}")
+            return decision.overruled(f"no time was left for {decision.adaptation}")
         return usual_veto(part, decision)
 
     model.veto, found = in_time, dict(unadapted)

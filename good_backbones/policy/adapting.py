@@ -1,55 +1,73 @@
-"""Whether and how to adapt to one target, from evidence that needs none of its labels."""
+"""Whether and how to adapt to one target, from evidence that needs none of its labels. docs/fit.md has the reasons."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..api.batch import Batch
 from ..api.inference import Target
-from ..diagnosis.evidence import Evidence
+from ..diagnosis.estimate import judge_without_labels
+from ..diagnosis.evidence import Evidence, as_sure_as
+from .candidates import DEEP, NEAR
 
 FEWEST_NODES = 100
 """Fewer show their class shares too roughly."""
-LOST_CONFIDENCE = 0.10
 SHARES_HOLD = 0.16
 """InfoMax forces the source's class shares on the target, and loses about half of what they moved."""
+LOST_CONFIDENCE = {"SelfTraining": 0.04, "InfoMax": 0.10}
 WITHIN_REACH = 0.10
 LARGEST_LAG = 0.03
-OPTIONS = {"InfoMax": {"weight": 0.2, "balance": 3.0}, "SelfTraining": {}}
+REBALANCING = 1.5
+OPTIONS: dict[str, dict[str, float]] = {"InfoMax": {"weight": 0.2, "balance": 3.0}, "SelfTraining": {"rounds": 2}}
 
 
 @dataclass(frozen=True)
 class Decision:
-    adaptation: str | None
-    """The one that is applied to the deep candidate."""
-    share: float
-    """Of the adapted model in the answer. The rest is the unadapted mixture."""
     reason: str
+    adaptation: str | None = None
+    candidates: Sequence[str] = ()
+    """Those that are adapted."""
+
+    def overruled(self, because: str) -> "Decision":
+        return Decision(f"{self.reason}, but {because}")
 
 
-def decide(evidence: Evidence, reach: float, deep_lag: float) -> Decision:
+def decide(evidence: Evidence, reach: float, lags: Mapping[str, float]) -> Decision:
     """`reach` is the share of the target's nodes that have a training node as a neighbour.
 
-    `deep_lag` is how far the deep candidate's validation accuracy is below the mixture's.
+    `lags` says how far each candidate's validation accuracy is below that of their mixture.
     """
     lost, moved, count = evidence.confidence_loss, evidence.share_shift, len(evidence.target.probabilities)
-    fell = f"confidence is {100 * abs(lost):.0f} points {'lower' if lost > 0 else 'higher'} than on validation"
     if count < FEWEST_NODES:
-        return Decision(None, 0, f"{count} nodes are too few to learn from")
-    if lost < LOST_CONFIDENCE:
-        return Decision(None, 0, f"{fell}, so there is little to win")
-    if deep_lag > LARGEST_LAG:
-        return Decision(None, 0, f"{fell}, but the deep candidate, which adapting builds on, is weak here")
-    shares = f"the predicted class shares moved by {moved:.0%}"
-    if moved > SHARES_HOLD:
-        return Decision("SelfTraining", 0.5, f"{fell}, and {shares}, which rules out InfoMax")
-    if reach > WITHIN_REACH:
-        return Decision(
-            "SelfTraining", 0.5, f"{fell}, and {reach:.0%} of the nodes have a labelled neighbour to learn from"
-        )
-    return Decision(
-        "InfoMax", 1.0, f"{fell}, {shares} only, and {'hardly any' if reach else 'no'} node has a labelled neighbour"
+        return Decision(f"{count} nodes are too few to learn from")
+    adaptation, suited = ("SelfTraining", (DEEP, NEAR)) if moved > SHARES_HOLD else ("InfoMax", (DEEP,))
+    facts = (
+        f"confidence is {100 * abs(lost):.0f} points {'lower' if lost > 0 else 'higher'} than on validation, and the "
+        f"predicted class shares moved by {moved:.0%}"
     )
+    if lost < LOST_CONFIDENCE[adaptation]:
+        return Decision(f"{facts}, so there is little to win")
+    if adaptation == "InfoMax" and reach > WITHIN_REACH:
+        return Decision(facts).overruled(f"{reach:.0%} of the nodes have a labelled neighbour, which tells more")
+    if not (strong := [one.name for one in suited if lags.get(one.name, 1) <= LARGEST_LAG]):
+        return Decision(facts).overruled("adapting relies on propagation, whose candidates are weak here")
+    why = (
+        "InfoMax would force the old shares" if adaptation == "SelfTraining" else "hardly any has a labelled neighbour"
+    )
+    return Decision(f"{facts}; {why}", adaptation, strong)
+
+
+def combine(decision: Decision, evidence: Evidence, adapted: Sequence[np.ndarray]) -> np.ndarray:
+    """The final probabilities, from those of the adapted candidates. They are as sure as the estimate allows."""
+    final = adapted[0]
+    if decision.adaptation == "SelfTraining":
+        before = evidence.target
+        final = sum((as_sure_as(one, before.confidence.mean()) for one in adapted), before.probabilities)
+        # The new class shares are unknown, so the further they moved, the less the old ones should count.
+        shares = evidence.validation.probabilities.mean(axis=0)
+        final = final / np.maximum(shares, 0.1 / len(shares)) ** min(REBALANCING * evidence.share_shift, 1)
+    return as_sure_as(final, judge_without_labels(evidence, final.argmax(axis=1), ()).estimate.score)
 
 
 def reach_of(target: Target, source: Batch) -> float:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,15 +14,13 @@ from ..api.graph import Graph
 from ..api.task import Task
 from ..config import Choice
 from ..config.yaml_files import Layer, merge
-from ..diagnosis.estimate import as_sure_as_estimated
 from ..diagnosis.evidence import Evidence, Mixture, log, softmax
 from ..diagnosis.reference import Behaviour
 from ..errors import RunFailed, UsageError
 from ..inference.parts import Part
 from ..inference.stage import Outputs, infer
 from ..nn.model import Model
-from ..policy.adapting import OPTIONS, Decision, decide, reach_of
-from ..policy.candidates import DEEP
+from ..policy.adapting import OPTIONS, Decision, combine, decide, reach_of
 from ..registry import catalogue
 from ..storage.checkpoints import load_state
 from ..storage.folders import RunFolder
@@ -46,7 +45,7 @@ class FittedSeed:
         folders = [RunFolder(folder.path.parent / one["dir"]) for one in used]
         self.members = [SavedSeed(one, one.read_result(), None, given) for one in folders]
         self.weights: list[float] = [one["weight"] for one in used]
-        self._deep = next((at for at, one in enumerate(used) if one["name"] == DEEP.name), None)
+        self._names: list[str] = [one["name"] for one in used]
         self.config, self.task = self.members[0].config, self.members[0].task
         self.decisions: dict[str, Decision] = {key: Decision(**one) for key, one in record.get("decisions", {}).items()}
         """By the key of each target, from the last inference."""
@@ -85,26 +84,26 @@ class FittedSeed:
         probabilities = evidence.target.probabilities
         if not part.is_target:
             return probabilities
-        source = subject.source().batch
-        lag = 1.0 if self._deep is None else evidence.lag_of(self._deep)
-        decision = self.decisions[part.key] = self.veto(part, decide(evidence, reach_of(part.target, source), lag))
-        if decision.adaptation is None or self._deep is None:
+        source, lags = subject.source().batch, {name: evidence.lag_of(at) for at, name in enumerate(self._names)}
+        decision = self.decisions[part.key] = self.veto(part, decide(evidence, reach_of(part.target, source), lags))
+        if (name := decision.adaptation) is None:
             return probabilities
-        logger.info("Adapting to %s nodes by %s.", f"{len(part.nodes):,}", decision.adaptation)
-        steps = [Choice(catalogue().get("adaptation", decision.adaptation), OPTIONS[decision.adaptation])]
-        deep = self.members[self._deep]
-        try:
-            logits = infer(lambda: deep.restored(part.graph), [part], steps, source, self.record["seed"])[part].logits
-        except RunFailed:
-            self.decisions[part.key] = Decision(None, 0, f"{decision.reason}, but {decision.adaptation} diverged")
-            return probabilities
-        adapted = softmax(self.task.class_logits(logits).cpu().numpy())
-        return as_sure_as_estimated((1 - decision.share) * probabilities + decision.share * adapted, evidence)
+        logger.info("Adapting to %s nodes by %s.", f"{len(part.nodes):,}", name)
+        steps, adapted = [Choice(catalogue().get("adaptation", name), OPTIONS[name])], []
+        for candidate in decision.candidates:
+            model = partial(self.members[self._names.index(candidate)].restored, part.graph)
+            try:
+                logits = infer(model, [part], steps, source, self.record["seed"])[part].logits
+            except RunFailed:
+                self.decisions[part.key] = decision.overruled(f"{name} diverged")
+                return probabilities
+            adapted.append(softmax(self.task.class_logits(logits).cpu().numpy()))
+        return combine(decision, evidence, adapted)
 
     def _by_ood_validation(self, _part: Part, decision: Decision) -> Decision:
         if decision.adaptation not in self.record.get("ruled_out", ()):
             return decision
-        return Decision(None, 0, f"{decision.reason}, but {decision.adaptation} did harm on OOD validation")
+        return decision.overruled(f"{decision.adaptation} did harm on OOD validation")
 
     def _logits(self, probabilities: np.ndarray) -> Tensor:
         return self.task.from_class_logits(torch.from_numpy(log(probabilities))).float()
