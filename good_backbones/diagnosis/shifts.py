@@ -89,10 +89,10 @@ def _features(source: Profile, target: Profile, columns: Columns) -> Iterator[Sh
     errors, change = -NormalDist().inv_cdf(_FALSE_ALARMS / 2 / len(spread)), np.abs(target.mean - source.mean)
     moved = np.flatnonzero((change > errors * error) & (change > _LEAST["feature"] * spread))
     for index in moved[np.argsort(-(change / spread)[moved], kind="stable")][:_FEATURES_LISTED].tolist():
-        size, means = float(change[index] / spread[index]), (float(side.mean[index]) for side in (source, target))
-        way = "higher" if target.mean[index] > source.mean[index] else "lower"
+        size, before, after = float(change[index] / spread[index]), float(source.mean[index]), float(target.mean[index])
+        way = "higher" if after > before else "lower"
         text = f"Feature {columns.label(index)} is {way} by {size:.2g} standard deviations."
-        yield Shift("feature", columns.label(index).replace("'", ""), *means, size, text)
+        yield Shift("feature", columns.label(index).replace("'", ""), before, after, size, text)
     if (distance := feature_distance(source, target)) > _LEAST["all features"] or len(moved) > _FEATURES_LISTED:
         text = (
             f"The means of {len(moved):,} of the {len(spread):,} features moved. All means and spreads together "

@@ -116,7 +116,7 @@ class Model(Predictor):
         returned = self.backbone(graph, tap)
         if not (isinstance(returned, tuple) and len(returned) in (2, 3)):
             raise UsageError(f"A Backbone's forward must return (logits, features), not a {type(returned).__name__}.")
-        logits, features, terms = (*returned, {})[:3]
+        logits, features, terms = returned if len(returned) == 3 else (*returned, {})
         if logits.shape[:1] != (graph.num_nodes,):
             raise UsageError(
                 f"The backbone gives an output of shape {list(logits.shape)} for a graph of {graph.num_nodes} nodes, "

@@ -59,7 +59,7 @@ class SavedSeed:
                 f"--select {rule}: the run has no such checkpoint. It has {' and '.join(record['selected'])}."
             )
         self.chosen = record["selected"][self.rule]
-        stored = {**record["config"], "device": "auto", "gpu_idx": 0, "threads": None}
+        stored: Layer = {**record["config"], "device": "auto", "gpu_idx": 0, "threads": None}
         if merge(*given).get("plugin"):
             stored["plugin"] = []
         # The network needs nothing from the data set, whose files may be gone.

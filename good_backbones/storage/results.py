@@ -114,10 +114,16 @@ class Result:
             )
             for number, folder, record in records
         ]
+        scores = summary([run.scores for run in runs])
         before = [run.unadapted["scores"] for run in runs if run.unadapted]
         shared = [name for name in runs[0].intervals if all(name in run.intervals for run in runs)]
         return cls(
-            *(config, first["metric"], first["selection"], runs, *summary([run.scores for run in runs]).values()),
+            config=config,
+            metric=first["metric"],
+            selection=first["selection"],
+            runs=runs,
+            mean=scores["mean"],
+            std=scores["std"],
             dataset=first["dataset"],
             notes=notes_of([record for _, _, record in records]),
             saw=max((run.saw for run in runs), key=list(SAW).index),

@@ -60,7 +60,7 @@ class DGAT(Backbone):
             h, a_hat = self.second(initial), graph.normalized_adjacency
         else:
             h, scores = ops.dense_products(initial, self.second.weight, self.attention.folded())
-            h = h + self.second.bias  # (8) H = W_0 Z_init + b_0
+            h = h + self.second.get_parameter("bias")  # (8) H = W_0 Z_init + b_0
             p = self.attention(scores, graph)  # (9) P_ij = softmax over j of LeakyReLU(aᵀ[W Z_i ‖ W Z_j])
             a_hat = adaptive_operator(p, graph, self.gamma)
         z = h
