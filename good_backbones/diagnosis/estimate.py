@@ -18,9 +18,9 @@ ALONE = (0.65, 0.0, 0.45)
 TOGETHER = (0.4, 0.7, 0.2)
 """Accuracy lost for each point lost of confidence, agreement and homophily: for one network, and for several."""
 DOUBT_PER_DROP = 0.25
-DOUBT_PER_SHARE_SHIFT = 0.08
-GAIN_PER_CHANGE = 0.25
-DOUBT_PER_CHANGE = 0.15
+DOUBT_PER_SHARE_SHIFT = 0.06
+GAIN_PER_CHANGE = 0.35
+DOUBT_PER_CHANGE = 0.12
 """Of the share of answers that an adaptation changed."""
 
 NOTABLE_DROP = 0.04

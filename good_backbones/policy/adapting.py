@@ -19,7 +19,12 @@ LOST_CONFIDENCE = {"SelfTraining": 0.04, "InfoMax": 0.10}
 WITHIN_REACH = 0.10
 LARGEST_LAG = 0.03
 REBALANCING = 1.5
-OPTIONS: dict[str, dict[str, float]] = {"InfoMax": {"weight": 0.2, "balance": 3.0}, "SelfTraining": {"rounds": 2}}
+OPTIONS: dict[str, dict[str, float]] = {
+    "InfoMax": {"weight": 0.2, "balance": 3.0},
+    "SelfTraining": {"rounds": 2, "warmup": 30},
+}
+CLASS_WEIGHT = {"InfoMax": None, "SelfTraining": "balanced"}
+"""Where the shares moved, a class that is rare in training may be common in the target, and must be learnt first."""
 
 
 @dataclass(frozen=True)
@@ -62,11 +67,11 @@ def combine(decision: Decision, evidence: Evidence, adapted: Sequence[np.ndarray
     """The final probabilities, from those of the adapted candidates. They are as sure as the estimate allows."""
     final = adapted[0]
     if decision.adaptation == "SelfTraining":
-        before = evidence.target
-        final = sum((as_sure_as(one, before.confidence.mean()) for one in adapted), before.probabilities)
-        # The new class shares are unknown, so the further they moved, the less the old ones should count.
-        shares = evidence.validation.probabilities.mean(axis=0)
-        final = final / np.maximum(shares, 0.1 / len(shares)) ** min(REBALANCING * evidence.share_shift, 1)
+        # The new class shares are unknown, so the further they moved, the less the old ones count.
+        before, shares = evidence.target, evidence.validation.probabilities.mean(axis=0)
+        mixture = before.probabilities / shares.clip(0.01 / len(shares)) ** min(REBALANCING * evidence.share_shift, 1)
+        students = np.mean([as_sure_as(one, before.confidence.mean()) for one in adapted], axis=0)
+        final = mixture / mixture.sum(axis=1, keepdims=True) + 2 * students
     return as_sure_as(final, judge_without_labels(evidence, final.argmax(axis=1), ()).estimate.score)
 
 

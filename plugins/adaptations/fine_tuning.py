@@ -22,19 +22,28 @@ class FineTuning(Adaptation):
     def check(self, predictor: Predictor) -> None:
         require_differentiable(predictor)
 
-    def train(self, predictor: Predictor, target: Target, source: Batch, loss: Callable[[Tensor], Tensor]) -> None:
-        """`loss` gets the logits of the target's nodes, one for each class."""
+    def train(
+        self,
+        predictor: Predictor,
+        target: Target,
+        source: Batch,
+        loss: Callable[[Tensor], Tensor] | None,
+        steps: int = 0,
+    ) -> None:
+        """`loss` gets the logits of the target's nodes, one for each class. Without it, the source trains alone."""
 
         def total() -> Tensor:
             logits = predictor(source.graph).logits
-            on_target = logits if target.graph is source.graph else predictor(target.graph).logits
-            on_target = predictor.task.class_logits(on_target.index_select(0, target.nodes))
-            return sum(predictor.take_penalties().values(), source.losses(logits).mean() + loss(on_target))
+            value = source.losses(logits).mean()
+            if loss is not None:
+                logits = logits if target.graph is source.graph else predictor(target.graph).logits
+                value = value + loss(predictor.task.class_logits(logits.index_select(0, target.nodes)))
+            return sum(predictor.take_penalties().values(), value)
 
         predictor.train()
         for norm in batch_norms(predictor):
             norm.eval()  # its running statistics would mix the two graphs, and fit neither
-        descend(total, predictor.parameter_groups(), self.steps, self.lr, self.weight_decay)
+        descend(total, predictor.parameter_groups(), steps or self.steps, self.lr, self.weight_decay)
         predictor.eval()
 
 

@@ -25,12 +25,15 @@ class SelfTraining(FineTuning):
         steps: Count = 20,
         lr: Positive = 0.005,
         weight_decay: NonNegative = 5e-4,
+        warmup: Annotated[int, Field(ge=0)] = 0,
     ) -> None:
         super().__init__(steps, lr, weight_decay)
-        self.rounds, self.share = rounds, share
+        self.rounds, self.share, self.warmup = rounds, share, warmup
 
     def adapt(self, predictor: Predictor, target: Target, source: Batch | None) -> Predictor:
         assert source is not None
+        if self.warmup:
+            self.train(predictor, target, source, None, self.warmup)
         for number in range(1, self.rounds + 1):
             probabilities = predictor.task.probabilities(predictor.evaluate(target.graph).logits[target.nodes].double())
             chosen, labels = most_confident(probabilities, self.share * number / self.rounds)

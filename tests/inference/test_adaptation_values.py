@@ -62,12 +62,12 @@ def source_loss(model, batch):
 
 def test_info_max(setting):
     model, graph, batch = setting
-    got = adapt("InfoMax", *setting, steps=5, lr=0.05, weight=0.5, weight_decay=0.01)
+    got = adapt("InfoMax", *setting, steps=5, lr=0.05, weight=0.5, balance=2, weight_decay=0.01)
 
     def loss():
         p = model(graph).logits[NODES].softmax(dim=1)
         mean, shares = p.mean(dim=0), batch.y.bincount() / 30
-        return source_loss(model, batch) + 0.5 * (entropy(p).mean() + (mean * (mean / shares).log()).sum())
+        return source_loss(model, batch) + 0.5 * (entropy(p).mean() + 2 * (mean * (mean / shares).log()).sum())
 
     descend(model.parameters(), loss, 5, 0.05, 0.01)
     assert_close(got, model(graph).logits[NODES], atol=1e-5, rtol=0)
@@ -75,7 +75,8 @@ def test_info_max(setting):
 
 def test_self_training(setting):
     model, graph, batch = setting
-    got = adapt("SelfTraining", *setting, rounds=2, share=0.5, steps=3, lr=0.05, weight_decay=0)
+    got = adapt("SelfTraining", *setting, rounds=2, share=0.5, steps=3, lr=0.05, weight_decay=0, warmup=2)
+    descend(model.parameters(), lambda: source_loss(model, batch), 2, 0.05)
     for quarters in (1, 2):
         confidence, classes = model(graph).logits.softmax(dim=1).max(dim=1)
         chosen = []
