@@ -19,10 +19,11 @@ LOST_CONFIDENCE = {"SelfTraining": 0.04, "InfoMax": 0.10}
 WITHIN_REACH = 0.10
 LARGEST_LAG = 0.03
 REBALANCING = 1.5
-OPTIONS: dict[str, dict[str, float]] = {
-    "InfoMax": {"weight": 0.2, "balance": 3.0},
-    "SelfTraining": {"rounds": 2, "warmup": 30},
+STEPS: dict[str, dict[str, dict[str, float]]] = {
+    "InfoMax": {"InfoMax": {"weight": 0.2, "balance": 3.0, "steps": 60}, "SelfTraining": {"rounds": 1, "share": 0.9}},
+    "SelfTraining": {"SelfTraining": {"rounds": 2, "warmup": 30}},
 }
+"""The adaptations of each way to adapt, in order."""
 CLASS_WEIGHT = {"InfoMax": None, "SelfTraining": "balanced"}
 """Where the shares moved, a class that is rare in training may be common in the target, and must be learnt first."""
 

@@ -20,7 +20,7 @@ from ..errors import RunFailed, UsageError
 from ..inference.parts import Part
 from ..inference.stage import Outputs, infer
 from ..nn.model import Model
-from ..policy.adapting import CLASS_WEIGHT, OPTIONS, Decision, combine, decide, reach_of
+from ..policy.adapting import CLASS_WEIGHT, STEPS, Decision, combine, decide, reach_of
 from ..registry import catalogue
 from ..storage.checkpoints import load_state
 from ..storage.folders import RunFolder
@@ -89,7 +89,10 @@ class FittedSeed:
         if (name := decision.adaptation) is None:
             return probabilities
         logger.info("Adapting to %s nodes by %s.", f"{len(part.nodes):,}", name)
-        steps, adapted = [Choice(catalogue().get("adaptation", name), OPTIONS[name])], []
+        adapted, steps = (
+            [],
+            [Choice(catalogue().get("adaptation", one), options) for one, options in STEPS[name].items()],
+        )
         source = subject.source().source(CLASS_WEIGHT[name])
         for candidate in decision.candidates:
             model = partial(self.members[self._names.index(candidate)].restored, part.graph)
