@@ -1,7 +1,7 @@
 """Whether and how to adapt to one target, from evidence that needs none of its labels. docs/fit.md has the reasons."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -24,8 +24,6 @@ STEPS: dict[str, dict[str, dict[str, float]]] = {
     "SelfTraining": {"SelfTraining": {"rounds": 2, "warmup": 30}},
 }
 """The adaptations of each way to adapt, in order."""
-CLASS_WEIGHT = {"InfoMax": None, "SelfTraining": "balanced"}
-"""Where the shares moved, a class that is rare in training may be common in the target, and must be learnt first."""
 
 
 @dataclass(frozen=True)
@@ -64,15 +62,28 @@ def decide(evidence: Evidence, reach: float, lags: Mapping[str, float]) -> Decis
     return Decision(f"{facts}; {why}", adaptation, strong)
 
 
+def weighted_source(decision: Decision, evidence: Evidence, source: Batch) -> Batch:
+    """Where the shares moved, a class that is rare in training may be common in the target, and must be learnt first.
+
+    The predicted shares miss just such a class, so the further they moved, the more the aim is equal shares.
+    """
+    if decision.adaptation != "SelfTraining":
+        return source
+    predicted, doubt = evidence.target.probabilities.mean(axis=0), _doubt_in_shares(evidence)
+    counts = np.bincount(source.y.cpu().numpy(), minlength=len(predicted)).clip(1)
+    weights = ((1 - doubt) * predicted + doubt / len(predicted)) / (counts / counts.sum())
+    return replace(source, task=replace(source.task, class_weights=tuple(weights.tolist())))
+
+
 def combine(decision: Decision, evidence: Evidence, adapted: Sequence[np.ndarray]) -> np.ndarray:
     """The final probabilities, from those of the adapted candidates. They are as sure as the estimate allows."""
     final = adapted[0]
     if decision.adaptation == "SelfTraining":
         # The new class shares are unknown, so the further they moved, the less the old ones count.
         before, shares = evidence.target, evidence.validation.probabilities.mean(axis=0)
-        mixture = before.probabilities / shares.clip(0.01 / len(shares)) ** min(REBALANCING * evidence.share_shift, 1)
+        mixture = before.probabilities / shares.clip(0.01 / len(shares)) ** _doubt_in_shares(evidence)
         students = np.mean([as_sure_as(one, before.confidence.mean()) for one in adapted], axis=0)
-        final = mixture / mixture.sum(axis=1, keepdims=True) + 2 * students
+        final = mixture / mixture.sum(axis=1, keepdims=True) + students
     return as_sure_as(final, judge_without_labels(evidence, final.argmax(axis=1), ()).estimate.score)
 
 
@@ -81,3 +92,7 @@ def reach_of(target: Target, source: Batch) -> float:
         return 0.0
     start, end = target.graph.edge_index.cpu().numpy()
     return float(np.isin(target.nodes.cpu().numpy(), end[np.isin(start, source.nodes.cpu().numpy())]).mean())
+
+
+def _doubt_in_shares(evidence: Evidence) -> float:
+    return min(REBALANCING * evidence.share_shift, 1)

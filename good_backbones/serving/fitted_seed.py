@@ -20,7 +20,7 @@ from ..errors import RunFailed, UsageError
 from ..inference.parts import Part
 from ..inference.stage import Outputs, infer
 from ..nn.model import Model
-from ..policy.adapting import CLASS_WEIGHT, STEPS, Decision, combine, decide, reach_of
+from ..policy.adapting import STEPS, Decision, combine, decide, reach_of, weighted_source
 from ..registry import catalogue
 from ..storage.checkpoints import load_state
 from ..storage.folders import RunFolder
@@ -93,7 +93,7 @@ class FittedSeed:
             [],
             [Choice(catalogue().get("adaptation", one), options) for one, options in STEPS[name].items()],
         )
-        source = subject.source().source(CLASS_WEIGHT[name])
+        source = weighted_source(decision, evidence, source)
         for candidate in decision.candidates:
             model = partial(self.members[self._names.index(candidate)].restored, part.graph)
             try:
