@@ -79,9 +79,8 @@ def main() -> None:
     for task in (task for task in tasks if any(word in task["label"] for word in only)):
         start = time.perf_counter()
         rows.append(row := measure(task, flags))
-        print(
-            f"{row['task']}: {row['fit']:.2%}, estimated {row['estimate_score']:.2%}, in {time.perf_counter() - start:.0f} s"
-        )
+        seconds = time.perf_counter() - start
+        print(f"{row['task']}: {row['fit']:.2%}, estimated {row['estimate_score']:.2%}, in {seconds:.0f} s")
     if to:
         pd.DataFrame(rows).to_csv(to, index=False, float_format="%.5f")
 
