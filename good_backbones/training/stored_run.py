@@ -19,6 +19,7 @@ from ..files import explaining_write_errors, locked, write_json, write_text
 from ..inference.judging import metric_facts
 from ..inference.problem import Problem, source_fingerprint
 from ..inference.stage import checked_adaptation
+from ..inference.summary import data_summary
 from ..ops.buffers import reusing_buffers
 from ..storage.checkpoints import load_state, save_state
 from ..storage.events import EventLog
@@ -177,6 +178,7 @@ def _finish(trainer: Trainer, folder: RunFolder, events: EventLog) -> dict[str, 
             "one_logit": problem.task.one_logit,
             "environments": len(problem.env_names),
         },
+        "summary": data_summary(problem),
         "encoding": dict(problem.dataset.encoding),
     }
 

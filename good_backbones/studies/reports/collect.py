@@ -18,7 +18,7 @@ from ..manifest import MANIFEST, CellEntry, Manifest
 from ..settings import Settings, as_text, leaves
 
 _PLACES = ("dataset.dataset_root", "dataset.offline")
-_KEPT = ("config", "seed", "metric", "metric_facts", "selection", "selected", "saw", "notes", "dataset")
+_KEPT = ("config", "seed", "metric", "metric_facts", "selection", "selected", "saw", "notes", "dataset", "summary")
 _STORED_ONLY_IF_SET = [
     f"{name}.{key}"
     for name, section in (("dataset", Data), ("train", Training))
