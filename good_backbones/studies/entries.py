@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from ..config.layers import SEED_KEYS, plugin_files, standardise
 from ..errors import UsageError
 from ..registry import Catalogue
 from .adaptations import adaptation_of, with_registered_names
-from .labels import NONE
+from .labels import METHOD, NONE, join_parts
 from .search import Space, checked_space
 from .settings import NAME_KEYS, Settings, describe, flatten
 
@@ -26,6 +27,8 @@ class Entry:
     """What its `config_path` holds."""
     steps: tuple[str, ...] | None = None
     """The adaptations that an entry of `adaptations` names, in order."""
+    regularizers: str = NONE
+    """The names of those that its settings switch on."""
 
     def spelt(self, plugins: Catalogue) -> "Entry":
         settings, search = with_registered_names(self.settings, plugins), with_registered_names(self.search, plugins)
@@ -59,10 +62,8 @@ def refuse_misplaced(key: str, whole_study: bool = False) -> None:
 
 def read_axis(axis: str, items: Sequence[Any], home: Path, plugins: Catalogue) -> list[Entry]:
     """An axis that the study leaves out has one entry, which sets nothing."""
-    entries = [
-        _adaptation(item, home, plugins) if axis == "adaptation" else _labelled(axis, item, home, plugins)
-        for item in items
-    ]
+    read = {"adaptation": _adaptation, METHOD: _method}.get(axis) or partial(_labelled, axis)
+    entries = [read(item, home, plugins) for item in items]
     labels = [entry.label.lower() for entry in entries]
     for entry in entries:
         if labels.count(entry.label.lower()) > 1:
@@ -77,9 +78,7 @@ def _labelled(axis: str, item: Any, home: Path, plugins: Catalogue) -> Entry:
     entry = read_entry(written, home).spelt(plugins)
     options = dict(entry.settings)
     if axis == "regularizer":
-        switched_on = [key for key, value in options.items() if key.startswith("regularizer.") and value is not False]
-        used = dict.fromkeys(plugins.get("regularizer", key.split(".")[1]).name for key in switched_on)
-        name = "+".join(used) or NONE
+        name = _regularizers(options, plugins)
         options = {key: value for key, value in options.items() if value != {}}
     else:
         name = _name(axis, options.pop(NAME_KEYS[axis], None), plugins)
@@ -98,8 +97,41 @@ def _adaptation(item: Any, home: Path, plugins: Catalogue) -> Entry:
     entry, name = entry.spelt(plugins), "+".join(steps) or NONE
     for key in (*entry.settings, *entry.search):
         if adaptation_of(key) not in (None, *steps):
-            raise UsageError(f"The entry '{name}' of 'adaptations' has '{key}', and does not use that adaptation.")
+            raise UsageError(f"The entry with the adaptation '{name}' has '{key}', and does not use that adaptation.")
     return _with_label(replace(entry, steps=tuple(steps)), name, entry.settings)
+
+
+def _method(item: Any, home: Path, plugins: Catalogue) -> Entry:
+    written = dict(item) if isinstance(item, Mapping) else {"backbone": item}
+    regularizers = _take(written, "regularizers", "regularizer")
+    adaptations = _take(written, "adaptations", "adaptation", "adapt")
+    if not isinstance(regularizers, Mapping):
+        listed = regularizers if isinstance(regularizers, list) else [regularizers or NONE]
+        names = (name.strip() for one in listed for name in str(one).split("+"))
+        regularizers = [name for name in names if name.lower() != NONE]
+    entry = _adaptation({**written, "regularizer": regularizers, "adapt": adaptations}, home, plugins)
+    if NAME_KEYS["dataset"] in entry.settings:
+        raise UsageError(f"A method runs on every data set, so it cannot name one. Use 'datasets': {item!r}.")
+    options = {key: value for key, value in entry.settings.items() if value != {}}
+    parts = {axis: _name(axis, options.pop(NAME_KEYS[axis], None), plugins) for axis in ("backbone", "algorithm")}
+    parts.update(regularizer=_regularizers(entry.settings, plugins), adaptation="+".join(entry.steps or ()))
+    name, label = join_parts({axis: one for axis, one in parts.items() if one}), written.get("label")
+    if not name and label is None:
+        raise UsageError(f"This entry of 'methods' needs 'backbone: NAME' or a label: {item!r}.")
+    steps = None if adaptations is None else entry.steps
+    entry = replace(entry, label="" if label is None else str(label), steps=steps, regularizers=parts["regularizer"])
+    return _with_label(entry, name, options)
+
+
+def _take(written: dict[str, Any], *spellings: str) -> Any:
+    if len(given := [key for key in spellings if key in written]) > 1:
+        raise UsageError(f"'{given[0]}' and '{given[1]}' set the same thing. Give only one: {written!r}.")
+    return written.pop(given[0]) if given else None
+
+
+def _regularizers(settings: Settings, plugins: Catalogue) -> str:
+    switched_on = [key for key, value in settings.items() if key.startswith("regularizer.") and value is not False]
+    return "+".join(dict.fromkeys(plugins.get("regularizer", key.split(".")[1]).name for key in switched_on)) or NONE
 
 
 def _with_label(entry: Entry, name: str, options: Settings) -> Entry:

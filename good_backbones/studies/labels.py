@@ -9,6 +9,8 @@ from .settings import as_text, dotted, short
 
 METHOD_AXES = ("backbone", "algorithm", "regularizer", "adaptation")
 AXES = ("dataset", *METHOD_AXES)
+METHOD = "method"
+"""The axis of a study that lists named methods in place of the METHOD_AXES."""
 NONE = NO_REGULARIZER = "none"
 """The label of no regularizer, and of no adaptation."""
 _AXIS_OF_FLAG = {"ood_alg": "algorithm", "adapt": "adaptation"}
@@ -25,6 +27,8 @@ class Labels:
     options: Mapping[str, Any] = field(default_factory=dict)
     """The cell's value on each further axis, by dotted key."""
     adaptation: str = NONE
+    name: str = ""
+    """The label of a named method, which stands for its four components."""
 
     @property
     def table(self) -> str:
@@ -35,7 +39,11 @@ class Labels:
     def parts(self) -> dict[str, str]:
         """The label on each axis that tells the cells of one table apart."""
         options = {key: _option(key, value) for key, value in self.options.items() if not key.startswith("dataset.")}
-        return {**{axis: getattr(self, axis) for axis in METHOD_AXES}, **options}
+        return {**self.method_axes, **options}
+
+    @property
+    def method_axes(self) -> dict[str, str]:
+        return {METHOD: self.name} if self.name else {axis: getattr(self, axis) for axis in METHOD_AXES}
 
     @property
     def method(self) -> str:
@@ -43,9 +51,9 @@ class Labels:
 
     def matches(self, conditions: Mapping[str, Any]) -> bool:
         """Each condition names an axis, and gives a label or a list of them."""
-        own = {**{axis: getattr(self, axis) for axis in AXES}, **self.options}
+        own = {**{axis: getattr(self, axis) for axis in AXES}, **self.method_axes, **self.options}
         for key, wanted in conditions.items():
-            axis = _AXIS_OF_FLAG.get(key) or (key if key in AXES else dotted(str(key)))
+            axis = _AXIS_OF_FLAG.get(key) or (key if key in (*AXES, METHOD) else dotted(str(key)))
             choices = [wanted, *wanted] if isinstance(wanted, list) else [wanted]
             if axis not in own or not any(_same(own[axis], choice) for choice in choices):
                 return False
@@ -54,8 +62,8 @@ class Labels:
 
 def join_parts(parts: Mapping[str, str]) -> str:
     named = [parts[axis] for axis in ("backbone", "regularizer", "algorithm", "adaptation") if axis in parts]
-    options = [label for axis, label in parts.items() if axis not in METHOD_AXES]
-    return ", ".join(filter(None, [" + ".join(label for label in named if label != NONE), *options]))
+    others = [label for axis, label in parts.items() if axis not in METHOD_AXES]
+    return ", ".join(filter(None, [" + ".join(label for label in named if label != NONE), *others]))
 
 
 def meanings(cells: Sequence[Mapping[str, str]]) -> dict[str, dict[str, str]]:
@@ -64,7 +72,9 @@ def meanings(cells: Sequence[Mapping[str, str]]) -> dict[str, dict[str, str]]:
     `none` stands for every axis that has it, and `adaptation=none` for one.
     """
     pairs = dict.fromkeys(pair for cell in cells for pair in cell.items())
-    found = {name.lower(): {axis: label} for axis, label in pairs for name in (f"{axis}={label}", label)}
+    found = {
+        name.lower(): {axis: label} for axis, label in pairs for name in (f"{axis}={label}", f"{axis}: {label}", label)
+    }
     if without := {axis: label for axis, label in pairs if label == NONE}:
         found[NONE] = without
     return found

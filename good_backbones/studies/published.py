@@ -6,7 +6,7 @@ from typing import Any
 
 from ..errors import UsageError
 from ..storage.results import SCORES
-from .labels import NONE, Labels
+from .labels import METHOD, NONE, Labels
 from .manifest import Published
 
 _FIGURE = re.compile(r"\s*(-?\d+(?:\.\d+)?)\s*(?:(?:±|\+-|\+/-)\s*(\d+(?:\.\d+)?))?\s*")
@@ -15,14 +15,15 @@ _FIGURE = re.compile(r"\s*(-?\d+(?:\.\d+)?)\s*(?:(?:±|\+-|\+/-)\s*(\d+(?:\.\d+)
 def published_by_cell(items: Sequence[Mapping[str, Any]], cells: Sequence[Labels]) -> list[list[Published]]:
     """The figures of each cell. Each must name exactly one."""
     found: list[list[Published]] = [[] for _ in cells]
+    axis = METHOD if any(cell.name for cell in cells) else "backbone"
     for item in items:
         conditions = {key: value for key, value in item.items() if key not in (*SCORES, "source")}
         if not item.get("source") or not item.keys() & set(SCORES):
             raise UsageError(f"A published figure needs a source and a score, such as ood_test: {dict(item)}.")
         for score in (name for name in SCORES if name in item):
-            by_backbone = item[score] if isinstance(item[score], Mapping) else {None: item[score]}
-            for backbone, figure in by_backbone.items():
-                where = conditions if backbone is None else {**conditions, "backbone": backbone}
+            by_label = item[score] if isinstance(item[score], Mapping) else {None: item[score]}
+            for label, figure in by_label.items():
+                where = conditions if label is None else {**conditions, axis: label}
                 fitting = [index for index, cell in enumerate(cells) if cell.matches(where)]
                 # Adding an adaptation to a study leaves its figures with the unadapted cells.
                 fitting = [index for index in fitting if cells[index].adaptation == NONE] or fitting

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 from ..api.options import Count
 from ..config import load_yaml
@@ -15,6 +15,7 @@ from ..config.schema import Round, Seed, seed_of_round
 from ..config.validation import checked_section
 from ..errors import UsageError, suggestion
 from ..storage.results import check_format
+from .labels import METHOD_AXES
 
 Entries = list[str | dict[str, Any] | None]
 
@@ -49,11 +50,20 @@ class Study(BaseModel, extra="forbid", frozen=True):
     algorithms: Entries = []
     regularizers: Entries = []
     adaptations: Entries = []
+    methods: Entries = []
     options: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
     exclude: list[dict[str, Any]] = []
     overrides: list[dict[str, Any]] = []
     tuning: Tuning = Tuning()
     published: list[dict[str, Any]] = []
+
+    @field_validator("baseline", mode="before")
+    @classmethod
+    def _as_flag(cls, written: Any) -> Any:
+        """`{method: GCN}` is `method=GCN`."""
+        if isinstance(written, Mapping):
+            return "+".join(f"{axis}={label}" for axis, label in written.items())
+        return written
 
     @property
     def all_seeds(self) -> list[int]:
@@ -67,6 +77,11 @@ def checked_study(document: Mapping[str, Any]) -> Study:
     tuning = checked_section(Tuning, _filled_in(tuning, Tuning), "tuning.")
     study = checked_section(Study, {**_filled_in(document, Study), "tuning": tuning}, "")
     _refuse_oversized(study)
+    if study.methods and (mixed := [f"'{axis}s'" for axis in METHOD_AXES if getattr(study, f"{axis}s")]):
+        raise UsageError(
+            f"'methods' takes the place of {' and '.join(mixed)}, so a study cannot have both. Name each method's "
+            "components in its entry, as in {label: GCN + Tent, backbone: GCN, adaptations: [Tent]}."
+        )
     if study.runs and study.seeds:
         raise UsageError("'runs' and 'seeds' set the same thing. Give only one.")
     if len(set(study.all_seeds)) < len(study.all_seeds):
@@ -140,6 +155,8 @@ def read_study(
     check_format(document, path)
     if runs is not None:
         document.update(runs=runs, seeds=None)
+    if adaptations and document.get("methods"):
+        raise UsageError("--adapt replaces the list 'adaptations', and this study has 'methods'. Add a method to it.")
     if adaptations:
         document["adaptations"] = list(adaptations)
     if trials is not None and isinstance(tuning := document.get("tuning") or {}, Mapping):
