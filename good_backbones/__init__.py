@@ -16,8 +16,11 @@ if TYPE_CHECKING:
     from .api.inference import Adaptation, Predictor, Target
     from .api.metric import Metric, Predictions
     from .api.task import Task
+    from .data.description import Description, describe
+    from .diagnosis.diagnosis import Diagnosis
     from .fitting.fit import fit
-    from .serving.model import load
+    from .fitting.result import FitResult
+    from .serving.model import TrainedModel, load
     from .serving.prediction import diagnose, predict
     from .storage.results import Result
     from .training.experiment import run
@@ -33,6 +36,9 @@ _LAZY = {
     "Backbone": "api.contracts",
     "Batch": "api.batch",
     "Dataset": "api.dataset",
+    "Description": "data.description",
+    "Diagnosis": "diagnosis.diagnosis",
+    "FitResult": "fitting.result",
     "Graph": "api.graph",
     "Metric": "api.metric",
     "NodeData": "api.dataset",
@@ -46,6 +52,8 @@ _LAZY = {
     "Tap": "api.contracts",
     "Target": "api.inference",
     "Task": "api.task",
+    "TrainedModel": "serving.model",
+    "describe": "data.description",
     "diagnose": "serving.prediction",
     "fit": "fitting.fit",
     "load": "serving.model",
@@ -59,6 +67,9 @@ __all__ = [
     "Backbone",
     "Batch",
     "Dataset",
+    "Description",
+    "Diagnosis",
+    "FitResult",
     "Graph",
     "Metric",
     "NodeData",
@@ -73,7 +84,9 @@ __all__ = [
     "Tap",
     "Target",
     "Task",
+    "TrainedModel",
     "UsageError",
+    "describe",
     "diagnose",
     "fit",
     "hookimpl",
@@ -87,3 +100,8 @@ def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    """For completion in a notebook."""
+    return sorted({*globals(), *__all__})

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from .config.schema import General
-from .errors import RunFailed, UsageError
+from .errors import RunFailed, UsageError, is_out_of_memory
 from .ops.forks import check_threads
 
 
@@ -48,8 +48,7 @@ def explaining_out_of_memory() -> Iterator[None]:
     try:
         yield
     except (MemoryError, RuntimeError) as error:
-        signs = ("out of memory", "can't allocate memory", "not enough memory")
-        if not isinstance(error, MemoryError) and not any(sign in str(error).lower() for sign in signs):
+        if not is_out_of_memory(error):
             raise
         raise RunFailed(
             "Out of memory. Train on sampled subgraphs with --sampler saint --train_bs 2048 (or fewer roots), "

@@ -1,7 +1,10 @@
 """The errors that users see without a traceback."""
 
 import difflib
+import sysconfig
+import traceback
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 
 class UsageError(ValueError):
@@ -32,3 +35,25 @@ def suggestion(word: str, valid: Iterable[str]) -> str:
 def first_few(names: Sequence[str], count: int) -> str:
     """The names with commas between them, cut off after `count`."""
     return ", ".join([*names[:count], "..."] if len(names) > count else names)
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    signs = ("out of memory", "can't allocate memory", "not enough memory")
+    return isinstance(error, MemoryError) or any(sign in str(error).lower() for sign in signs)
+
+
+def is_library(file: Path) -> bool:
+    """Installed, or part of Python."""
+    is_installed = {"site-packages", "dist-packages"} & set(file.parts)
+    return bool(is_installed) or file.is_relative_to(sysconfig.get_path("stdlib"))
+
+
+def explained(error: Exception) -> str:
+    """An error from a user's code, with the last line of theirs that it passed through."""
+    frames = [(Path(frame.filename), frame) for frame in traceback.extract_tb(error.__traceback__)]
+    places = [
+        f"\n  {file.name}, line {frame.lineno}: {frame.line}"
+        for file, frame in frames
+        if frame.line and not (is_library(file) or file.is_relative_to(Path(__file__).parent))
+    ]
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:400]}{''.join(places[-1:])}"

@@ -11,8 +11,6 @@ from ..errors import UsageError
 from ..files import write_text
 from .options import MODEL_FLAGS, Command, json_flag, with_flags
 
-_NODES_SHOWN = 5
-
 
 @click.command("diagnose", cls=Command)
 @click.argument("run_dir", type=click.Path(path_type=Path))
@@ -39,8 +37,4 @@ def command(run_dir: Path, to: Path | None, as_json: bool, **flags: Any) -> None
     if as_json:
         show_json(diagnosis.to_dict())
         return
-    show(diagnosis.conclusion, *diagnosis.reasons)
-    show("What moved:" if diagnosis.shifts else "Nothing moved by more than chance explains.")
-    show(*(f"  {shift.text}" for shift in diagnosis.shifts))
-    show(f"The least familiar nodes: {', '.join(node['id'] for node in diagnosis.least_familiar[:_NODES_SHOWN])}")
-    show("A change in what the labels mean cannot be seen without labels.", *([f"Wrote {to}"] if to else []))
+    show(*diagnosis.blocks(), *([f"Wrote {to}"] if to else []))

@@ -1,18 +1,12 @@
 """`goodb fit`."""
 
 import time
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from ..files import from_here
 from .options import DATA_FLAGS, PLUGIN_FLAG, RUN_FLAGS, SET_FLAG, Command, Flag, json_flag, with_flags
-from .scores import data_title, show_scores
 from .sweep import STUDY_FLAGS, slurm_options
-
-if TYPE_CHECKING:
-    from ..fitting.result import FitResult
 
 _OWN: dict[str, dict[str, Any]] = {
     "select": {
@@ -47,7 +41,7 @@ def command(as_json: bool, slurm: tuple[str, ...], **flags: Any) -> None:
     """
     started = time.time()
     from ..fitting.fit import fit
-    from .output import progress_bars, show_json
+    from .output import progress_bars, show, show_json
 
     with progress_bars() as bars:
         tasks: dict[str, Any] = {}
@@ -61,17 +55,4 @@ def command(as_json: bool, slurm: tuple[str, ...], **flags: Any) -> None:
     if as_json:
         show_json(result.to_dict())
     else:
-        _show(result)
-
-
-def _show(result: "FitResult") -> None:
-    from ..diagnosis.estimate import Estimate
-    from .output import show
-
-    whose = f" for seed {result.runs[0].seed}" * (len(result.runs) > 1)
-    show(f"Fit on {data_title(result)}", f"Chosen{whose}, by {result.selection}:")
-    show(*(f"  {line}" for line in result.explanation))
-    show_scores(result, "with the epoch of the weightiest candidate")
-    if result.estimate:
-        show(f"Estimated test accuracy, without its labels: {Estimate(**result.estimate)}. Verdict: {result.verdict}.")
-    show(f"Saved in {from_here(Path(result.runs[0].dir).parent)}")
+        show(*result.blocks())

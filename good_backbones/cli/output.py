@@ -12,19 +12,22 @@ from rich.console import Console, RenderableType
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Table
 
+from ..display import Grid
+
 
 def console(stderr: bool = False) -> Console:
     """Without markup, so that a user's text stays text."""
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
 
 
-def show(*parts: RenderableType) -> None:
+def show(*parts: RenderableType | Grid) -> None:
     """Print on stdout. A table takes the width that it needs, so that no number is cut to fit."""
     out = console()
     for part in parts:
         if isinstance(part, str):
             out.print(part, soft_wrap=True)
             continue
+        part = _as_table(part) if isinstance(part, Grid) else part
         size = out.measure(part, options=out.options.update_width(10_000))
         out.width = size.maximum
         out.print(part)
@@ -35,6 +38,13 @@ def plain_table(*headings: str, text_columns: int = 0) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for index, heading in enumerate(headings):
         table.add_column(heading, justify="left" if index < text_columns else "right", no_wrap=True)
+    return table
+
+
+def _as_table(grid: Grid) -> Table:
+    table = plain_table(*grid.headings, text_columns=grid.text_columns)
+    for index, row in enumerate(grid.rows):
+        table.add_row(*row, style="bold" if index == grid.bold else None)
     return table
 
 

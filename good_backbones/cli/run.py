@@ -1,16 +1,10 @@
 """`goodb run`."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from ..files import from_here
 from .options import ALL_FLAGS, Command, json_flag, with_flags
-from .scores import data_title, show_scores
-
-if TYPE_CHECKING:
-    from ..storage.results import Result
 
 
 @click.command("run", cls=Command)
@@ -19,7 +13,7 @@ if TYPE_CHECKING:
 def command(as_json: bool, **flags: Any) -> None:
     """Train and evaluate one configuration over one or more seeds."""
     from ..config import resolve_flags
-    from .output import progress_bars, show_json
+    from .output import progress_bars, show, show_json
 
     with progress_bars() as bars:
         config = resolve_flags(flags)
@@ -38,42 +32,4 @@ def command(as_json: bool, **flags: Any) -> None:
     if as_json:
         show_json(result.to_dict())
     else:
-        _show_table(result)
-
-
-def _show_table(result: "Result") -> None:
-    from .output import show
-
-    rule = f"{'lowest loss on' if result.config['train'].get('select_by') == 'loss' else 'best'} {result.selection}"
-    show(_title(result))
-    show_scores(result, f"each row at its epoch with the {rule}")
-    if result.runs[0].energies:
-        _show_energies(result.runs[0].seed, result.runs[0].energies)
-    show(f"Saved in {from_here(Path(result.runs[0].dir).parent)}")
-
-
-def _show_energies(seed: int, layers: list[dict[str, Any]]) -> None:
-    from .output import plain_table, show
-
-    headings = ("Layer", "Dirichlet", "scale-free", "Mahalanobis", "scale-free", "Eigenvalues of M")
-    table = plain_table(*headings)
-    for layer in layers:
-        values = [layer[f"{name}{form}"] for name in ("dirichlet", "mahalanobis") for form in ("", "_scale_free")]
-        spectrum = f"{layer['spectrum'][0]:.3g} to {layer['spectrum'][-1]:.3g}"
-        table.add_row(
-            "output" if layer["kind"] == "output" else str(layer["layer"]), *map("{:.4g}".format, values), spectrum
-        )
-    show(f"Energies of seed {seed} at that epoch:", table)
-
-
-def _title(result: "Result") -> str:
-    from ..storage.results import regularizers_in
-
-    config = result.config
-    parts = [
-        config["model"]["model_name"],
-        *regularizers_in(config),
-        config["ood"]["ood_alg"],
-        *config.get("adapt", {}),
-    ]
-    return f"{' + '.join(parts)} on {data_title(result)}"
+        show(*result.blocks())

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, PydanticUserError, TypeAdapter, Vali
 from ..api.options import ADDED
 from ..errors import UsageError, suggestion
 from ..registry import Component, Option
-from ..registry.component import REQUIRED
+from ..registry.component import PASSED_ON, REQUIRED
 from .schema import SIZE_KEYS, Choice
 
 S = TypeVar("S", bound=BaseModel)
@@ -30,7 +30,14 @@ def checked_section(section: type[S], values: Mapping[str, Any], prefix: str) ->
 def checked_choice(component: Component, values: Mapping[str, Any], prefix: str, others: Iterable[str] = ()) -> Choice:
     """The component with its defaults and `values`. `others` are the section's further keys, for suggestions."""
     keys = option_keys(component)
-    refuse_unknown(values, [*keys, *others], prefix, f" for {component.name}")
+    try:
+        refuse_unknown(values, [*keys, *others], prefix, f" for {component.name}")
+    except UsageError as error:
+        if not component.passes_on:
+            raise
+        key = next(key for key in values if key not in (*keys, *others))
+        remedy = f"To pass it to the **kwargs of {component.name}, give --set {prefix}{PASSED_ON}.{key}={values[key]}"
+        raise UsageError(f"{error}\n{remedy}") from None
     options = {}
     for key, option in keys.items():
         if key in values:

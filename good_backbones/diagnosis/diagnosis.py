@@ -1,15 +1,16 @@
 """All that can be said about a model on a target without its labels."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..api.dataset import Dataset
 from ..data.columns import Columns
 from ..data.rows import Rows
+from ..display import Block, Displayed, as_html
 from ..inference.parts import Part
 from ..storage.results import FORMAT
 from .estimate import Estimate, Verdict, judge_without_labels
@@ -18,11 +19,15 @@ from .profile import Profile
 from .reference import nodes_of
 from .shifts import Shift, data_shifts, prediction_shifts
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 NODES_LISTED = 20
+_NODES_SHOWN = 5
 
 
 @dataclass(frozen=True)
-class Diagnosis:
+class Diagnosis(Displayed):
     estimate: Estimate
     """Of the accuracy on the target, with a 90% interval."""
     verdict: Verdict
@@ -86,9 +91,30 @@ class Diagnosis:
 
     def to_html(self, title: str = "Diagnosis") -> str:
         """One page that needs no other file."""
-        from .page import as_html  # loads matplotlib
+        from . import page  # loads matplotlib
 
-        return as_html(self, title)
+        return page.as_html(self, title)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each thing that moved."""
+        import pandas as pd
+
+        return pd.DataFrame(map(asdict, self.shifts), columns=[one.name for one in fields(Shift)])
+
+    def blocks(self) -> list[Block]:
+        return [
+            self.conclusion,
+            *self.reasons,
+            "What moved:" if self.shifts else "Nothing moved by more than chance explains.",
+            *(f"  {shift.text}" for shift in self.shifts),
+            f"The least familiar nodes: {', '.join(node['id'] for node in self.least_familiar[:_NODES_SHOWN])}",
+            "A change in what the labels mean cannot be seen without labels.",
+        ]
+
+    def _repr_html_(self) -> str:
+        from . import page
+
+        return as_html(self.blocks(), page.pictures_of(self).values())
 
 
 def unfamiliarity(evidence: Evidence) -> np.ndarray:

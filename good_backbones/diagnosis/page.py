@@ -19,13 +19,16 @@ _CLASSES_SHOWN = 12
 _NODES_PER_BIN = 30
 
 
-def as_html(diagnosis: "Diagnosis", title: str) -> str:
+def pictures_of(diagnosis: "Diagnosis") -> dict[str, Picture]:
     with drawing():
-        pictures = {"shift": _shift(diagnosis), "calibration": _calibration(diagnosis)}
+        return {"shift": _shift(diagnosis), "calibration": _calibration(diagnosis)}
+
+
+def as_html(diagnosis: "Diagnosis", title: str) -> str:
     template = resources.files(__package__).joinpath("page.html.j2").read_text(encoding="utf-8")
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
     environment.filters["percent"] = "{:.1%}".format
-    return environment.from_string(template).render(diagnosis=diagnosis, title=title, **pictures)
+    return environment.from_string(template).render(diagnosis=diagnosis, title=title, **pictures_of(diagnosis))
 
 
 def _shift(diagnosis: "Diagnosis") -> Picture:

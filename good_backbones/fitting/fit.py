@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from ..config import Config, layer_from_flags, resolve
+from ..config.objects import take_objects
 from ..devices import running
 from ..errors import UsageError
 from ..files import locked
@@ -21,7 +22,6 @@ from ..storage.datasets import write_dataset
 from ..storage.folders import DATA_COPY, RunFolder, data_slug
 from ..storage.records import read_result
 from ..studies.executors import open_executor
-from ..training.experiment import take_objects
 from ..training.stored_run import selection_rule
 from .choosing import tried_candidates
 from .finishing import finish_seed, fit_config

@@ -6,7 +6,10 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from ..diagnosis.estimate import Estimate
+from ..display import Block
 from ..storage.results import Result
+from ..storage.wording import data_title, saved_in, score_blocks
 
 _WORST_FIRST = ("unknown", "degraded", "holds")
 
@@ -48,6 +51,19 @@ class FitResult(Result):
             }
         words = _explanation(records[0][2])
         return cls.from_records(config, records, tried=tried, decisions=decisions, explanation=words, **outlook)
+
+    def blocks(self) -> list[Block]:
+        whose = f" for seed {self.runs[0].seed}" * (len(self.runs) > 1)
+        blocks = [
+            f"Fit on {data_title(self)}",
+            f"Chosen{whose}, by {self.selection}:",
+            *(f"  {line}" for line in self.explanation),
+            *score_blocks(self, "with the epoch of the weightiest candidate"),
+        ]
+        if self.estimate:
+            estimate = Estimate(**self.estimate)
+            blocks.append(f"Estimated test accuracy, without its labels: {estimate}. Verdict: {self.verdict}.")
+        return [*blocks, saved_in(self)]
 
 
 def _explanation(record: Mapping[str, Any]) -> list[str]:

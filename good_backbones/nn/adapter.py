@@ -1,6 +1,5 @@
 """Make a backbone of a plain PyG module."""
 
-import inspect
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -10,11 +9,12 @@ from typing import Any, Literal, get_args
 
 import torch
 from torch import Tensor, nn
-from torch_geometric.nn import MLP, Linear, MessagePassing
+from torch_geometric.nn import Linear, MessagePassing
 
 from ..api.contracts import Backbone, NormFactory, Tap, no_tap
 from ..api.graph import Graph
 from ..errors import UsageError
+from .calling import Caller
 from .norms import NoNorm
 
 Place = Literal["layer", "hop", "linear"]
@@ -32,7 +32,7 @@ class _Site:
 
 
 class PlainModule(Backbone):
-    """Wraps a module whose `forward(x, edge_index)` gives logits, and taps it by forward hooks.
+    """Wraps a module whose `forward` gives logits, and taps it by forward hooks.
 
     Its hidden states are the outputs of its `MessagePassing` layers, less a last one that gives the logits. If that
     leaves none, the input of its last linear layer stands in. A layer that propagates several times, as APPNP does, is
@@ -42,8 +42,8 @@ class PlainModule(Backbone):
     def __init__(self, module: nn.Module, graph: Graph, norm: NormFactory = NoNorm) -> None:
         super().__init__()
         self.module = module
-        self.takes_edges = _takes_edges(module)
-        self.takes_weights = "edge_weight" in inspect.signature(module.forward).parameters
+        self._caller = Caller(module)
+        self.takes_edges, self.takes_weights = self._caller.takes_edges, self._caller.takes_weights
         self.caches_graph = any(getattr(layer, "cached", False) is True for layer in module.modules())
         self._first_edges = graph.edge_index if self.caches_graph else None
         self._layers = _outermost(module, (MessagePassing, nn.Linear, Linear))
@@ -87,15 +87,7 @@ class PlainModule(Backbone):
                 f"{self._name} has a layer with cached=True, which keeps the first graph it sees. This run shows it "
                 "several (by sampling, edits, Mixup or separate test graphs), so build it with cached=False."
             )
-        inputs = [graph.x, graph.edge_index] if self.takes_edges else [graph.x]
-        weights = {"edge_weight": graph.edge_weight} if self.takes_weights and graph.edge_weight is not None else {}
-        versions = [(tensor, tensor._version) for tensor in (*inputs, *weights.values())]
-        logits = self.module(*inputs, **weights)
-        if any(tensor._version != version for tensor, version in versions):
-            raise UsageError(f"{self._name} changes its input in place, which would alter the data set at every step.")
-        if not isinstance(logits, Tensor):
-            raise UsageError(f"{self._name}.forward(x, edge_index) must return logits, not a {type(logits).__name__}.")
-        return logits.unsqueeze(1) if logits.dim() == 1 else logits
+        return self._caller(graph)
 
     @contextmanager
     def _hooked(self, visit: Visit) -> Iterator[None]:
@@ -155,21 +147,6 @@ class PlainModule(Backbone):
         gradients = torch.autograd.grad(total, trained, allow_unused=True) if total.requires_grad else ()
         if not any(gradient is not None and gradient.any() for gradient in gradients):
             raise UsageError(f"{self._name}'s one logit is always 0. Remove its last log_softmax or activation.")
-
-
-def _takes_edges(module: nn.Module) -> bool:
-    signature = inspect.signature(module.forward)
-    # The second argument of PyG's MLP is not the edges.
-    if isinstance(module, MLP) or list(signature.parameters) in (["x"], ["input"]):
-        return False
-    try:
-        signature.bind("x", "edge_index")
-    except TypeError:
-        raise UsageError(
-            f"{type(module).__name__} is called as forward(x, edge_index), and its forward takes "
-            f"({', '.join(signature.parameters)}). Wrap it in a module that takes those two."
-        ) from None
-    return True
 
 
 def _outermost(module: nn.Module, types: tuple[type, ...]) -> list[nn.Module]:

@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+SAVED_BACKBONE = ".backbone"
+"""The suffix of a plugin file that holds a backbone which was passed in Python."""
+
 
 class Catalogue:
     """The components of a set of plugins, by kind and name."""
@@ -77,7 +80,8 @@ def catalogue(plugin_files: Iterable[str | Path] = ()) -> Catalogue:
     found.add(installed)
     for path in dict.fromkeys(Path(file).expanduser().resolve() for file in plugin_files):
         if not path.is_file():
-            raise UsageError(f"The plugin file {path} does not exist.")
+            remedy = " If it has moved, give its new place with --plugin, or in Python the class, as backbone=."
+            raise UsageError(f"The plugin file {path} does not exist.{remedy * (path.suffix == SAVED_BACKBONE)}")
         found.add(_from_file(path, path.read_bytes()))
     return found
 
@@ -103,6 +107,10 @@ def _installed() -> tuple[list[Component], dict[str, str]]:
 
 @cache
 def _from_file(path: Path, source: bytes) -> list[Component]:
+    if path.suffix == SAVED_BACKBONE:
+        from .passed import PassedBackbone
+
+        return [PassedBackbone.read(path, source)]
     try:
         components = _registered_by(_import_file(path, source), str(path))
     except Exception as error:

@@ -6,8 +6,9 @@ import pkgutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
+from ..api.options import ADDED
 from ..errors import UsageError
 from .sources import Sources
 
@@ -28,6 +29,16 @@ _SUPPLIED: dict[Kind, set[str]] = {
     "sampler": set(),
     "dataset": {"root", "offline", "source", "encoding"},
 }
+# Other names for a backbone's widths. One without a default is supplied too, unless the user sets it.
+_SYNONYMS = {
+    **dict.fromkeys(("num_features", "num_node_features", "n_features", "nfeat", "in_feats"), "in_channels"),
+    **dict.fromkeys(("in_features", "in_dim", "dim_in", "input_dim", "input_size"), "in_channels"),
+    **dict.fromkeys(("num_classes", "n_classes", "nclass", "out_feats"), "out_channels"),
+    **dict.fromkeys(("out_features", "out_dim", "dim_out", "output_dim", "output_size"), "out_channels"),
+}
+_FROM_THE_DATA = object()
+PASSED_ON = "kwargs"
+"""The option that holds what goes to a backbone's `**kwargs`."""
 
 
 @dataclass(frozen=True)
@@ -75,15 +86,34 @@ class Component:
 
     @cached_property
     def options(self) -> dict[str, Option]:
-        """The arguments that users may set. `**kwargs` gives none, since it would swallow a misspelt one."""
+        """The arguments that users may set. `**kwargs` gets only what is set under `PASSED_ON`: it hides a typo."""
         parameters = list(self._parameters.values())
         if self.kind == "norm":
             parameters = parameters[1:]  # the width
-        return {
-            parameter.name: Option(parameter.name, self._annotation(parameter), parameter.default)
-            for parameter in parameters
-            if not self._is_supplied(parameter) and parameter.name not in self.fixed
+        options = {
+            one.name: Option(
+                one.name, self._annotation(one), _FROM_THE_DATA if one.name in self._widths else one.default
+            )
+            for one in parameters
+            if not self._is_supplied(one) and one.name not in self.fixed
         }
+        if self.passes_on:
+            options[PASSED_ON] = Option(PASSED_ON, Annotated[dict[str, Any], ADDED], {})
+        return options
+
+    @cached_property
+    def passes_on(self) -> bool:
+        """Whether it is a third party's backbone with `**kwargs`."""
+        if self.kind != "backbone" or self.package == BUILT_IN or self.declares(PASSED_ON):
+            return False
+        return any(one.kind is one.VAR_KEYWORD for one in inspect.signature(self.factory).parameters.values())
+
+    @cached_property
+    def _widths(self) -> dict[str, str]:
+        """The arguments that stand for `in_channels` or `out_channels`."""
+        required = (name for name, one in self._parameters.items() if one.default is REQUIRED)
+        found = {name: _SYNONYMS[name] for name in required if name in _SYNONYMS and self.kind == "backbone"}
+        return {name: meant for name, meant in found.items() if not self.declares(meant)}
 
     def _is_supplied(self, parameter: inspect.Parameter) -> bool:
         # A data set's `source` is the path that was given, unless it has a name as its default, as in ArnetMiner.
@@ -100,7 +130,10 @@ class Component:
     def build(self, options: Mapping[str, Any], *positional: Any, **supplied: Any) -> Any:
         """Call the factory with `options`, and with those of the `supplied` arguments that it declares."""
         declared = {name: value for name, value in supplied.items() if self.declares(name)}
-        return self.factory(*positional, **{**declared, **options, **self.fixed})
+        widths = {name: supplied[meant] for name, meant in self._widths.items() if meant in supplied}
+        arguments = {**declared, **widths, **options, **self.fixed}
+        further = arguments.pop(PASSED_ON, {}) if self.passes_on else {}
+        return self.factory(*positional, **arguments, **further)
 
     @property
     def source_digest(self) -> str | None:

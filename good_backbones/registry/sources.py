@@ -7,7 +7,6 @@ import logging
 import os
 import struct
 import sys
-import sysconfig
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -15,7 +14,7 @@ from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 
-from ..errors import UsageError
+from ..errors import UsageError, is_library
 
 log = logging.getLogger(__name__)
 
@@ -65,10 +64,16 @@ class Sources:
 
     def _is_users(self, name: str, file: Path) -> bool:
         package = name.partition(".")[0]
-        if package in _LIBRARIES:
-            return False
-        is_installed = {"site-packages", "dist-packages"} & set(file.parts)
-        return package == self._package or not (is_installed or file.is_relative_to(sysconfig.get_path("stdlib")))
+        return package not in _LIBRARIES and (package == self._package or not is_library(file))
+
+
+def is_users(module: str) -> bool:
+    """Whether an imported module is the user's own code, with a file or without."""
+    if module.partition(".")[0] in (*_LIBRARIES, *sys.stdlib_module_names) or module not in sys.modules:
+        return False
+    top = sys.modules.get(module.partition(".")[0])
+    places = [_file_of(module), *map(Path, getattr(top, "__path__", ()))]
+    return not any(place and is_library(place) for place in places)
 
 
 def _file_of(module: str) -> Path | None:

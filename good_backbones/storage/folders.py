@@ -112,6 +112,11 @@ def trained_folder(adapted: RunFolder) -> RunFolder:
     return RunFolder(adapted.path.parent.with_name(name) / adapted.path.name)
 
 
+def data_copy(folder: RunFolder, data_fingerprint: str) -> Path:
+    """Where the runs on tables that were passed in Python keep them, once for all configurations."""
+    return folder.path.resolve().parent.parent / f"data_{data_fingerprint}.npz"
+
+
 def data_slug(config: Config) -> str:
     return _slug(Path(config.dataset_name).stem, config.data.domain, config.data.shift_type)
 

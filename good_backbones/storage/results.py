@@ -5,10 +5,14 @@ import statistics
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..api.dataset import SPLITS
+from ..display import Block, Displayed
 from ..errors import UsageError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FORMAT = 1
 """Of printed results, run folders and checkpoints."""
@@ -78,7 +82,7 @@ class SeedResult:
 
 
 @dataclass(frozen=True)
-class Result:
+class Result(Displayed):
     config: dict[str, Any]
     metric: str
     selection: str
@@ -139,6 +143,19 @@ class Result:
     def to_dict(self) -> dict[str, Any]:
         """What `goodb run --json` prints."""
         return {"format": self.format, **asdict(self)}
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each seed: its epoch, the scores that the data set has, as fractions, and its folder."""
+        import pandas as pd
+
+        names = [name for name in SCORES if self.mean[name] is not None]
+        rows = [[run.seed, run.epoch, *(run.scores[name] for name in names), run.dir] for run in self.runs]
+        return pd.DataFrame(rows, columns=["seed", "epoch", *names, "dir"])
+
+    def blocks(self) -> list[Block]:
+        from .wording import run_blocks  # it needs this module's names
+
+        return run_blocks(self)
 
 
 def summary(runs: Sequence[Scores]) -> dict[str, Scores]:

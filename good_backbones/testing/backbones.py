@@ -15,7 +15,7 @@ from ..config import Config
 from ..devices import seed_all
 from ..nn.model import Model
 from ..ops import Features
-from ..training.building import build_backbone
+from ..training.building import build_backbone, refuse_unreached_parameters
 from ..training.probe import random_graph
 from .common import (
     CLASSES,
@@ -186,6 +186,7 @@ def _model(config: Config, graph: Graph, out_channels: int = CLASSES) -> Model:
     """The same weights each time."""
     seed_all(0, "backbone")
     backbone = build_backbone(config, graph, out_channels)
+    refuse_unreached_parameters(config, backbone, graph, out_channels)
     jitter(backbone)
     return Model(backbone)
 

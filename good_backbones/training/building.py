@@ -1,8 +1,10 @@
 """Build the configured components, and refuse a combination that cannot be trained correctly."""
 
 import inspect
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -11,9 +13,9 @@ from ..api.contracts import Backbone, Regularizer
 from ..api.graph import Graph
 from ..api.inference import Calibration
 from ..api.task import Task
-from ..config import Config
-from ..devices import seed_all
-from ..errors import RunFailed, UsageError
+from ..config import Choice, Config
+from ..devices import borrowing_random_state, seed_all
+from ..errors import RunFailed, UsageError, explained, first_few, is_out_of_memory
 from ..nn.model import Model
 from ..nn.norms import NoNorm
 
@@ -32,6 +34,7 @@ def build_model(config: Config, graph: Graph, out_channels: int, seed: int) -> B
     backbone = build_backbone(config, graph, out_channels)
     output, states = Model(backbone).hidden_states(graph)
     check_logits(output.logits, graph.num_nodes, out_channels, config.backbone.name)
+    refuse_unreached_parameters(config, backbone, graph, out_channels)
     widths = [state.shape[1] for state in states]
     regularizers = {}
     for choice in config.regularizers:
@@ -73,17 +76,55 @@ def build_backbone(config: Config, graph: Graph, out_channels: int) -> Backbone:
     # PyG's own models have an argument `norm` too, with another meaning.
     has_slot = choice.component.declares("norm") and (not inspect.isclass(factory) or issubclass(factory, Backbone))
     slot = {"norm": norm} if has_slot and config.norm is not None else {}
-    module = choice.build(in_channels=graph.features.shape[1], out_channels=out_channels, **slot)
-    if not isinstance(module, nn.Module):
-        raise UsageError(f"The factory of {choice.name} must give a torch module, not a {type(module).__name__}.")
+    module = _built_module(choice, in_channels=graph.features.shape[1], out_channels=out_channels, **slot)
     module.to(graph.device)
     if not isinstance(module, Backbone):
         from ..nn.adapter import PlainModule  # loads PyG, which is slow
+        from ..nn.calling import uncompiled
 
-        return PlainModule(module, graph, NoNorm if has_slot else norm).to(graph.device)
+        if not isinstance(module := uncompiled(module), Backbone):
+            return PlainModule(module, graph, NoNorm if has_slot else norm).to(graph.device)
     if norm is not NoNorm and not has_slot:
         raise UsageError(f"{choice.name} has no argument 'norm', so --norm cannot be applied to it.")
     return module
+
+
+def _built_module(choice: Choice, **supplied: Any) -> nn.Module:
+    if isinstance(choice.component.factory, nn.Module):
+        raise UsageError(
+            f"{choice.name} is a module that is built already, and each seed needs a new one. Give its class, or a "
+            "function of in_channels and out_channels that builds it."
+        )
+    try:
+        module = choice.build(**supplied)
+    except Exception as error:
+        if isinstance(error, UsageError) or is_out_of_memory(error):
+            raise
+        raise UsageError(
+            f"{choice.name} cannot be built: {explained(error)}\nIt gets in_channels and out_channels if it names them "
+            f"as arguments, and these options: {json.dumps(dict(choice.options), default=repr)}."
+        ) from error
+    if not isinstance(module, nn.Module):
+        raise UsageError(f"The factory of {choice.name} must give a torch module, not a {type(module).__name__}.")
+    return module
+
+
+def refuse_unreached_parameters(config: Config, backbone: Backbone, graph: Graph, out_channels: int) -> None:
+    """After an evaluation pass. A lazy parameter that training does not reach either has no shape to be saved in."""
+    if not any(map(nn.parameter.is_lazy, backbone.parameters())):
+        return
+    with borrowing_random_state(graph.device), torch.no_grad():
+        spare = Model(build_backbone(config, graph, out_channels))  # a training pass would move batch norm's statistics
+        spare.evaluate(graph)
+        spare.train()(graph)
+    lazy = [
+        name.removeprefix("module.") for name, one in spare.backbone.named_parameters() if nn.parameter.is_lazy(one)
+    ]
+    if lazy:
+        raise UsageError(
+            f"No forward pass of {config.backbone.name} reaches its lazy parameter {first_few(lazy, 5)}, which so never "
+            "gets a size. Use that layer, remove it (such as an edge_dim without edge features), or replace its -1."
+        )
 
 
 def check_logits(logits: Tensor, num_nodes: int, out_channels: int, name: str) -> None:

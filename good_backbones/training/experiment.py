@@ -1,14 +1,16 @@
 """Run one configuration over its seeds."""
 
 import logging
-import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from ..config import IN_MEMORY, Config, resolve_flags
+from ..config.objects import name_backbones, take_objects
 from ..devices import running
 from ..inference.problem import Problem
+from ..storage.datasets import write_dataset
+from ..storage.folders import data_copy
 from ..storage.results import Result
 from .adapted_run import current_record
 from .stored_run import train_seed
@@ -16,23 +18,15 @@ from .trainer import Record
 
 log = logging.getLogger(__name__)
 
-_Named = str | os.PathLike | None
-
 
 def run(**flags: Any) -> Result:
     """Train and evaluate, as `goodb run` does. The keywords are its flags.
 
-    `dataset` and `target` may also be a PyG `Data`, a `NodeData` or a `Dataset`, and `set` a mapping such as
-    `{"model.gamma": 0.2}`.
+    `dataset` and `target` may also be graphs in memory, `backbone` a class or a function that builds a module, and `set`
+    a mapping such as `{"model.gamma": 0.2}`.
     """
     flags, objects = take_objects(flags)
-    return run_config(resolve_flags(flags), objects.get("dataset"), target=objects.get("target"))
-
-
-def take_objects(flags: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The flags with `IN_MEMORY` for each graph that is no name or path, and those graphs."""
-    objects = {key: flags[key] for key in ("dataset", "target") if not isinstance(flags.get(key), _Named)}
-    return {**flags, **dict.fromkeys(objects, IN_MEMORY)}, objects
+    return run_config(resolve_flags(name_backbones(flags)), objects.get("dataset"), target=objects.get("target"))
 
 
 def run_config(
@@ -45,6 +39,8 @@ def run_config(
         folder = train_seed(config, problem, seed, partial(on_epoch, seed) if on_epoch else None)
         with running(config.general.threads, problem.device):
             records.append((number, folder.path.resolve(), current_record(config, problem, folder)))
+    if config.dataset_name == IN_MEMORY and problem.dataset.encoding:  # as read from tables, which no file holds
+        write_dataset(data_copy(folder, problem.fingerprint), problem.dataset)
     result = Result.from_records(config.to_dict(), records)
     for note in result.notes:
         log.warning(note)

@@ -1,0 +1,163 @@
+"""Call a plain module's `forward` with what its signature asks for."""
+
+import inspect
+from collections.abc import Callable
+from types import MethodType
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch_geometric.data import Data
+from torch_geometric.nn import MLP, MessagePassing
+
+from ..api.graph import Graph
+from ..errors import UsageError, explained, is_out_of_memory
+
+_FEATURES = {"x", "input", "inputs", "h", "feat", "feats", "features", "node_features"}
+_DATA = {"data", "batch", "graph", "g"}
+_WEIGHTS = {"edge_weight", "edge_weights", "weight", "weights", "w"}
+_ATTRIBUTES = {"edge_attr", "edge_features"}
+_SEQUENCE_AGGREGATIONS = {
+    *(f"{name}Aggregation" for name in ("LSTM", "GRU", "MLP", "LCM", "Sort", "SetTransformer", "PatchTransformer")),
+    "GraphMultisetTransformer",
+}
+"""PyG's aggregations that need each node's edges next to each other. By name, since older releases lack some."""
+_DENSE_REMEDY = (
+    "Its second argument is edge_index [2, edges], not an adjacency matrix. To get one, start forward with "
+    "adj = torch_geometric.utils.to_dense_adj(adj, max_num_nodes=len(x))[0].T, or use layers that take edge_index."
+)
+
+
+class Caller:
+    """A module's arguments, each under its name, with the part of a graph that it gets."""
+
+    def __init__(self, module: nn.Module) -> None:
+        self._module, self._name = module, type(module).__name__
+        self._roles, self._positional = _roles(module)
+        self._sorts_by = _row_to_sort_by(module)
+        self._has_run: set[tuple[bool, int]] = set()
+
+    @property
+    def takes_edges(self) -> bool:
+        return bool({"edge_index", "data"} & set(self._roles.values()))
+
+    @property
+    def takes_weights(self) -> bool:
+        return bool({"weights", "weights if any", "attributes", "data"} & set(self._roles.values()))
+
+    def __call__(self, graph: Graph) -> Tensor:
+        if (row := self._sorts_by) is not None:
+            graph = graph.keep_edges(graph.cached(("edge order", row), lambda: _order(graph, row)))
+        given = {name: value for name, role in self._roles.items() if (value := _PARTS[role](graph)) is not None}
+        held = (graph.x, graph.edge_index, graph.edge_weight)
+        versions = [(tensor, tensor._version) for tensor in held if tensor is not None]
+        arguments, case = list(given.items()), (self._module.training, graph.num_nodes)
+        try:
+            logits = self._module(*list(given.values())[: self._positional], **dict(arguments[self._positional :]))
+        except Exception as error:
+            # What fails on a kind of input that worked before is a failed run, and not a module that does not fit.
+            if case in self._has_run or isinstance(error, UsageError) or is_out_of_memory(error):
+                raise
+            raise UsageError(f"{self._name} fails: {explained(error)}\n{self._advice(given)}") from error
+        self._has_run.add(case)
+        if any(tensor._version != version for tensor, version in versions):
+            raise UsageError(f"{self._name} changes its input in place, which would alter the data set at every step.")
+        if not isinstance(logits, Tensor):
+            raise UsageError(
+                f"{self._name}.forward must return logits, not a {type(logits).__name__}. Return them alone: its "
+                "hidden states are found without that."
+            )
+        if logits.dim() == 3:  # PyG's dense layers give a batch of one graph
+            return logits.squeeze(0)
+        return logits.unsqueeze(1) if logits.dim() == 1 else logits
+
+    def _advice(self, given: dict[str, Any]) -> str:
+        shown = (f"{name} {list(one.shape) if isinstance(one, Tensor) else f'= {one}'}" for name, one in given.items())
+        call = f"Its forward got {', '.join(shown)}."
+        if "data" in self._roles.values():
+            return f"{call} That holds no labels, masks or other fields."
+        has_dense_layers = any(type(layer).__name__.startswith("Dense") for layer in self._module.modules())
+        if self.takes_edges and (has_dense_layers or self._roles.get("edge_index") != "edge_index"):
+            return f"{call} {_DENSE_REMEDY}"
+        return f"{call} Take the widths from the arguments in_channels and out_channels, and the rest from that input."
+
+
+def uncompiled(module: nn.Module) -> nn.Module:
+    """The same network without `torch.compile`, inside which hooks do not see its layers."""
+    for part in module.modules():
+        vars(part).pop("_compiled_call_impl", None)
+        if "_orig_mod" in part._modules:  # the wrapper stays, for the names of the weights
+            part.forward = part.get_submodule("_orig_mod").__call__
+        elif (forward := getattr(part.forward, "_torchdynamo_orig_callable", None)) is not None:
+            part.forward = MethodType(forward, part) if inspect.ismethod(part.forward) else forward
+    return module._modules.get("_orig_mod") or module
+
+
+def _roles(module: nn.Module) -> tuple[dict[str, str], int]:
+    """What each argument gets, and how many of them are passed by position."""
+    if isinstance(module, torch.jit.ScriptModule):
+        raise UsageError("Hooks cannot see the layers of a TorchScript module. Give it without torch.jit.")
+    parameters = list(inspect.signature(module.forward).parameters.values())
+    named = [one for one in parameters if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)]
+    required = [one.name for one in named if one.default is one.empty]
+    leading = [one.name for one in named if one.kind is not one.KEYWORD_ONLY]
+    if any(one.kind is one.VAR_POSITIONAL for one in parameters):
+        leading = [*leading, *("x", "edge_index")[len(leading) :]]
+    names = [one.name for one in named]
+
+    if isinstance(module, MLP) or "edge_index" in leading[2:]:  # the second argument is not the edges
+        order = ["x"]
+    elif leading[:1] == ["edge_index"]:
+        order = ["edge_index", "x"]
+    elif len(required) == 1 and "edge_index" not in names and (required[0] in _DATA or len(leading) == 1):
+        order = ["x" if required[0].lower() in _FEATURES else "data"]
+    else:
+        order = ["x", "edge_index"]
+    roles = dict(zip(leading, order, strict=False))
+    positional = len(roles)
+    for name in (name for name in names if name not in roles):
+        if name in ("x", "edge_index") and name not in roles.values():
+            roles[name] = name
+        elif name in required:
+            roles[name] = "weights" if name in _WEIGHTS else "attributes" if name in _ATTRIBUTES else name
+        elif name == "edge_weight":
+            roles[name] = "weights if any"
+    if not roles or not set(roles.values()) <= _PARTS.keys():
+        raise UsageError(
+            f"The forward of {type(module).__name__} takes ({', '.join(names)}), and can be given x, edge_index and "
+            "edge_weight, or one PyG Data. Give its other arguments defaults, or wrap it in a module that takes those."
+        )
+    return roles, positional
+
+
+def _row_to_sort_by(module: nn.Module) -> int | None:
+    """Other modules get the edges as they are, since their order decides the rounding."""
+    for layer in module.modules():
+        kinds = {kind.__name__ for part in layer.modules() for kind in type(part).__mro__}
+        if isinstance(layer, MessagePassing) and kinds & _SEQUENCE_AGGREGATIONS:
+            return int(layer.flow == "source_to_target")
+    return None
+
+
+def _order(graph: Graph, row: int) -> Tensor:
+    return graph.edge_index[row].sort(stable=True).indices
+
+
+def _weights(graph: Graph) -> Tensor:
+    return graph.x.new_ones(graph.num_edges) if graph.edge_weight is None else graph.edge_weight
+
+
+def _data(graph: Graph) -> Data:
+    weight = graph.edge_weight
+    return Data(graph.x, graph.edge_index, None if weight is None else weight.unsqueeze(1), edge_weight=weight)
+
+
+_PARTS: dict[str, Callable[[Graph], Any]] = {
+    "x": lambda graph: graph.x,
+    "edge_index": lambda graph: graph.edge_index,
+    "weights if any": lambda graph: graph.edge_weight,
+    "weights": _weights,
+    "attributes": lambda graph: _weights(graph).unsqueeze(1),
+    "batch": lambda graph: graph.edge_index.new_zeros(graph.num_nodes),
+    "data": _data,
+}

@@ -1,0 +1,92 @@
+"""A class or function of the user's as bytes, with all that it refers to, as that is now."""
+
+import dis
+import io
+import pickle
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import _lru_cache_wrapper
+from importlib import import_module
+from types import CodeType, FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+import cloudpickle
+
+from .sources import Sources, is_users
+
+_BY_TEXT = {"globals", "eval", "exec"}
+_SET_BY_PYG = {"propagate": "collect", "edge_updater": "edge_collect"}
+"""What PyG puts on a layer's class when the first such layer is built."""
+
+
+class Snapshot(NamedTuple):
+    pickled: bytes
+    imports: frozenset[str]
+    """The modules that its functions import as they run, and which it therefore does not hold."""
+
+    @classmethod
+    def of(cls, factory: Callable[..., Any]) -> "Snapshot":
+        """Equal bytes mean equal code and values. Libraries are only named."""
+        with io.BytesIO() as file, ExitStack() as cleanup:
+            pickler = _Pickler(file, cleanup)
+            pickler.dump(factory)
+            return cls(file.getvalue(), frozenset(pickler.imports))
+
+    def imports_digest(self) -> str:
+        for name in self.imports:
+            with suppress(ImportError):
+                import_module(name)
+        return Sources(sorted(filter(is_users, self.imports)), "").digest()
+
+
+class _Pickler(cloudpickle.Pickler):
+    def __init__(self, file: io.BytesIO, cleanup: ExitStack) -> None:
+        super().__init__(file, protocol=4)
+        self.imports: set[str] = set()
+        self._cleanup = cleanup
+
+    def reducer_override(self, obj: Any) -> Any:
+        if isinstance(obj, _lru_cache_wrapper):  # it would be saved by name
+            return _itself, (obj.__wrapped__,)
+        if isinstance(obj, CodeType):
+            self._read(obj)
+            # The same text in another cell is the same code.
+            return self.dispatch_table[CodeType](obj.replace(co_filename="<saved backbone>", co_firstlineno=1))
+        if isinstance(obj, type | FunctionType | ModuleType):
+            self._by_value(obj.__name__ if isinstance(obj, ModuleType) else obj.__module__)
+        reduced = super().reducer_override(obj)
+        return _detached(*reduced) if isinstance(obj, type) and reduced is not NotImplemented else reduced
+
+    def _by_value(self, module: str | None) -> None:
+        if module and is_users(module) and module not in cloudpickle.list_registry_pickle_by_value():
+            cloudpickle.register_pickle_by_value(sys.modules[module])
+            self._cleanup.callback(cloudpickle.unregister_pickle_by_value, sys.modules[module])
+
+    def _read(self, code: CodeType) -> None:
+        imported = ""
+        for step in dis.get_instructions(code):
+            if step.opname == "IMPORT_NAME":
+                self.imports.add(imported := step.argval)
+            elif step.opname == "IMPORT_FROM":
+                self.imports.add(f"{imported}.{step.argval}")
+            elif step.opname == "LOAD_GLOBAL" and step.argval in _BY_TEXT:
+                raise pickle.PicklingError(f"{code.co_name} calls {step.argval}(), which hides what it uses")
+
+
+def _detached(make: Callable[..., type], arguments: tuple[Any, ...], state: Any = None, *rest: Any) -> tuple[Any, ...]:
+    """A class that loads as a new one. With cloudpickle's random id, loading would overwrite the user's own."""
+    if state is None:
+        return make, arguments
+    attributes = {name: value for name, value in state[0].items() if name != "__slotnames__"}
+    for method, helper in _SET_BY_PYG.items():
+        original, generated = attributes.pop(f"_orig_{method}", None), attributes.pop(f"_jinja_{method}", None)
+        if generated is not original:
+            attributes.pop(method, None)
+            attributes.pop(helper, None)
+    # PyG reads the names of a layer's module, which another process may lack.
+    return make, (*arguments[:-2], None, None), ({**attributes, "__module__": __name__}, state[1]), *rest
+
+
+def _itself(value: Any) -> Any:
+    return value
