@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from .serving.model import TrainedModel, load
     from .serving.prediction import diagnose, predict
     from .storage.results import Result
+    from .studies.comparison import compare
+    from .studies.reports.report import Report, report
     from .training.experiment import run
 
 __version__ = "0.1.0"
@@ -46,6 +48,7 @@ _LAZY = {
     "Predictions": "api.metric",
     "Predictor": "api.inference",
     "Regularizer": "api.contracts",
+    "Report": "studies.reports.report",
     "Result": "storage.results",
     "Run": "api.contracts",
     "Sampler": "api.contracts",
@@ -53,11 +56,13 @@ _LAZY = {
     "Target": "api.inference",
     "Task": "api.task",
     "TrainedModel": "serving.model",
+    "compare": "studies.comparison",
     "describe": "data.description",
     "diagnose": "serving.prediction",
     "fit": "fitting.fit",
     "load": "serving.model",
     "predict": "serving.prediction",
+    "report": "studies.reports.report",
     "run": "training.experiment",
 }
 
@@ -77,6 +82,7 @@ __all__ = [
     "Predictions",
     "Predictor",
     "Regularizer",
+    "Report",
     "Result",
     "Run",
     "RunFailed",
@@ -86,12 +92,14 @@ __all__ = [
     "Task",
     "TrainedModel",
     "UsageError",
+    "compare",
     "describe",
     "diagnose",
     "fit",
     "hookimpl",
     "load",
     "predict",
+    "report",
     "run",
 ]
 

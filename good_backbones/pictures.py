@@ -1,17 +1,25 @@
-"""Figures for HTML pages that need no other file."""
+"""Figures as files, and for HTML pages that need no other file."""
 
 import base64
 import io
+import logging
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
 
+from .files import atomic_path
+
+log = logging.getLogger(__name__)
+
 _STYLE: Any = {
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
     "svg.fonttype": "none",
     "svg.hashsalt": "goodb",
     "text.parse_math": False,
@@ -21,6 +29,8 @@ _STYLE: Any = {
     "axes.spines.right": False,
     "legend.frameon": False,
 }
+_UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None, "Creator": None}, "png": {}}
+_NO_GLYPH = "Glyph .* missing"
 
 
 @dataclass(frozen=True)
@@ -31,12 +41,20 @@ class Picture:
     @classmethod
     def of(cls, figure: Figure, caption: str) -> "Picture":
         svg = io.BytesIO()
-        figure.savefig(svg, format="svg", dpi=200, metadata={"Date": None, "Creator": None})
+        figure.savefig(svg, format="svg", dpi=200, metadata=_UNDATED["svg"])
         return cls(caption, f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}")
+
+
+def save_figure(figure: Figure, path: Path, kind: str) -> None:
+    with atomic_path(path) as temporary, warnings.catch_warnings(record=True) as caught:
+        warnings.filterwarnings("always", _NO_GLYPH)
+        figure.savefig(temporary, format=kind, dpi=300, metadata=_UNDATED[kind])
+    if kind != "svg" and any(re.match(_NO_GLYPH, str(warning.message)) for warning in caught):
+        log.warning("The font lacks letters of a name in %s. In an .svg file, the viewer supplies them.", path)
 
 
 @contextmanager
 def drawing() -> Iterator[None]:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text
+        warnings.filterwarnings("ignore", _NO_GLYPH)  # the browser draws the text
         yield

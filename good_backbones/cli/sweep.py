@@ -1,10 +1,10 @@
 """`goodb sweep`, and what it shares with `goodb compare`."""
 
 import sys
-from collections.abc import Mapping
-from contextlib import redirect_stdout
-from dataclasses import dataclass, fields
-from pathlib import Path
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, redirect_stdout
+from dataclasses import asdict, dataclass, fields
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -15,7 +15,9 @@ from .report import BASELINE_FLAG, show_report
 
 if TYPE_CHECKING:
     from ..studies.driver import Tally
+    from ..studies.launch import DryRun
     from ..studies.plan import Plan
+    from ..studies.reports.report import Report
 
 _STUDY_FLAGS: dict[str, dict[str, Any]] = {
     "runs": {"type": int, "metavar": "N", "help": "Run rounds 1 to N of each cell. Default: the study's, or 5."},
@@ -51,6 +53,25 @@ class Launch:
     def take_from(cls, flags: dict[str, Any]) -> "Launch":
         return cls(**{one.name: flags.pop(one.name) for one in fields(cls)})
 
+    def show(self, start: Callable[..., "Report | DryRun"]) -> None:
+        """Start a study with these flags as keywords, and print what it returns."""
+        from ..studies.launch import DryRun
+        from .output import show, show_json
+
+        flags = {**asdict(self), "slurm": slurm_options(self.slurm)}
+        del flags["as_json"]
+        with _progress() as progress:
+            result = start(**flags, progress=progress)
+        if isinstance(result, DryRun):
+            show_json(result.to_dict()) if self.as_json else show(*result.blocks()[1:])
+            return
+        show_report(result.analysis, self.as_json)
+        if result.failed:
+            raise RunFailed(
+                f"{result.failed} of {len(result.analysis.collection.cells)} cells have failures, whose causes the "
+                "report gives. The same command tries them again, and keeps the finished runs."
+            )
+
 
 @click.command("sweep", cls=Command)
 @click.argument("name", metavar="STUDY", required=False)
@@ -80,43 +101,29 @@ def command(name: str | None, only: tuple[str, ...], trials: int | None, runs: i
 
 
 def carry_out(plan: "Plan", launch: Launch, name: str) -> None:
-    from ..studies.driver import run_study
-    from ..studies.executors import open_executor
-    from ..studies.labels import NONE
-    from ..studies.reports.analysis import Question, analyse
-    from ..studies.reports.collect import collect
+    from ..studies import launch as studies
+
+    launch.show(partial(studies.launch, plan, name))
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[["Tally"], None]]:
+    """The bar appears with the first run, so that neither a dry run nor a refusal shows one."""
     from .output import progress_bars
 
-    if launch.dry_run:
-        _show_plan(plan, launch.as_json)
-        return
-    general = plan.cells[0].config().general
-    out = Path(launch.out or (general.out if "out" in general.model_fields_set else f"runs/{name}")).expanduser()
-    adapts = any(cell.labels.adaptation != NONE for cell in plan.cells)
-    with progress_bars() as bars:
-        executor = open_executor(
-            launch.executor, general, out, launch.jobs, launch.address, slurm_options(launch.slurm)
-        )
-        bar = bars.add_task("runs", total=None, status="")
+    with redirect_stdout(sys.stderr), ExitStack() as stack:
 
-        def on_progress(tally: "Tally") -> None:
-            counts = {
-                "trained": tally.trained,
-                "adapted": tally.adapted,
-                "reused": tally.reused,
-                "failed": tally.failed,
-            }
-            status = ", ".join(f"{count} {word}" for word, count in counts.items() if adapts or word != "adapted")
-            bars.update(bar, total=tally.total, completed=sum(counts.values()), status=status)
+        @cache
+        def bar() -> Callable[..., None]:
+            bars = stack.enter_context(progress_bars())
+            return partial(bars.update, bars.add_task("runs", total=None, status=""))
 
-        manifest = run_study(plan, out, executor, on_progress)
-    collection = collect(out, manifest)
-    show_report(analyse(collection, Question()), launch.as_json)
-    if failed := sum(bool(cell.entry.failed or cell.failed) for cell in collection.cells):
-        raise RunFailed(
-            f"{failed} of {len(manifest.cells)} cells have failures, whose causes the report gives. "
-            "The same command tries them again, and keeps the finished runs."
-        )
+        def update(tally: "Tally") -> None:
+            counts = {word: getattr(tally, word) for word in ("trained", "adapted", "reused", "failed")}
+            status = ", ".join(f"{count} {word}" for word, count in counts.items() if tally.adapts or word != "adapted")
+            bar()(total=tally.total, completed=sum(counts.values()), status=status)
+
+        yield update
 
 
 def slurm_options(assignments: tuple[str, ...]) -> Mapping[str, Any]:
@@ -127,29 +134,3 @@ def slurm_options(assignments: tuple[str, ...]) -> Mapping[str, Any]:
             raise UsageError(f"--slurm takes KEY=VALUE, as in partition=gpu, and got '{text}'.")
         options[key.replace("-", "_")] = int(value) if value.isdecimal() else value
     return options
-
-
-def _show_plan(plan: "Plan", as_json: bool) -> None:
-    from ..storage.results import FORMAT
-    from ..studies.settings import short
-    from .output import show, show_json
-
-    cells: list[dict[str, Any]] = [
-        {
-            "dataset": cell.labels.table,
-            "method": cell.labels.method,
-            "search": list(map(short, cell.space)),
-            "trials": plan.trials(cell),
-            "jobs": jobs,
-        }
-        for cell, jobs in zip(plan.cells, plan.count_jobs(), strict=True)
-    ]
-    total = sum(cell["jobs"] for cell in cells)
-    if as_json:
-        show_json({"format": FORMAT, "seeds": plan.seeds, "cells": cells, "jobs": total})
-        return
-    seeds = ", ".join(map(str, plan.seeds))
-    for cell in cells:
-        search = f"{cell['trials']} trials of {', '.join(cell['search'])} on {len(plan.tuning_seeds)} seeds, then "
-        show(f"{cell['dataset']}: {cell['method']}: {search if cell['trials'] else ''}seeds {seeds}")
-    show(f"{total} jobs in {len(cells)} cells.")

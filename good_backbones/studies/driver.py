@@ -15,10 +15,12 @@ from ..config import Config, dump_yaml, resolve
 from ..errors import DataAbsent, RunFailed, UsageError
 from ..files import locked, write_text
 from ..registry import catalogue
-from ..storage.folders import RunFolder, run_folder, trained_folder
+from ..storage.datasets import write_dataset
+from ..storage.folders import RunFolder, data_copy, run_folder, trained_folder
 from ..storage.results import MetricFacts
 from .executors import Executor
 from .jobs import Job
+from .labels import NONE
 from .manifest import CellEntry, Manifest, RunEntry, Trial, Tuned
 from .plan import Cell, Plan
 from .published import in_own_unit
@@ -41,6 +43,8 @@ class Tally:
     reused: int
     failed: int
     adapted: int = 0
+    adapts: bool = False
+    """Whether the study has any adaptation."""
 
 
 def run_study(
@@ -68,6 +72,7 @@ class _Driver:
             cells=[CellEntry(labels=cell.labels, published=cell.published) for cell in plan.cells],
         )
         self.total = 0
+        self.adapts = any(cell.labels.adaptation != NONE for cell in plan.cells)
         self.next_save: float | None = None
 
     def run(self) -> Manifest:
@@ -77,7 +82,7 @@ class _Driver:
             searches = [start_search(space, self.plan.study.tuning) if space else None for space in spaces]
             config, data = cell.config(), None
             try:
-                data = self.stage.get(config)
+                data = self.stage.get(config, self.plan.graphs.get(cell.labels.dataset))
             except Exception as error:
                 errors.append(error)
                 entry.error, entry.data_absent = cause_of(error), isinstance(error, DataAbsent)
@@ -122,6 +127,8 @@ class _Driver:
         jobs = self._jobs(cell.config(chosen), data, self.plan.seeds)
         entry.runs = [RunEntry(seed=job.seed, dir=self._relative(job.folder)) for job in jobs]
         entry.config = self._write_config(cell, jobs[0])
+        if data.tables and not (copy := data_copy(RunFolder(jobs[0].folder), data.fingerprint)).exists():
+            write_dataset(copy, data.tables)
         yield from self._after_their_trainings(jobs)
 
     def _after_their_trainings(self, jobs: list[Job]) -> Steps:
@@ -188,7 +195,8 @@ class _Driver:
         if self.on_progress:
             outcomes, reused, adapted = self.scheduler.outcomes, self.scheduler.reused, self.scheduler.adapted
             failed = sum(failure is not None for failure in outcomes.values())
-            self.on_progress(Tally(self.total, len(outcomes) - reused - failed - adapted, reused, failed, adapted))
+            trained = len(outcomes) - reused - failed - adapted
+            self.on_progress(Tally(self.total, trained, reused, failed, adapted, self.adapts))
 
     def _save(self) -> None:
         for entry in self.manifest.cells:

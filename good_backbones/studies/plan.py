@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 class Plan:
     study: Study
     cells: list[Cell]
+    graphs: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """By the label of a data set, its `dataset` and `target` where they are in memory."""
 
     @property
     def seeds(self) -> list[int]:

@@ -7,11 +7,14 @@ nodes need no copy of their own.
 import hashlib
 import json
 import pickle
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 
+from ..api.dataset import Dataset
 from ..config import Config
 from ..data.loading import load_dataset
 from ..errors import UsageError
@@ -28,6 +31,8 @@ class Staged:
     metric: str
     targets: set[str]
     """The splits that an adaptation applies to."""
+    tables: Dataset | None = None
+    """The data, if it was read from tables that no file holds."""
 
 
 class Stage:
@@ -35,11 +40,14 @@ class Stage:
         self._folder = folder
         self._known: dict[str, Staged | Exception] = {}
 
-    def get(self, config: Config) -> Staged:
-        key = json.dumps(config.to_dict()["dataset"], sort_keys=True)
+    def get(self, config: Config, graphs: Mapping[str, Any] | None = None) -> Staged:
+        """`graphs` holds the `dataset` and the `target` that are in memory, and must outlive the stage."""
+        graphs = graphs or {}
+        places = {name: id(graph) for name, graph in graphs.items()}
+        key = json.dumps([config.to_dict()["dataset"], places], sort_keys=True)
         if key not in self._known:
             try:
-                self._known[key] = self._load(config, key)
+                self._known[key] = self._load(config, key, graphs)
             except Exception as error:
                 self._known[key] = error
         if isinstance(found := self._known[key], Exception):
@@ -48,12 +56,14 @@ class Stage:
             raise UsageError(f"This data set has no {rule} nodes to select on. Use {found.rules[0]}.")
         return found
 
-    def _load(self, config: Config, key: str) -> Staged:
+    def _load(self, config: Config, key: str, graphs: Mapping[str, Any]) -> Staged:
         with limited_threads(1):  # generated features must not depend on this machine's cores
-            problem = Problem(load_dataset(config), torch.device("cpu"), config.general.plugin)
+            dataset = load_dataset(config, graphs.get("dataset"), graphs.get("target"))
+            problem = Problem(dataset, torch.device("cpu"), config.general.plugin)
         path = stage_problem(problem, self._folder, key)
         targets = {part.split for part in problem.parts if part.is_target}
-        return Staged(path, problem.fingerprint, problem.rules, problem.task.metric, targets)
+        tables = dataset if "dataset" in graphs and dataset.encoding else None
+        return Staged(path, problem.fingerprint, problem.rules, problem.task.metric, targets, tables)
 
 
 def stage_problem(problem: Problem, folder: Path, key: str = "") -> Path:

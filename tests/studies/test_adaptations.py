@@ -192,12 +192,14 @@ def test_every_format_of_a_plain_folder_shows_before_after_saw_interval_and_wors
     worst, (low, high) = min(groups, key=groups.get), result["intervals"]["ood_test"]
     assert after != before
     printed(capsys, "report", "out", "--to", "page.html")
-    pages = [printed(capsys, "report", "out", "--format", kind) for kind in ("text", "markdown", "latex")]
+    pages = [printed(capsys, "report", "out", "--format", kind) for kind in ("text", "markdown")]
     shown = ".*".join(
         ["InfoMax.*both", *(f"{100 * one:.2f}" for one in (after, before, low, high, groups[worst])), worst]
     )
     for page in (*pages, Path("page.html").read_text(encoding="utf-8")):
         assert re.search(shown, page)
+    details = printed(capsys, "report", "out", "--format", "latex", "--part", "details")
+    assert re.search(shown.replace("InfoMax.*both", "training data and the unlabelled target.*\n.*InfoMax"), details)
     plain, line = csv.DictReader(io.StringIO(printed(capsys, "report", "out", "--format", "csv")))
     assert (plain["saw"], plain["unadapted_ood_test_mean"], line["saw"]) == ("source", "", "both")
     names = ("ood_test_mean", "unadapted_ood_test_mean", "ood_test_low", "ood_test_high", "worst_group_mean")

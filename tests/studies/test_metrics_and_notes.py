@@ -61,7 +61,7 @@ def test_where_lower_is_better_ranks_verdicts_and_the_pick_follow(capsys):
     assert "0.5100 ± 0.0337" in text and "-0.1025" in text and "in %" not in text
     printed(capsys, "out", "--to", "page.html")
     figures = [base64.b64decode(one).decode() for one in re.findall('base64,(.*?)"', Path("page.html").read_text())]
-    assert ">0.55" in figures[0] and not any("in %" in figure for figure in figures)
+    assert ">0.55" in figures[1] and not any("%)" in figure or "points" in figure for figure in figures)
 
 
 @pytest.mark.parametrize("method", ["grid", "optuna"])

@@ -19,6 +19,10 @@ def open_executor(
     address: str | None = None,
     slurm: Mapping[str, Any] | None = None,
 ) -> Executor:
+    if name not in ("local", "ray", "slurm"):
+        raise UsageError(f"--executor must be local, ray or slurm, and is {name!r}.")
+    if jobs is not None and jobs < 1:
+        raise UsageError(f"--jobs must be 1 or more, and is {jobs}.")
     if address and name != "ray":
         raise UsageError("--address is for a Ray cluster. Add --executor ray.")
     if slurm and name != "slurm":

@@ -3,9 +3,12 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, wait
+from types import ModuleType
 
 from ...config.schema import General
 from ..jobs import Failure, Job, Outcome
@@ -62,7 +65,8 @@ class _Worker:
         context = multiprocessing.get_context("spawn")  # a fork would inherit thread pools and CUDA half alive
         self.pipe, theirs = context.Pipe()
         self.process = context.Process(target=_serve, args=(theirs, device, threads), name="goodb-worker")
-        self.process.start()
+        with _without_main_module():
+            self.process.start()
         theirs.close()
 
     def end(self) -> int | None:
@@ -71,6 +75,16 @@ class _Worker:
         self.process.kill()
         self.process.join()
         return self.process.exitcode
+
+
+@contextmanager
+def _without_main_module() -> Iterator[None]:
+    """A spawned process would run the user's script again, and with it the study. A worker needs nothing from it."""
+    main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main
 
 
 def _devices(general: General) -> list[str]:

@@ -1,106 +1,153 @@
-"""The figures of the HTML page, as SVG."""
+"""The figures of a report, for its HTML page and as files."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, NullLocator
+from matplotlib.ticker import MaxNLocator
 
 from ...errors import UsageError
-from ...pictures import Picture, drawing
-from ...storage.results import SCORE_NAMES, MetricFacts
-from .analysis import Analysis, Row, Table
-from .sheets import metric_of, saw_legend
+from ...pictures import Picture, drawing, save_figure
+from ...storage.results import SAW, SCORE_NAMES
+from .analysis import Analysis
+from .canvas import MOST_LINES, Drawing, add_legend, axis_label, cut, drawn, means_and_stds, panels, style, wrapped
+from .layout import one_line, saw_legend, slug
+from .overview import commensurable
+from .rows import Row, Table
+from .sweeps import curves, heat_maps, search_of, sweeps_of
 
-MOST_LINES = 10
-DEPTH = "model.model_layer"
-WIDTH = 10.0
 
-
-def figures_of(analysis: Analysis, table: Table) -> list[Picture]:
-    rows = [row for row in table.rows if row.rank]
-    if not rows:
-        return []
+def figures_of(analysis: Analysis, table: Table | None) -> list[Picture]:
+    """Without a table, the figures of all data sets together."""
     with drawing():
-        drawn = [draw(analysis, table, rows) for draw in (_scores, _depth, _energies, _curves)]
-    return [picture for picture in drawn if picture]
+        return [Picture.of(one.figure, one.caption) for _, one in _drawings(analysis, table)]
 
 
-def _scores(analysis: Analysis, table: Table, rows: list[Row]) -> Picture | None:
+def save_figures(analysis: Analysis, to: Path, kind: str, parts: Collection[str] = ()) -> dict[Path, str]:
+    """The caption of each file. The first figure is `to` itself, and the others lie beside it."""
+    captions: dict[Path, str] = {}
+    with drawing():
+        for table in (None, *analysis.measured):
+            place = table.name if table and len(analysis.measured) > 1 else ""
+            for part, one in _drawings(analysis, table, parts):
+                stem = f"{to.stem}-{slug(place, part, one.subject)}"
+                path = to.with_name(f"{stem}{to.suffix}") if captions else to
+                if path in captions:
+                    path = to.with_name(f"{stem}-{len(captions)}{to.suffix}")
+                save_figure(one.figure, path, kind)
+                captions[path] = one_line(f"{place}. {one.caption}" if place else one.caption)
+    return captions
+
+
+def _drawings(analysis: Analysis, table: Table | None, parts: Collection[str] = ()) -> Iterator[tuple[str, Drawing]]:
+    """Each is drawn only if it is wanted. A sweep is what its study is about, so it goes first."""
+    rows = [row for row in table.rows if row.rank] if table else []
+    if table and not rows:
+        return
+    sweeps = list(sweeps_of(analysis, table))
+    kinds: dict[str, Iterator[Drawing]] = {
+        "heatmap": (one for sweep in sweeps for one in heat_maps(sweep)),
+        "sensitivity": (one for sweep in sweeps for one in curves(sweep)),
+    }
+    if table:
+        kinds["scores"] = _scores(analysis, table, rows)
+        kinds["tuning"] = (one for draw in (heat_maps, curves) for one in draw(search_of(analysis, table)))
+        kinds.update(energies=_energies(analysis, rows), learning=_learning(analysis, table, rows))
+    else:
+        kinds["summary"] = _differences(analysis)
+    yield from ((part, one) for part, found in kinds.items() if not parts or part in parts for one in found)
+
+
+def _differences(analysis: Analysis) -> Iterator[Drawing]:
+    tables = analysis.measured
+    rows = [row for table in tables for row in table.listed if row.test and row.test.difference is not None]
+    if len(tables) < 2 or not (rows and commensurable(tables)):
+        return
+    by_name: dict[str, list[Row]] = {}
+    for row in _by_saw(rows):
+        by_name.setdefault(analysis.name_in_figure(row), []).append(row)
+    (panel,) = _strips(1, list(by_name))
+    for place, own in enumerate(by_name.values()):
+        differences = [drawn(row.test.difference, tables[0].metric) for row in own if row.test]
+        colour = style(0)["color"]
+        faces = [colour if row.verdict in ("better", "worse") else "none" for row in own]
+        panel.scatter(differences, [place] * len(own), 20, facecolors=faces, edgecolors=colour, linewidths=0.8)
+        panel.plot(fmean(differences), place, "|", color=style(1)["color"], markersize=13, markeredgewidth=2)
+    baseline = analysis.baseline_of(rows) or "the baseline"
+    panel.axvline(0, color="0.4", linewidth=0.8, zorder=0)
+    panel.set_xlabel(wrapped(f"Difference from {baseline}{', in points' * tables[0].metric.is_share}", 60))
+    caption = (
+        f"The test score less that of {baseline}. Each circle is a data set, filled where the difference is "
+        f"significant, and the bar is their mean.{saw_legend(row.saw for row in rows)}"
+    )
+    yield Drawing(panel.figure, caption)
+
+
+def _scores(analysis: Analysis, table: Table, rows: list[Row]) -> Iterator[Drawing]:
     shown = [score for score in (("ood_test", "gap") if table.has("ood_test") else ("id_test",)) if table.has(score)]
     if not shown:
-        return None
-    listed = [row for row in table.listed if row.rank]
-    names = list(dict.fromkeys(_name(analysis, rows, row, "algorithm") for row in listed))
-    algorithms = list(dict.fromkeys(row.labels.algorithm for row in listed))
-    height = 0.7 + len(names) * (0.2 + 0.08 * len(algorithms))
-    panels = _panels(len(shown), max(height, 0.2 * len(algorithms) + 0.7), names)
-    for panel, score in zip(panels, shown, strict=True):
+        return
+    listed = _by_saw([row for row in table.listed if row.rank])
+    by_algorithm: dict[str, dict[str, Row]] = {}
+    for row in listed:  # a named method has no algorithm among its parts, and so a line of its own
+        name = analysis.name_in_figure(row, "algorithm")
+        by_algorithm.setdefault(row.parts.get("algorithm", ""), {})[name] = row
+    names = list(dict.fromkeys(analysis.name_in_figure(row, "algorithm") for row in listed))
+    axes = _strips(len(shown), names, len(by_algorithm))
+    for panel, score in zip(axes, shown, strict=True):
         lines = []
-        for index, algorithm in enumerate(algorithms):
-            own = [row for row in listed if row.labels.algorithm == algorithm]
-            shift = 0.7 * (index + 0.5) / len(algorithms) - 0.35
-            places = [names.index(_name(analysis, rows, row, "algorithm")) + shift for row in own]
-            means, stds = _means_and_stds(own, score, table.metric)
-            lines.append(panel.errorbar(means, places, xerr=stds, fmt="o", markersize=4))
-            before = [_drawn(row.unadapted[score].mean if row.unadapted else None, table.metric) for row in own]
-            panel.scatter(before, places, 16, facecolors="none", edgecolors=lines[-1][0].get_color())
-        panel.set(xlabel=f"{SCORE_NAMES[score]}, {table.metric.heading}", ylim=(len(names) - 0.5, -0.5))
-        panel.set_yticks(range(len(names)) if panel is panels[0] else [], names if panel is panels[0] else [])
-        panel.hlines([line + 0.5 for line in range(len(names) - 1)], 0, 1, "0.9", transform=panel.get_yaxis_transform())
-    what = " and ".join(SCORE_NAMES[score] for score in shown)
-    caption = f"{what} by backbone and algorithm: mean ± std over seeds."
+        for index, own in enumerate(by_algorithm.values()):
+            shift = 0.7 * (index + 0.5) / len(by_algorithm) - 0.35
+            places = [names.index(name) + shift for name in own]
+            means, stds = means_and_stds([row.scores[score] for row in own.values()], table.metric)
+            lines.append(panel.errorbar(means, places, xerr=stds, linestyle="", **style(index)))
+            before = [drawn(row.unadapted[score].mean if row.unadapted else None, table.metric) for row in own.values()]
+            panel.scatter(before, places, 16, facecolors="none", edgecolors=style(index)["color"])
+        panel.set_xlabel(axis_label(score, table.metric))
+    if len(by_algorithm) > 1:
+        add_legend(axes[0].figure, lines, list(by_algorithm))
+    caption = f"{' and '.join(SCORE_NAMES[score] for score in shown)} of each method: mean ± std over seeds."
     if any(row.unadapted for row in rows):
         caption += " A ring is the mean before adaptation."
-    return _picture(panels, lines, algorithms, caption + saw_legend(row.saw for row in rows))
+    yield Drawing(axes[0].figure, caption + saw_legend(row.saw for row in rows))
 
 
-def _depth(analysis: Analysis, table: Table, rows: list[Row]) -> Picture | None:
-    series: dict[str, list[Row]] = defaultdict(list)
-    for row in rows:
-        if DEPTH in row.labels.options:
-            series[_name(analysis, rows, row, DEPTH)].append(row)
-    names = [name for name, own in series.items() if len(own) > 1][:MOST_LINES]
-    shown = [score for score in ("ood_test", "id_test") if table.has(score)]
-    if not (names and shown):
-        return None
-    depths = sorted({row.labels.options[DEPTH] for name in names for row in series[name]})
-    panels = _panels(len(shown))
-    for panel, score in zip(panels, shown, strict=True):
-        lines = []
-        for name in names:
-            own = sorted(series[name], key=lambda row: row.labels.options[DEPTH])
-            means, stds = _means_and_stds(own, score, table.metric)
-            lines.append(
-                panel.errorbar([row.labels.options[DEPTH] for row in own], means, stds, fmt="o-", markersize=4)
-            )
-        panel.set(xscale="log", xlabel="Layers", ylabel=_axis(score, table.metric))
-        panel.set_xticks(depths, map(str, depths))
-        panel.xaxis.set_minor_locator(NullLocator())
-    caption = f"{metric_of(table)} against depth: mean ± std over seeds.{_cut(len(series))}"
-    return _picture(panels, lines, names, caption + saw_legend(row.saw for row in rows))
+def _by_saw(rows: list[Row]) -> list[Row]:
+    return [row for saw in SAW for row in rows if row.saw == saw]
 
 
-def _energies(analysis: Analysis, table: Table, rows: list[Row]) -> Picture | None:
+def _strips(count: int, names: list[str], marks: int = 1) -> list[Any]:
+    """Panels with a horizontal strip for each name, high enough for so many marks."""
+    labels = [wrapped(name) for name in names]
+    strip = max(0.16 + 0.08 * marks, 0.16 * (1 + max(label.count("\n") for label in labels)))
+    axes = panels(count, 0.6 + strip * len(names))
+    for panel in axes:
+        panel.set_ylim(len(names) - 0.5, -0.5)
+        panel.set_yticks(range(len(names)) if panel is axes[0] else [], labels if panel is axes[0] else [])
+        borders = [line + 0.5 for line in range(len(names) - 1)]
+        panel.hlines(borders, 0, 1, "0.9", linewidth=0.6, transform=panel.get_yaxis_transform())
+    return axes
+
+
+def _energies(analysis: Analysis, rows: list[Row]) -> Iterator[Drawing]:
     measured = [row for row in _trainings(rows) if all(row.selected(run).get("energies") for run in row.cell.finished)]
     if not measured:
-        return None
-    panels = _panels(2)
-    for panel, kind in zip(panels, ("dirichlet", "mahalanobis"), strict=True):
+        return
+    axes = panels(2)
+    for panel, kind in zip(axes, ("dirichlet", "mahalanobis"), strict=True):
         lines = []
-        for row in measured[:MOST_LINES]:
+        for index, row in enumerate(measured[:MOST_LINES]):
             layers = zip(*(row.selected(run)["energies"] for run in row.cell.finished), strict=True)
             means = [fmean(one[f"{kind}_scale_free"] for one in layer) for layer in layers]
-            lines += panel.plot(range(1, len(means) + 1), means, "o-", markersize=3)
+            lines += panel.plot(range(1, len(means) + 1), means, **style(index))
         panel.set(xlabel="Layer; the last is the output", ylabel=f"Scale-free {kind.title()} energy", ylim=(0, None))
         panel.xaxis.set_major_locator(MaxNLocator(integer=True))
-    caption = f"Energy per layer at the selected epoch, mean over seeds.{_cut(len(measured))}"
-    return _picture(panels, lines, [analysis.name(row, without="adaptation") for row in measured[:MOST_LINES]], caption)
+    add_legend(axes[0].figure, lines, [analysis.name(row, "adaptation") for row in measured[:MOST_LINES]])
+    yield Drawing(axes[0].figure, f"Energy per layer at the selected epoch, mean over seeds.{cut(len(measured))}")
 
 
-def _curves(analysis: Analysis, table: Table, rows: list[Row]) -> Picture | None:
+def _learning(analysis: Analysis, table: Table, rows: list[Row]) -> Iterator[Drawing]:
     histories, rows = {}, _trainings(rows)
     for row in rows[:MOST_LINES]:
         try:
@@ -108,75 +155,31 @@ def _curves(analysis: Analysis, table: Table, rows: list[Row]) -> Picture | None
         except UsageError:  # a folder that was pruned to its results
             continue
     if not histories:
-        return None
+        return
     scores = [score for score in (table.rule, table.score) if table.has(score)]
-    panels, lines = _panels(1 + len(scores)), []
-    for row, history in histories.items():
+    axes, lines = panels(1 + len(scores), 2.2), []
+    for index, (row, history) in enumerate(histories.items()):
         epochs = [record["epoch"] for record in history]
         selected = row.selected(row.cell.finished[0])
         chosen = [epochs.index(selected["epoch"])]
-        lines += panels[0].plot(epochs, [record["losses"]["total"] for record in history], linewidth=1)
-        for panel, score in zip(panels[1:], scores, strict=True):
-            values = [_drawn(record["scores"][score], table.metric) for record in history]
+        look = {**style(index), "linewidth": 0.9, "markevery": chosen}
+        lines += axes[0].plot(epochs, [record["losses"]["total"] for record in history], **look)
+        for panel, score in zip(axes[1:], scores, strict=True):
+            values = [drawn(record["scores"][score], table.metric) for record in history]
             # Without test curves, the selected epoch is the only one with a test score.
-            values[chosen[0]] = _drawn(selected.get("unadapted", selected)["scores"][score], table.metric)
-            panel.plot(epochs, values, "o-", linewidth=1, markersize=5, markevery=chosen)
-    for panel, label in zip(panels, ["Training loss", *(_axis(s, table.metric) for s in scores)], strict=True):
+            values[chosen[0]] = drawn(selected.get("unadapted", selected)["scores"][score], table.metric)
+            panel.plot(epochs, values, **look)
+    for panel, label in zip(axes, ["Training loss", *(axis_label(s, table.metric) for s in scores)], strict=True):
         panel.set(xlabel="Epoch", ylabel=label)
-        panel.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-    caption = f"Learning curves of each method's first seed, with a dot at the selected epoch.{_cut(len(rows))}"
-    return _picture(panels, lines, [analysis.name(row, without="adaptation") for row in histories], caption)
+        panel.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+    add_legend(axes[0].figure, lines, [analysis.name(row, "adaptation") for row in histories])
+    caption = f"Learning curves of each training's first seed, with a mark at the selected epoch.{cut(len(rows))}"
+    yield Drawing(axes[0].figure, caption)
 
 
 def _trainings(rows: list[Row]) -> list[Row]:
     """One row for each training, since an adaptation changes neither its curves nor its energies."""
     first: dict[str, Row] = {}
-    for row in rows:
+    for row in sorted(rows, key=lambda row: row.unadapted is not None):
         first.setdefault(row.training, row)
-    return list(first.values())
-
-
-def _name(analysis: Analysis, rows: list[Row], row: Row, without: str) -> str:
-    saw = f" (saw {row.saw})" if any(other.saw != "source" for other in rows) else ""
-    return analysis.name(row, without) + saw
-
-
-def _axis(score: str, metric: MetricFacts) -> str:
-    return f"{SCORE_NAMES[score]} in %" if metric.is_share else f"{SCORE_NAMES[score]}, {metric.title}"
-
-
-def _means_and_stds(rows: Sequence[Row], score: str, metric: MetricFacts) -> tuple[list[float], list[float]]:
-    summaries = [row.scores[score] for row in rows]
-    return [_drawn(one.mean, metric) for one in summaries], [_drawn(one.std, metric) for one in summaries]
-
-
-def _drawn(value: float | None, metric: MetricFacts) -> float:
-    """NaN is not drawn, so one seed gets no error bar."""
-    return float("nan") if value is None else 100 * value if metric.is_share else value
-
-
-def _cut(count: int) -> str:
-    return f" Only the {MOST_LINES} highest ranks of {count} are drawn." if count > MOST_LINES else ""
-
-
-def _panels(count: int, height: float = 2.9, row_names: Sequence[str] = ()) -> list[Any]:
-    """Margins are worked out here, since matplotlib's own layout would draw every figure twice."""
-    figure = Figure((WIDTH, height))
-    left = _inches(row_names) if row_names else 0.7
-    margins = {"left": left / WIDTH, "bottom": 0.5 / height, "top": 1 - 0.1 / height}
-    return list(
-        figure.subplots(1, count, squeeze=False, gridspec_kw={**margins, "wspace": 0.1 if row_names else 0.33})[0]
-    )
-
-
-def _inches(labels: Sequence[str]) -> float:
-    return min(0.3 + 0.075 * max(map(len, labels)), 0.4 * WIDTH)
-
-
-def _picture(panels: list[Any], lines: list[Any], labels: list[str], caption: str) -> Picture:
-    figure = panels[0].figure
-    right = 1 - (0.45 + _inches(labels)) / WIDTH
-    figure.subplots_adjust(right=right)
-    # The space keeps a label that starts with an underscore in the legend.
-    figure.legend(lines, [f" {label}" for label in labels], loc="upper left", bbox_to_anchor=(right, 1))
-    return Picture.of(figure, caption)
+    return sorted(first.values(), key=rows.index)

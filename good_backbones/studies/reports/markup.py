@@ -1,8 +1,8 @@
-"""The report as text, Markdown, LaTeX and HTML."""
+"""The report as text, Markdown and HTML."""
 
 import io
 import re
-import unicodedata
+from functools import partial
 from importlib import resources
 from typing import Any
 
@@ -13,36 +13,23 @@ from rich.table import Table
 from rich.text import Text
 
 from .analysis import Analysis
-from .sheets import Sheet, sections
-
-_LATEX = {
-    **{character: f"\\{character}" for character in "&%$#_{}"},
-    **{character: f"{{{character}}}" for character in "[]*"},  # after \\ these would start an argument
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "±": r"$\pm$",
-    "−": "$-$",
-    "▲": r"$\uparrow$",
-    "▼": r"$\downarrow$",
-}
-_GREEK_CAPITALS = "ΓΔΘΛΞΠΣΥΦΨΩ"
-_GREEK = "αβγδεζηθικλμνξπρστυφχψω" + _GREEK_CAPITALS
+from .latex import as_latex as as_latex
+from .latex import escape_latex as escape_latex
+from .layout import Sheet, one_line
+from .opening import conclusion, conclusion_on, data_sheet
+from .sheets import sections
 
 
 def as_text(analysis: Analysis) -> str:
     manifest, out = analysis.collection.manifest, io.StringIO()
     console = Console(file=out, width=10_000, color_system=None, markup=False, highlight=False, emoji=False)
-    console.print(*map(_one_line, filter(None, (manifest.title, manifest.description, *manifest.notes))), sep="\n")
+    console.print(*map(one_line, filter(None, (manifest.title, manifest.description, *manifest.notes))), sep="\n")
     for section in sections(analysis):
-        console.print(f"\n{_one_line(section.title)}")
+        console.print(f"\n{one_line(section.title)}")
         for sheet in section.sheets:
-            console.print(_one_line(sheet.caption), _terminal_table(sheet), "", sep="\n")
+            console.print(one_line(sheet.caption), _terminal_table(sheet), "", sep="\n")
         for line in filter(None, (*section.notes, section.advice)):
-            console.print(_one_line(line))
+            console.print(one_line(line))
         if section.command:
             console.print(f"  {section.command}")
     return "\n".join(line.rstrip() for line in out.getvalue().rstrip().splitlines()) + "\n"
@@ -52,43 +39,32 @@ def as_markdown(analysis: Analysis) -> str:
     return _render("report.md.j2", analysis, escape_markdown)
 
 
-def as_latex(analysis: Analysis) -> str:
-    return _render("report.tex.j2", analysis, escape_latex)
-
-
-def as_html(analysis: Analysis) -> str:
+def as_html(analysis: Analysis, whole_page: bool = True) -> str:
+    """A notebook takes only the body, whose styles leave the rest of its page alone."""
     from .figures import figures_of
 
-    return _render("report.html.j2", analysis, None, figures_of=lambda table: figures_of(analysis, table))
+    return _render(
+        "report.html.j2",
+        analysis,
+        None,
+        whole_page=whole_page,
+        conclusion=conclusion(analysis),
+        data=data_sheet(analysis),
+        conclusion_on=partial(conclusion_on, analysis),
+        figures_of=partial(figures_of, analysis),
+    )
 
 
 def escape_markdown(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|&$~#]|^[=+-](?!\d))", r"\\\1", _one_line(text))
-
-
-def escape_latex(text: str) -> str:
-    escaped = "".join(map(_latex_character, _one_line(text)))
-    return re.sub(r"(?<![\w.-])-(?=\d)", "$-$", escaped).replace("--", "-{}-")
-
-
-def _latex_character(character: str) -> str:
-    if character not in _GREEK:
-        return _LATEX.get(character, character)
-    name = unicodedata.name(character).split()[-1].lower().replace("lamda", "lambda")
-    return f"$\\{name.title() if character in _GREEK_CAPITALS else name}$"
-
-
-def _one_line(text: str) -> str:
-    """Also without control characters, which a terminal would obey."""
-    return "".join(character for character in " ".join(text.split()) if character.isprintable())
+    return re.sub(r"([\\`*_\[\]<>|&$~#]|^[=+-](?!\d))", r"\\\1", one_line(text))
 
 
 def _terminal_table(sheet: Sheet) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
     for heading, numeric in zip(sheet.headings, sheet.numeric, strict=True):
-        table.add_column(Text(_one_line(heading)), justify="right" if numeric else "left", no_wrap=True)
+        table.add_column(Text(one_line(heading)), justify="right" if numeric else "left", no_wrap=True)
     for row in sheet.rows:
-        table.add_row(*(Text(_one_line(text)) for text in row))
+        table.add_row(*(Text(one_line(text)) for text in row))
     return table
 
 

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .analysis import Analysis, Row, Table
+from .analysis import Analysis
+from .rows import Row, Table
 
 
 class Note(NamedTuple):

@@ -8,8 +8,9 @@ from typing import Any
 from ...spreadsheets import inert
 from ...storage.results import FORMAT, SCORES
 from ..settings import describe
-from .analysis import Analysis, Row, Table
+from .analysis import Analysis
 from .notes import notes_of_report, notes_on, notes_on_table
+from .rows import Row, Table
 from .statistics import Summary
 
 _TEST_FIELDS = ("pairs", "difference", "low", "high", "t", "p", "adjusted_p", "remark")
@@ -44,6 +45,7 @@ def _table(analysis: Analysis, table: Table) -> dict[str, Any]:
         "synthetic": table.synthetic if table.sample else None,
         "metric": table.sample["metric"] if table.sample else None,
         "metric_facts": table.metric._asdict() if table.sample else None,
+        "summary": table.summary or None,
         "selection": table.rule,
         "tested": table.score,
         "predict_with": str(pick[1].folder.path.resolve()) if (pick := table.pick) else None,
@@ -88,12 +90,16 @@ def _mean_and_std(scores: dict[str, Summary]) -> dict[str, Any]:
     return {kind: {score: getattr(summary, kind) for score, summary in scores.items()} for kind in ("mean", "std")}
 
 
-def as_csv(analysis: Analysis) -> str:
+def as_lines(analysis: Analysis) -> list[dict[str, Any]]:
     document, lines = as_document(analysis), []
     for table, written in zip(analysis.tables, document["tables"], strict=True):
         notes = list(notes_on_table(analysis, table))
         lines += [_line(written, row, document["methods"], notes) for row in written["rows"]]
-    text = io.StringIO()
+    return lines
+
+
+def as_csv(analysis: Analysis) -> str:
+    lines, text = as_lines(analysis), io.StringIO()
     writer = csv.DictWriter(text, list(dict.fromkeys(key for line in lines for key in line)), lineterminator="\n")
     writer.writeheader()
     writer.writerows({key: _inert(value) for key, value in line.items()} for line in lines)

@@ -1,0 +1,72 @@
+"""Each method over all data sets."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import fmean
+
+from ...storage.results import SCORE_NAMES
+from .analysis import Analysis
+from .layout import MARKS, Section, Sheet, saw_legend, spread, title_of
+from .rows import Row, Table
+
+DATA_SETS_ACROSS = 4
+
+
+def commensurable(tables: Sequence[Table]) -> bool:
+    """Whether their scores can be averaged: they have one metric, or shares that point the same way."""
+    kinds = {(one.metric.is_share or one.metric.title, one.merit(1, one.score), one.score == "gap") for one in tables}
+    return len(kinds) == 1
+
+
+def mean_scores(analysis: Analysis) -> dict[str, float]:
+    """Of the methods that have a score on every data set, since a mean over fewer is not comparable."""
+    tables, scores = analysis.measured, defaultdict(list)
+    for table in tables if commensurable(tables) else ():
+        for row in table.listed:
+            if (mean := row.scores[table.score].mean) is not None:
+                scores[row.labels.method].append(mean)
+    return {method: fmean(own) for method, own in scores.items() if len(own) == len(tables)}
+
+
+def overview(analysis: Analysis) -> Section:
+    tables, means = analysis.measured, mean_scores(analysis)
+    names = {row.labels.method: analysis.name(row) for table in tables for row in table.listed}
+    legend = saw_legend(analysis.standings[method].saw for method in names)
+    leading = ["Method", "Saw"] if legend else ["Method"]
+
+    def sheet(caption: str, headings: list[str], texts: dict[str, list[str]]) -> Sheet:
+        rows = [[names[m], analysis.standings[m].saw or ""][: len(leading)] + own for m, own in texts.items()]
+        return Sheet(caption + legend, leading + headings, [False] * len(leading) + [True] * len(headings), rows)
+
+    sheets = []
+    for start in range(0, len(tables), DATA_SETS_ACROSS):
+        some = tables[start : start + DATA_SETS_ACROSS]
+        briefs = [{row.labels.method: _brief(row, table) for row in table.rows} for table in some]
+        texts = {method: own for method in names if any(own := [brief.get(method, "") for brief in briefs])}
+        metrics = {table.metric.heading for table in some}
+        headings = [f"{title_of(table)}, {SCORE_NAMES[table.score]}" for table in some]
+        if len(metrics) > 1:
+            headings = [f"{heading}, {table.metric.heading}" for heading, table in zip(headings, some, strict=True)]
+        what = "Mean" if len(metrics) > 1 else f"{metrics.pop()}, mean"
+        caption = f"{what} ± std (n). ▲ and ▼: significantly better and worse than the baseline."
+        sheets.append(sheet(caption, headings, texts))
+    texts = {}
+    for method in sorted(names, key=lambda method: analysis.standings[method].mean_rank or len(names) + 1):
+        one = analysis.standings[method]
+        counts = [str(one.verdicts[verdict]) if one.verdicts else "" for verdict in ("better", "tie", "worse")]
+        texts[method] = [*counts, "" if one.mean_rank is None else f"{one.mean_rank:.2f}"]
+        texts[method] += [tables[0].metric.text(means.get(method))] if means else []
+    caption = (
+        "Data sets won, tied and lost against the baseline, by the paired tests. The mean rank is by test score, "
+        f"over the {analysis.ranked_on} of {len(tables)} data sets on which every method has one."
+    )
+    sheets.append(sheet(caption, ["Wins", "Ties", "Losses", "Mean rank"] + ["Mean score"] * bool(means), texts))
+    return Section("All data sets", sheets)
+
+
+def _brief(row: Row, table: Table) -> str:
+    summary = row.scores[table.score]
+    if not summary.n:
+        return row.status
+    count = f"{summary.n}{'' if row.complete else ', incomplete'}"
+    return f"{spread(summary, table.metric)} ({count}) {MARKS.get(row.verdict, '')}".rstrip()

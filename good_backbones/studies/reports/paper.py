@@ -1,0 +1,264 @@
+"""The tables of a paper: scores only, the best marked, and the rows grouped by what each method saw."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from typing import NamedTuple
+
+from ...storage.results import SAW, SCORE_NAMES, MetricFacts
+from ..manifest import Published
+from .analysis import Analysis
+from .layout import MARKS, Sheet, shared_components, title_of
+from .notes import notes_of_report, notes_on
+from .overview import mean_scores
+from .rows import Row, Table
+from .sheets import detail_columns, interval_heading, published_notes, sources_of, tests_sheet, tuning_sheet
+from .statistics import Summary
+
+MOST_WITH_SPREAD = 6
+"""With more data sets the summary has no room for standard deviations."""
+MOST_ACROSS = 9
+_FEWER_SEEDS = "†"
+
+
+class Cell(NamedTuple):
+    text: str
+    spread: str = ""
+    signs: str = ""
+    place: int = 0
+    """1 for the best of its column, 2 for the second."""
+
+
+class Column(NamedTuple):
+    group: str
+    heading: str
+    cells: Mapping[str, Cell]
+    """By method."""
+    align: str = "c"
+
+
+@dataclass(frozen=True)
+class PaperTable:
+    part: str
+    subject: str
+    caption: str
+    names: Mapping[str, str]
+    """By method, in the order of the rows."""
+    saw: Mapping[str, str | None]
+    panels: list[list[Column]]
+    """Columns that do not fit side by side continue below."""
+    notes: list[str] = field(default_factory=list)
+    cautions: list[str] = field(default_factory=list)
+    """For the author, since they name flags and remedies."""
+
+    @property
+    def groups(self) -> list[tuple[str, list[str]]]:
+        """The title and the methods of each group of rows. Where all saw the training data only, there is no title."""
+        if {self.saw[method] for method in self.names} <= {"source", None}:
+            return [("", list(self.names))]
+        titles = {**{name: f"Saw {meaning}" for name, meaning in SAW.items()}, None: "No finished run"}
+        groups = ((title, [one for one in self.names if self.saw[one] == saw]) for saw, title in titles.items())
+        return [(title, methods) for title, methods in groups if methods]
+
+
+def paper_tables(analysis: Analysis) -> Iterator[PaperTable]:
+    if len(analysis.measured) > 1:
+        yield _summary(analysis)
+    for table in analysis.tables:
+        yield _scores(analysis, table)
+        yield from filter(None, (build(analysis, table) for build in (_details, _tests, _tuning)))
+
+
+def _summary(analysis: Analysis) -> PaperTable:
+    tables = analysis.measured
+    rows = [row for table in tables for row in table.listed]
+    seeds, with_spread = _usual_seeds(rows), len(tables) <= MOST_WITH_SPREAD
+    columns = []
+    for table, (group, heading) in zip(tables, _grouped_headings([table.name for table in tables]), strict=True):
+        cells = _score_cells(table, table.score, seeds)
+        cells = cells if with_spread else {method: cell._replace(spread="") for method, cell in cells.items()}
+        columns.append(Column(group, heading, cells))
+
+    def on(holds: Callable[[Table], object]) -> str:
+        return "all data sets" if all(map(holds, tables)) else "; ".join(one.name for one in filter(holds, tables))
+
+    what = _with_exceptions({table.name: table.metric.heading for table in tables})
+    where = _with_exceptions({table.name: SCORE_NAMES[table.score] for table in tables})
+    rules = " or ".join(dict.fromkeys(SCORE_NAMES[table.rule] for table in tables))
+    caption = f"{what} on {where}, {_over(seeds, with_spread)}. {rules} chooses each run's epoch."
+    if not all(table.metric.higher_is_better for table in tables):
+        caption += f" Lower is better on {on(lambda table: not table.metric.higher_is_better)}."
+    caption += shared_components(analysis, tables[0]) + _legend(analysis, rows, seeds)
+    if means := mean_scores(analysis):
+        cells = {method: Cell(tables[0].metric.text(mean)) for method, mean in means.items()}
+        columns.append(Column("Mean", "Score", _placed(cells, lambda mean: tables[0].merit(mean, tables[0].score))))
+    ranks = {method: Cell(f"{one.mean_rank:.2f}") for method, one in analysis.standings.items() if one.mean_rank}
+    if ranks:
+        columns.append(Column("Mean", "Rank", _placed(ranks, lambda rank: -rank)))
+        if analysis.ranked_on < len(tables):
+            caption += f" The mean rank is over the {analysis.ranked_on} data sets that every method has."
+    if any(table.synthetic for table in tables):
+        caption += f" Synthetic: {on(lambda table: table.synthetic)}."
+    names = {row.labels.method: analysis.name(row) for row in rows}
+    saw = {method: one.saw for method, one in analysis.standings.items()}
+    return PaperTable("summary", "", caption, names, saw, _panels(columns), cautions=notes_of_report(analysis))
+
+
+def _scores(analysis: Analysis, table: Table) -> PaperTable:
+    seeds, sources = _usual_seeds(table.rows), sources_of(table)
+    columns = [
+        Column("Validation" if score == table.rule else "Test", _short(score), _score_cells(table, score, seeds))
+        for score in (table.rule, "id_test", "ood_test", "gap")
+        if table.has(score)
+    ]
+    published: dict[tuple[str, str], dict[str, Cell]] = {}
+    for row in table.listed:
+        for figure in row.cell.entry.published:
+            published.setdefault((figure.source, figure.score), {})[row.labels.method] = _cell(figure, table.metric)
+    for (source, score), cells in published.items():
+        columns.append(Column("Published", f"{SCORE_NAMES[score]} [{sources.index(source) + 1}]", cells))
+    caption = "No run has finished."
+    if table.sample:
+        lower = "" if table.metric.higher_is_better else " (lower is better)"
+        caption = f"{table.metric.heading}{lower}, {_over(seeds)}. {SCORE_NAMES[table.rule]} chooses each run's epoch."
+        caption += shared_components(analysis, table) + " GAP is ID minus OOD." * table.has("gap")
+        caption += _legend(analysis, table.rows, seeds)
+    notes = [
+        f"{analysis.name(row)}: n = {len(row.cell.finished)}{f' ({row.status})' if row.status else ''}."
+        for row in table.listed
+        if len(row.cell.finished) != seeds or not row.complete
+    ]
+    scores = _of_rows("scores", analysis, table, caption, table.listed, columns)
+    return replace(scores, notes=notes + published_notes(table), cautions=list(map(str, notes_on(analysis, table))))
+
+
+def _details(analysis: Analysis, table: Table) -> PaperTable | None:
+    name = SCORE_NAMES[table.score]
+    meanings = {
+        "Before": " Before: the same runs without adaptation.",
+        "Over nodes": " Over nodes: the 95% interval over other draws of the test nodes.",
+        "Worst group": " Worst group: the year or graph of the OOD test nodes with the worst mean.",
+    }
+    columns, caption = [], f"{table.metric.heading} on {name}, in detail."
+    for (heading, meaning), column in zip(meanings.items(), detail_columns(table), strict=True):
+        if cells := {row.labels.method: _split(text) for row in table.listed if (text := column.text(row))}:
+            columns.append(Column("", heading, cells))
+            caption += meaning
+    if not columns:
+        return None
+    cells = {row.labels.method: _cell(row.scores[table.score], table.metric) for row in table.listed if row.rank}
+    return _of_rows("details", analysis, table, caption, table.listed, [Column("", name, cells), *columns])
+
+
+def _tests(analysis: Analysis, table: Table) -> PaperTable | None:
+    groups = {"Difference": ("Difference", "Mean"), "p": ("p-value", "Raw"), "Holm p": ("p-value", "Holm")}
+    groups[interval_heading(analysis)] = ("Difference", interval_heading(analysis))
+    rows = [row for row in table.listed if row.test]
+    return _of_sheet("tests", analysis, table, tests_sheet(analysis, table, rows), rows, groups)
+
+
+def _tuning(analysis: Analysis, table: Table) -> PaperTable | None:
+    rows = [row for row in table.listed if row.tuned]
+    return _of_sheet("tuning", analysis, table, tuning_sheet(analysis, rows), rows, {})
+
+
+def _of_sheet(
+    part: str, analysis: Analysis, table: Table, sheet: Sheet, rows: list[Row], groups: Mapping[str, tuple[str, str]]
+) -> PaperTable | None:
+    """A column that says the same of every row moves into the caption."""
+    columns, caption = [], sheet.caption
+    for index, heading in list(enumerate(sheet.headings))[1:]:
+        cells = {row.labels.method: Cell(line[index]) for row, line in zip(rows, sheet.rows, strict=True)}
+        if heading in ("Baseline", "Pairs", "Trials", "Seeds", "Tuned on") and len(set(cells.values())) == 1:
+            caption += f" {heading}: {sheet.rows[0][index]}."
+        else:
+            align = "r" if sheet.numeric[index] else "p" if heading == "Chosen" else "l"
+            columns.append(Column(*groups.get(heading, ("", heading)), cells, align))
+    return _of_rows(part, analysis, table, caption, rows, columns) if rows else None
+
+
+def _of_rows(
+    part: str, analysis: Analysis, table: Table, caption: str, rows: list[Row], columns: list[Column]
+) -> PaperTable:
+    names = {row.labels.method: analysis.name(row) for row in rows}
+    saw = {row.labels.method: row.saw for row in rows}
+    return PaperTable(part, table.name, f"{title_of(table)}. {caption}", names, saw, [columns])
+
+
+def _score_cells(table: Table, score: str, seeds: int) -> dict[str, Cell]:
+    cells = {}
+    for row in table.listed:
+        if (summary := row.scores[score]).n:
+            signs = MARKS.get(row.verdict, "") + _FEWER_SEEDS * (summary.n != seeds) if score == table.score else ""
+            cells[row.labels.method] = _cell(summary, table.metric)._replace(signs=signs)
+    return _placed(cells, lambda mean: table.merit(mean, score))
+
+
+def _placed(cells: dict[str, Cell], merit: Callable[[float], float]) -> dict[str, Cell]:
+    """By the printed digits, so that numbers which read the same are marked the same."""
+    merits = {method: merit(float(cell.text)) for method, cell in cells.items()}
+    best = sorted(set(merits.values()), reverse=True)[: 2 if len(cells) > 1 else 0]
+    places = {value: place for place, value in enumerate(best, start=1)}
+    return {method: cell._replace(place=places.get(merits[method], 0)) for method, cell in cells.items()}
+
+
+def _cell(summary: Summary | Published, metric: MetricFacts) -> Cell:
+    return Cell(metric.text(summary.mean), metric.text(summary.std))
+
+
+def _split(text: str) -> Cell:
+    mean, _, spread = text.partition(" ± ")
+    return Cell(mean, spread)
+
+
+def _short(score: str) -> str:
+    return SCORE_NAMES[score].split()[0]
+
+
+def _with_exceptions(by_data_set: Mapping[str, str]) -> str:
+    usual, *others = (value for value, _ in Counter(by_data_set.values()).most_common())
+    listed = [f"{one} for {', '.join(name for name, own in by_data_set.items() if own == one)}" for one in others]
+    return f"{usual} ({'; '.join(listed)})" if listed else usual
+
+
+def _usual_seeds(rows: Sequence[Row]) -> int:
+    counts = Counter(len(row.cell.finished) for row in rows if row.cell.finished)
+    return max(counts, key=lambda seeds: (counts[seeds], seeds), default=0)
+
+
+def _over(seeds: int, with_spread: bool = True) -> str:
+    return "from n = 1 seed" if seeds == 1 else f"mean{' ± std' * with_spread} over n = {seeds} seeds"
+
+
+def _legend(analysis: Analysis, rows: Sequence[Row], seeds: int) -> str:
+    legend = " Bold is best and underlined second." * (len({row.labels.method for row in rows if row.rank}) > 1)
+    if any(row.verdict in MARKS for row in rows):
+        baseline = analysis.baseline_of(rows) or "the row's baseline"
+        test = f"paired t-test, {analysis.question.significance}"
+        legend += f" {'/'.join(MARKS.values())}: significantly better/worse than {baseline} ({test})."
+    if any(0 < len(row.cell.finished) != seeds for row in rows):
+        legend += f" {_FEWER_SEEDS}: another number of seeds."
+    return legend
+
+
+def _grouped_headings(names: list[str]) -> list[tuple[str, str]]:
+    """Neighbours that differ only in their last word share the rest, as do `Cora degree` and `Cora word`."""
+    headings = []
+    for start, members in groupby(names, key=lambda name: name.rpartition(" ")[0]):
+        shared = len(own := list(members)) > 1 and start
+        headings += [(start.rstrip(","), name.rpartition(" ")[2]) if shared else ("", name) for name in own]
+    return headings
+
+
+def _panels(columns: list[Column]) -> list[list[Column]]:
+    """Of about equal width, keeping a group of columns together where it fits."""
+    count = -(-len(columns) // MOST_ACROSS)
+    width, panels = -(-len(columns) // count), [list[Column]()]
+    for name, members in groupby(columns, key=lambda column: column.group):
+        group = list(members)
+        for piece in [group] if name and len(group) <= width else [[column] for column in group]:
+            if len(panels[-1]) >= width or len(panels[-1]) + len(piece) > MOST_ACROSS:
+                panels.append([])
+            panels[-1] += piece
+    return panels
