@@ -6,10 +6,14 @@ import torch
 from torch import Tensor
 
 from . import second_order
-from .backend import empty
+from .backend import empty, has_onednn
 
 _BLOCK_ROWS = 256
 _CACHED_ELEMENTS = 1 << 20
+_ONEDNN_ROWS = 1024
+"""oneDNN compiles a kernel for each shape, so it gets blocks of one size."""
+_ONEDNN_WEIGHTS = 8192
+"""With fewer, its cost for each call eats the gain."""
 
 
 def dense_product(x: Tensor, weight: Tensor) -> Tensor:
@@ -26,6 +30,11 @@ def multiply(x: Tensor, weight: Tensor, out: Tensor | None = None) -> Tensor:
     """`x @ weight`, outside autograd."""
     x, weight = x.detach(), weight.detach()
     out = empty((len(x), weight.shape[1]), x) if out is None else out
+    if whole := _onednn_rows(x, weight.numel()):
+        for rows, part in zip(x[:whole].split(_ONEDNN_ROWS), out.split(_ONEDNN_ROWS), strict=False):
+            part.copy_(_onednn_product(rows, weight))
+        torch.mm(x[whole:], weight, out=out[whole:])
+        return out
     if not (x.is_cpu and x.shape[1] <= out.shape[1] and out.numel() > _CACHED_ELEMENTS):
         return torch.mm(x, weight, out=out)
     # BLAS passes over its output more than once. In small blocks it does that in the cache: up to twice as fast.
@@ -39,9 +48,25 @@ def multiply(x: Tensor, weight: Tensor, out: Tensor | None = None) -> Tensor:
 def multiply_transposed(x: Tensor, other: Tensor) -> Tensor:
     """`x.T @ other`, with the narrow one on the left, where BLAS is several times faster."""
     if x.shape[1] <= other.shape[1]:
-        return x.T @ other
+        return _narrow_transposed(x, other)
     # Not `contiguous`, which leaves one column with strides that fused Adam refuses on CUDA before torch 2.5.
-    return (other.T @ x).T.clone(memory_format=torch.contiguous_format)
+    return _narrow_transposed(other, x).T.clone(memory_format=torch.contiguous_format)
+
+
+def _narrow_transposed(narrow: Tensor, wide: Tensor) -> Tensor:
+    whole = 0 if second_order.is_recorded() else _onednn_rows(wide, narrow.shape[1] * wide.shape[1])
+    total = narrow[whole:].T @ wide[whole:]
+    for start in range(0, whole, _ONEDNN_ROWS):
+        total += _onednn_product(narrow[start : start + _ONEDNN_ROWS].T, wide[start : start + _ONEDNN_ROWS])
+    return total
+
+
+def _onednn_rows(x: Tensor, weights: int) -> int:
+    return len(x) - len(x) % _ONEDNN_ROWS if weights >= _ONEDNN_WEIGHTS and has_onednn(x) else 0
+
+
+def _onednn_product(left: Tensor, right: Tensor) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(left, right.T, None, "none", [], "")
 
 
 class _Product(torch.autograd.Function):

@@ -92,3 +92,13 @@ def test_the_evaluations_product_is_reused_only_while_it_is_right(change):
     assert (product.data_ptr() == evaluated.data_ptr()) == (change == "nothing")
     assert_close(product, features.dense @ weight)
     assert_close(torch.autograd.grad(product.sum(), weight)[0], features.dense.T @ torch.ones(6, 3))
+
+
+@pytest.mark.parametrize("widths", [(96, 128), (300, 40)])
+def test_wide_dense_products_in_blocks(widths):
+    x, weight = (torch.randn(*shape, requires_grad=True) for shape in ((2100, widths[0]), widths))
+    pull = torch.randn(widths[1], 2100).T
+    ours, exact = ops.dense_product(x, weight), x.double() @ weight.double()
+    torch.testing.assert_close(ours, exact.float(), atol=1e-3, rtol=1e-4)
+    gradients = [torch.autograd.grad((one * pull).sum(), (x, weight)) for one in (ours, exact)]
+    torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-4)
