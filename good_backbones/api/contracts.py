@@ -83,7 +83,7 @@ class Algorithm(Trainable):
 
 
 class Regularizer(Trainable):
-    """Edits the graph, adds a penalty, or both. Neither happens in evaluation."""
+    """Edits the graph, adds penalties, or makes the final weights. None of it happens in evaluation."""
 
     sees_target: ClassVar[bool] = False
     """Its penalty trains on the unlabelled nodes' predictions. Results then say that both sides were seen."""
@@ -94,6 +94,21 @@ class Regularizer(Trainable):
     def penalty(self, layers: Sequence[Tensor], graph: Graph) -> Tensor:
         """A scalar, from the hidden states in order. The input and the output are not among them."""
         return graph.features.stored.new_zeros(())
+
+    def logit_penalty(self, logits: Tensor, another_pass: Callable[[], Tensor]) -> Tensor | None:
+        """A scalar, from the logits of all nodes. `another_pass()` gives them again, with fresh edits and dropout."""
+        return None
+
+    def after_epoch(self, weights: Tensor, validation_loss: float, memory: dict[str, Any]) -> Tensor | None:
+        """Sees the backbone's parameters as one vector. The last vector that it returns replaces the best epoch's.
+
+        The loss is that of ID validation, if there is one. What lasts between epochs goes into `memory`.
+        """
+        return None
+
+    @property
+    def makes_weights(self) -> bool:
+        return type(self).after_epoch is not Regularizer.after_epoch
 
     @property
     def has_penalty(self) -> bool:

@@ -1,7 +1,7 @@
 """The graph that a backbone sees."""
 
 from collections.abc import Callable, Hashable
-from functools import cached_property
+from functools import wraps
 from typing import Any, TypeVar
 
 import torch
@@ -10,6 +10,16 @@ from torch import Tensor
 from ..ops import Features, SparseMatrix, Structure
 
 T = TypeVar("T")
+
+
+def _once(derive: Callable[["Graph"], SparseMatrix]) -> Callable[["Graph"], SparseMatrix]:
+    @wraps(derive)
+    def kept(graph: "Graph") -> SparseMatrix:
+        if derive.__name__ not in graph._matrices:
+            graph._matrices[derive.__name__] = derive(graph)
+        return graph._matrices[derive.__name__]
+
+    return kept
 
 
 class Graph:
@@ -24,6 +34,7 @@ class Graph:
         self._edge_index = edge_index
         self._edge_weight = edge_weight
         self._derived: dict[Hashable, Any] = {}
+        self._matrices: dict[str, SparseMatrix] = {}
 
     @property
     def features(self) -> Features:
@@ -65,6 +76,12 @@ class Graph:
     def with_edges(self, edge_index: Tensor, edge_weight: Tensor | None = None) -> "Graph":
         return Graph(self._features, edge_index, edge_weight)
 
+    def with_features(self, x: Tensor | Features) -> "Graph":
+        """It shares the adjacency matrices of this graph."""
+        other = Graph(x, self._edge_index, self._edge_weight)
+        other._matrices = self._matrices
+        return other
+
     def keep_edges(self, kept: Tensor) -> "Graph":
         """The graph with the edges that a mask or a list of positions picks."""
         weight = self._edge_weight
@@ -81,19 +98,22 @@ class Graph:
         weight = None if self._edge_weight is None else self._edge_weight.to(device)
         return Graph(self._features.to(device), self._edge_index.to(device), weight)
 
-    @cached_property
+    @property
+    @_once
     def adjacency(self) -> SparseMatrix:
         """A: the edges as given, with their weights."""
         source, target = self._edge_index
         return SparseMatrix.from_entries(target, source, self._weights(), (self.num_nodes, self.num_nodes))
 
-    @cached_property
+    @property
+    @_once
     def mean_adjacency(self) -> SparseMatrix:
         """D⁻¹A: the weighted mean over in-neighbours, and 0 for a node that has none."""
         structure, weights = self.adjacency.structure, self.adjacency.values
         return SparseMatrix(structure, weights * _power(structure.row_sums(weights), -1).index_select(0, structure.row))
 
-    @cached_property
+    @property
+    @_once
     def normalized_adjacency(self) -> SparseMatrix:
         """Â = D^-½ (A + I) D^-½, with in-degrees. A node that has a self-loop keeps its weight and gets no second."""
         count = self.num_nodes
@@ -118,7 +138,8 @@ class Graph:
         """Each node's in-neighbours and itself: what attention ranges over."""
         return self.normalized_adjacency.structure
 
-    @cached_property
+    @property
+    @_once
     def undirected_adjacency(self) -> SparseMatrix:
         """A made symmetric, without weights, self-loops or repeats: the A of the energies' L = D - A."""
         count = self.num_nodes

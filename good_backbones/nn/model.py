@@ -78,13 +78,25 @@ class Model(Predictor):
 
     def _pass(self, graph: Graph, branches: Branches | None) -> tuple[Output, Penalties]:
         active = self._regularizers if self.training else {}
-        for regularizer in active.values():
-            graph = regularizer.edit(graph)
+
+        def edited() -> Graph:
+            so_far = graph
+            for regularizer in active.values():
+                so_far = regularizer.edit(so_far)
+            return so_far
+
         learning = self.training and torch.is_grad_enabled()
         penalising = {name: one for name, one in active.items() if one.has_penalty and learning}
-        output, layers, terms = self._call_backbone(graph, branches, record=bool(penalising))
-        penalties = {name: regularizer.penalty(layers, graph) for name, regularizer in penalising.items()}
-        return output, joined(terms, penalties) if learning else {}
+        output, layers, terms = self._call_backbone(seen := edited(), branches, record=bool(penalising))
+        if not learning:
+            return output, {}
+        penalties = {name: regularizer.penalty(layers, seen) for name, regularizer in penalising.items()}
+        logits = output.logits if branches is None else output.logits[: graph.num_nodes]
+        for name, regularizer in active.items():
+            term = regularizer.logit_penalty(logits, lambda: self._checked_call(edited(), no_tap)[0].logits)
+            if term is not None:
+                penalties[name] = penalties[name] + term if name in penalties else term
+        return output, joined(terms, penalties)
 
     def _call_backbone(
         self, graph: Graph, branches: Branches | None, record: bool

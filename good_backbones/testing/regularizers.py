@@ -61,7 +61,24 @@ def has_effect(config: Config) -> None:
         for states in _varied_states(graph)
         for gradient in _gradients(regularizer.penalty(states, graph), states)
     )
-    require(edits or pulls, "It neither edits the graph nor gives the states a gradient.")
+    acts = edits or pulls or regularizer.makes_weights or _logit_penalty(regularizer, 3)[0] is not None
+    require(acts, "It neither edits the graph nor gives the states a gradient.")
+
+
+def finite_logit_penalty(config: Config) -> None:
+    for width in (3, 1):
+        penalty, logits = _logit_penalty(_regularizer(config), width)
+        if penalty is None:
+            raise NotApplicable("It has no penalty on the logits.")
+        require(isinstance(penalty, Tensor) and penalty.dim() == 0, "logit_penalty must return a scalar tensor.")
+        found = _gradients(penalty, [logits])
+        useful = penalty.isfinite() and found and found[0].isfinite().all() and found[0].any()
+        require(useful, f"With {width} logit(s) a node, the penalty or its gradient is NaN, infinite or always 0.")
+
+
+def _logit_penalty(regularizer: Regularizer, width: int) -> tuple[Tensor | None, Tensor]:
+    logits = torch.randn(40, width, requires_grad=True)
+    return regularizer.logit_penalty(logits, lambda: logits + torch.randn_like(logits)), logits
 
 
 def gradients(config: Config) -> None:
@@ -122,4 +139,13 @@ def _gradients(penalty: Tensor, states: Sequence[Tensor]) -> list[Tensor]:
     return [gradient for gradient in found if gradient is not None]
 
 
-CHECKS = (valid_edit, finite_penalty, has_effect, gradients, permutation_invariance, inputs_unmodified, trains)
+CHECKS = (
+    valid_edit,
+    finite_penalty,
+    finite_logit_penalty,
+    has_effect,
+    gradients,
+    permutation_invariance,
+    inputs_unmodified,
+    trains,
+)

@@ -10,7 +10,7 @@ from torch import Tensor
 from ..api.batch import Batch
 from ..api.contracts import Algorithm, Sampler
 from ..config import Choice, Config
-from ..devices import random_state, seed_all, set_random_state, stream_seed
+from ..devices import borrowing_random_state, random_state, seed_all, set_random_state, stream_seed
 from ..diagnosis.reference import Reference
 from ..errors import RunFailed, UsageError
 from ..inference.judging import calibration_of, judge, metric_facts
@@ -20,6 +20,7 @@ from ..inference.stage import outputs
 from ..nn.model import joined, numbering_error
 from ..ops.features import keeping_products
 from ..registry.component import BUILT_IN
+from .averaging import Averaging
 from .building import build_model, uses_edge_weights
 from .diagnostics import layer_energies
 from .probe import depends_on_numbering, ignores_seed
@@ -52,6 +53,7 @@ class Trainer:
         self.selections = {rule: Selection(config.train.patience, warmup_epochs + 1) for rule in problem.rules}
         self.best_weights: dict[str, dict[str, Any]] = {}
         self.references: dict[str, Reference] = {}
+        self.averaging = Averaging.of(self.model)
         seed_all(seed, "training")
 
     @property
@@ -70,7 +72,7 @@ class Trainer:
         if torch.initial_seed() != stream_seed(self.seed, "training") and _RESEEDS not in self.notes:
             self.notes.append(_RESEEDS)
         with keeping_products(self.sampler.whole_graph):
-            by_loss = self.batch.task if train.select_by == "loss" else None
+            by_loss = self.batch.task if train.select_by == "loss" or self.averaging else None
             record = {
                 "epoch": epoch,
                 "losses": losses,
@@ -79,6 +81,8 @@ class Trainer:
         self.history.append(record)
         if improved := self._offer(record):
             self.best_weights.update(dict.fromkeys(improved, self.weights()))
+        if self.averaging:
+            self._average(self.averaging, record)
         return record
 
     def step(self, batch: Batch, progress: float) -> dict[str, Tensor]:
@@ -103,6 +107,10 @@ class Trainer:
         self.references[rule] = Reference.of(self.problem, self.model, found, rule)
         calibration = calibration_of(self.problem, found)._asdict()
         chosen = {"epoch": self.selections[rule].epoch, **judge(self.problem, found), "calibration": calibration}
+        if self.averaging and self.averaging.state["epoch"]:
+            chosen["epoch"] = self.averaging.state["epoch"]
+        elif self.averaging:
+            chosen["notes"].append(f"{self.averaging.name} had no effect: training ended first. Raise --max_epoch.")
         return {**chosen, "energies": self.energies()} if self.config.train.energies else chosen
 
     def state_dict(self) -> dict[str, Any]:
@@ -114,6 +122,7 @@ class Trainer:
             "random": random_state(self.problem.device),
             "history": self.history,
             "best_weights": self.best_weights,
+            **({"averaging": self.averaging.state} if self.averaging else {}),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -123,6 +132,8 @@ class Trainer:
         self.history, self.best_weights = state["history"], state["best_weights"]
         for record in self.history:
             self._offer(record)
+        if self.averaging:
+            self.averaging.state = state["averaging"]
         set_random_state(state["random"], self.problem.device)
 
     def _offer(self, record: Record) -> list[str]:
@@ -131,6 +142,20 @@ class Trainer:
         values = record["validation_losses" if by_loss else "scores"]
         sign = 1 if metric_facts(self.problem).higher_is_better and not by_loss else -1
         return [rule for rule, one in self.selections.items() if one.offer(record["epoch"], sign * values[rule])]
+
+    def _average(self, averaging: Averaging, record: Record) -> None:
+        rule = self.problem.rules[0]
+        if record["epoch"] >= self.selections[rule].first_epoch and not averaging.state["stopped"]:
+            averaging.observe(record["epoch"], record["validation_losses"][rule])
+        # Its own rule's patience ends it, so that the other validation set has no say.
+        averaging.state["stopped"] = self.selections[rule].settled
+        if self.finished and averaging.state["epoch"]:
+            last = self.weights()
+            with borrowing_random_state(self.problem.device):
+                seed_all(self.seed, "statistics")
+                averaging.apply(self.batch.graph)
+            self.best_weights = dict.fromkeys(self.selections, self.weights())
+            self.model.load_state_dict(last)
 
     def _train(self, epoch: int) -> dict[str, float]:
         """Each loss term, averaged over the epoch's steps."""

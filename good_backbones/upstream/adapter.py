@@ -16,6 +16,7 @@ from ..devices import borrowing_random_state, seed_all
 from ..errors import RunFailed, UsageError
 from ..nn import reverse_gradient
 from ..ops import Features
+from ..training.averaging import Averaging
 from ..training.building import build_model
 from ..training.probe import random_graph
 from .settings import Settings
@@ -38,6 +39,8 @@ class GoodModel(nn.Module):
             built = build_model(settings.config, probe, self.task.out_channels, seed)
             self.gnn = built.model
             """Under EERM, GOOD trains and saves this attribute alone."""
+            if averaging := Averaging.of(self.gnn):
+                raise UsageError(f"{averaging.name} makes the final weights, and GOOD chooses its own. Use goodb-run.")
             self.gnn.evaluate(probe.keep_edges(torch.arange(probe.num_edges)))  # refuses a module that caches a graph
             if self.algorithm == "Mixup":
                 check_two_branch(self.gnn, probe, torch.arange(probe.num_nodes))

@@ -10,6 +10,9 @@ _MODULES = {
     "Tent": "tent",
     "T3A": "t3a",
     "LAME": "lame",
+    "GTrans": "gtrans",
+    "Matcha": "matcha",
+    "A2GNN": "a2gnn",
 }
 
 

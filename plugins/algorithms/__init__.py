@@ -13,6 +13,7 @@ _MODULES = {
     "Mixup": "mixup",
     "EERM": "eerm",
     "SRGNN": "srgnn",
+    "CIA": "cia",
 }
 
 
@@ -20,3 +21,4 @@ _MODULES = {
 def register_algorithms(register: Register) -> None:
     for name, module in _MODULES.items():
         register(name, f"{__name__}.{module}:{name}")
+    register("CIA-LRA", f"{__name__}.cia_lra:LocalizedCIA")

@@ -25,6 +25,7 @@ def register_backbones(register: Register) -> None:
         fixed={"linear_head": True},
         summary="DGAT that propagates hidden states and then applies a linear classifier.",
     )
+    register("DGAT-Official", f"{__name__}.official_dgat:OfficialDGAT")
     register(
         "GCN", f"{coupled}:gcn", aliases=_GOOD_NAMES_OF_GCN, summary="GOOD's GCN: convolutions, then a linear head."
     )
@@ -41,6 +42,8 @@ def register_backbones(register: Register) -> None:
     register("GPRGNN", f"{decoupled}:GPRGNN")
     register("MLP", f"{coupled}:mlp", ignores_edges=True, summary="The floor that ignores the graph.")
     register("GCNII", f"{deep}:GCNII")
+    register("CaNet", f"{__name__}.canet:CaNet", preset={"train": {"weight_decay": 5e-5}})
+    register("SGFormer", f"{__name__}.sgformer:SGFormer")
     register(
         "MGAT",
         f"{coupled}:gat",

@@ -1,6 +1,6 @@
 """Backbones that keep transformation and propagation apart."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +10,19 @@ from good_backbones.api.contracts import NormFactory, no_tap
 from good_backbones.api.options import Count, DropRate, Share
 from good_backbones.nn import BatchNorm, Finish, Linear
 from good_backbones.ops import SparseMatrix
+
+
+class HopSum(NamedTuple):
+    """A backbone's state before its head, as Σ weights[k] · operatorᵏ · start. Matcha changes the weights."""
+
+    start: Tensor
+    operator: SparseMatrix
+    weights: Tensor
+    features: Tensor
+
+
+def page_rank_weights(restart: float, hops: int) -> list[float]:
+    return [*(restart * (1 - restart) ** hop for hop in range(hops)), (1 - restart) ** hops]
 
 
 class Decoupled(Backbone):
@@ -43,6 +56,10 @@ class Decoupled(Backbone):
         """The second linear layer and the hops."""
         raise NotImplementedError
 
+    def _hop_sum(self, graph: Graph, weights: Tensor) -> HopSum:
+        initial = self.finish(self.first(graph.features.dropout(self.input_dropout, self.training)))
+        return HopSum(self.second(initial), graph.normalized_adjacency, weights, initial)
+
 
 def page_rank(operator: SparseMatrix, start: Tensor, restart: float, hops: int, tap: Tap) -> Tensor:
     """Z ← (1 - β) · operator · Z + β · start."""
@@ -74,6 +91,9 @@ class APPNP(Decoupled):
     def propagate(self, initial: Tensor, graph: Graph, tap: Tap) -> Tensor:
         return page_rank(graph.normalized_adjacency, self.second(initial), self.beta, self.hops, tap)
 
+    def hop_sum(self, graph: Graph) -> HopSum:
+        return self._hop_sum(graph, self.second.weight.new_tensor(page_rank_weights(self.beta, self.hops)))
+
 
 class GPRGNN(Decoupled):
     """An MLP, then a learned weighting of the hops that starts as PageRank with restart α (Chien et al. 2021)."""
@@ -92,8 +112,7 @@ class GPRGNN(Decoupled):
     ) -> None:
         sizes = (in_channels, out_channels, hidden_channels, num_layers)
         super().__init__(*sizes, dropout, norm, input_dropout, linear_head)
-        weights = [alpha * (1 - alpha) ** hop for hop in range(num_layers)]
-        self.hop_weights = nn.Parameter(torch.tensor([*weights, (1 - alpha) ** num_layers]))
+        self.hop_weights = nn.Parameter(torch.tensor(page_rank_weights(alpha, num_layers)))
 
     def propagate(self, initial: Tensor, graph: Graph, tap: Tap) -> Tensor:
         state = self.second(initial)
@@ -102,6 +121,9 @@ class GPRGNN(Decoupled):
             state = tap(graph.normalized_adjacency @ state)
             total = total + weight * state
         return total
+
+    def hop_sum(self, graph: Graph) -> HopSum:
+        return self._hop_sum(graph, self.hop_weights)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         others = [parameter for parameter in self.parameters() if parameter is not self.hop_weights]

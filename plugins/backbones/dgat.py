@@ -16,6 +16,8 @@ from good_backbones.api.contracts import NormFactory, no_tap
 from good_backbones.api.options import Count, DropRate, Few, Share
 from good_backbones.nn import Attention, BatchNorm, Finish, Linear
 
+from .decoupled import HopSum, page_rank_weights
+
 
 def adaptive_operator(attention: Tensor, graph: Graph, gamma: float) -> ops.SparseMatrix:
     """The matrix of equation 10: (1 - γ) P + γ Â, where P is the attention averaged over its heads."""
@@ -50,23 +52,34 @@ class DGAT(Backbone):
         self.attention = Attention(hidden_channels, head_channels, heads, attention_dropout) if gamma < 1 else None
 
     def forward(self, graph: Graph, tap: Tap = no_tap) -> tuple[Tensor, Tensor]:
-        x = graph.features.dropout(self.input_dropout, self.training)
-        z_init = self.finish(self.first(x), tap)  # (8) Z_init = σ(W_init X + b_init)
+        z_init = self.transform(graph, tap)
         z = self.propagate(z_init, graph, tap)
         return (z, z_init) if self.head is None else (self.head(z), z)  # the loss applies the softmax of (10)
 
-    def propagate(self, initial: Tensor, graph: Graph, tap: Tap) -> Tensor:
+    def transform(self, graph: Graph, tap: Tap) -> Tensor:
+        x = graph.features.dropout(self.input_dropout, self.training)
+        return self.finish(self.first(x), tap)  # (8) Z_init = σ(W_init X + b_init)
+
+    def start_and_operator(self, z_init: Tensor, graph: Graph) -> tuple[Tensor, ops.SparseMatrix]:
         if self.attention is None:  # γ = 1
-            h, a_hat = self.second(initial), graph.normalized_adjacency
-        else:
-            h, scores = ops.dense_products(initial, self.second.weight, self.attention.folded())
-            h = h + self.second.get_parameter("bias")  # (8) H = W_0 Z_init + b_0
-            p = self.attention(scores, graph)  # (9) P_ij = softmax over j of LeakyReLU(aᵀ[W Z_i ‖ W Z_j])
-            a_hat = adaptive_operator(p, graph, self.gamma)
+            return self.second(z_init), graph.normalized_adjacency
+        h, scores = ops.dense_products(z_init, self.second.weight, self.attention.folded())
+        h = h + self.second.get_parameter("bias")  # (8) H = W_0 Z_init + b_0
+        p = self.attention(scores, graph)  # (9) P_ij = softmax over j of LeakyReLU(aᵀ[W Z_i ‖ W Z_j])
+        return h, adaptive_operator(p, graph, self.gamma)
+
+    def propagate(self, initial: Tensor, graph: Graph, tap: Tap) -> Tensor:
+        h, a_hat = self.start_and_operator(initial, graph)
         z = h
         for _ in range(self.hops):
             z = tap(torch.lerp(a_hat @ z, h, self.beta))  # (10) Z ← (1 - β) Â Z + β H
         return z
+
+    def hop_sum(self, graph: Graph) -> HopSum:
+        """Equation 10, unrolled."""
+        z_init = self.transform(graph, no_tap)
+        weights = z_init.new_tensor(page_rank_weights(self.beta, self.hops))
+        return HopSum(*self.start_and_operator(z_init, graph), weights, z_init)
 
 
 def __getattr__(name: str) -> Any:
