@@ -1,12 +1,21 @@
 # The public split has 20 labels per class, so it needs far stronger regularisation than the defaults give.
-- when: {dataset: [Cora, CiteSeer, PubMed], shift_type: null}
+- when: {dataset: &all [Cora, CiteSeer, PubMed], shift_type: null}
   model: {norm: none, dropout_rate: 0.6, input_dropout: 0.6}
   train: {lr: 0.01, weight_decay: 0.0005, max_epoch: 1000, patience: 100}
 
-# The published GAT (Veličković et al. 2018).
-- when: {dataset: [Cora, CiteSeer, PubMed], shift_type: null, backbone: GAT}
-  model: {heads: 8, activation: elu, attention_dropout: 0.6}
-  train: {lr: 0.005}
+# The published GAT (Veličković et al. 2018), which is also MGAT's network.
+- when: {dataset: *all, shift_type: null, backbone: [GAT, MGAT]}
+  model: {heads: 8, activation: elu, attention_dropout: 0.6, message_dropout: 0.6, mask_per_head: true}
+  train: {lr: 0.005, select_by: loss}
+
+# The published GCNII (Chen et al. 2020).
+- when: {dataset: *all, shift_type: null, backbone: GCNII}
+  model: {model_layer: 64}
+  train: {max_epoch: 1500, select_by: loss}
+- when: {dataset: CiteSeer, shift_type: null, backbone: GCNII}
+  model: {model_layer: 32, dim_hidden: 256, theta: 0.6, dropout_rate: 0.7, input_dropout: 0.7}
+- when: {dataset: PubMed, shift_type: null, backbone: GCNII}
+  model: {model_layer: 16, dim_hidden: 256, theta: 0.4, dropout_rate: 0.5, input_dropout: 0.5, layer_weight_decay: 0.0005}
 
 - when: {dataset: PubMed, backbone: MGAT}
   model: {dim_hidden: 128}
@@ -17,6 +26,6 @@
 - when: {dataset: CiteSeer, shift_type: null, backbone: MGAT}
   regularizer: {Mahalanobis: {weight: 0.0001}}
 
-- when: {dataset: [Cora, CiteSeer, PubMed], shift_type: null, backbone: MGAT-Deep}
+- when: {dataset: *all, shift_type: null, backbone: MGAT-Deep}
   model: {alpha: 0.2, gamma: 0}
   train: {lr: 0.04, max_epoch: 300, patience: null}
