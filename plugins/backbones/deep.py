@@ -44,10 +44,11 @@ class GCNII(Backbone):
         initial = self.start(self.first(graph.features.dropout(self.input_dropout, self.training)), tap)
         state = ops.dropout(initial, self.dropout, self.training)
         operator = self.operator(state, graph)
+        operator, restart = operator.with_values((1 - self.alpha) * operator.values), self.alpha * initial
         identity = torch.eye(initial.shape[1], dtype=initial.dtype, device=initial.device)
         for depth, (layer, finish) in enumerate(zip(self.layers, self.finishes, strict=True), start=1):
             weight = torch.lerp(identity, layer.get_parameter("weight"), math.log(self.theta / depth + 1))
-            state = finish(ops.dense_product(torch.lerp(operator @ state, initial, self.alpha), weight), tap)
+            state = finish(ops.dense_product((operator @ state).add_(restart), weight), tap)
         return self.head(state), state
 
     def operator(self, initial: Tensor, graph: Graph) -> ops.SparseMatrix:
