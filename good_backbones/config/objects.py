@@ -3,13 +3,14 @@
 import os
 import sys
 from collections.abc import Mapping
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from ..errors import UsageError
 from ..registry import catalogue
-from ..registry.catalogue import SAVED_BACKBONE
+from ..registry.component import SAVED_BACKBONE
 from .flags import layer_from_flags
 from .layers import plugin_files
 from .schema import IN_MEMORY, General
@@ -25,7 +26,7 @@ def take_objects(flags: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, An
 
 
 def name_backbones(flags: Mapping[str, Any]) -> dict[str, Any]:
-    """The flags with a name for each backbone that is a class or function, and with the files that these are saved in."""
+    """The flags with a name for each backbone that is a class or function, and with the files that hold these."""
     key = "model_name" if flags.get("backbone") is None else "backbone"
     several = isinstance(flags.get(key), list | tuple)
     given = list(flags[key]) if several else [flags.get(key)]
@@ -41,14 +42,35 @@ def name_backbones(flags: Mapping[str, Any]) -> dict[str, Any]:
     names: list[Any] = []
     for one in given:
         if callable(one):
-            refuse_built_module(one)
+            _refuse_built_module(one)
             name = name_for(one, is_taken, [str(other).lower() for other in names])
-            files.append(str(save_backbone(one, name, out / "backbones", SAVED_BACKBONE)))
+            files.append(str(save_backbone(one, name, out / "backbones")))
         names.append(name if callable(one) else one)
     return {**flags, key: names if several else names[0], "plugin": files}
 
 
-def refuse_built_module(backbone: Any) -> None:
+def with_backbone_replaced(flags: Mapping[str, Any], stored: Mapping[str, Any]) -> dict[str, Any]:
+    """The flags of `load`, where `backbone` stands in for the class that the run of the `stored` settings was given."""
+    rest = dict(flags)
+    if (backbone := rest.pop("backbone", None)) is None:
+        return rest
+    name, files = stored["model"]["model_name"], plugin_files(stored)
+    saved = [Path(file) for file in files if file.endswith(SAVED_BACKBONE)]
+    if not callable(backbone) or name not in [file.stem.rpartition("_")[0] for file in saved]:
+        raise UsageError(f"The run has the backbone {name}. backbone= takes a class, for a run that was given one.")
+    _refuse_built_module(backbone)
+    from ..registry.passed import save_backbone
+
+    others = plugin_files(rest) or [file for file in files if Path(file) not in saved]
+    return {**rest, "plugin": [*others, str(save_backbone(backbone, name, Path(_scratch().name)))]}
+
+
+@cache
+def _scratch() -> TemporaryDirectory:
+    return TemporaryDirectory(prefix="goodb-backbones-")
+
+
+def _refuse_built_module(backbone: Any) -> None:
     if "torch" in sys.modules and isinstance(backbone, sys.modules["torch"].nn.Module):
         name = type(backbone).__name__
         raise UsageError(

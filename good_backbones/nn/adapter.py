@@ -78,6 +78,11 @@ class PlainModule(Backbone):
         return logits, states[-1] if states else logits
 
     @property
+    def without_adapter(self) -> nn.Module:
+        """The module itself, unless norms were added to it."""
+        return self.module if all(isinstance(norm, NoNorm) for norm in self.norms) else self
+
+    @property
     def _name(self) -> str:
         return type(self.module).__name__
 

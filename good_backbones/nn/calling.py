@@ -90,7 +90,7 @@ def uncompiled(module: nn.Module) -> nn.Module:
             part.forward = part.get_submodule("_orig_mod").__call__
         elif (forward := getattr(part.forward, "_torchdynamo_orig_callable", None)) is not None:
             part.forward = MethodType(forward, part) if inspect.ismethod(part.forward) else forward
-    return module._modules.get("_orig_mod") or module
+    return getattr(module, "_orig_mod", module)
 
 
 def _roles(module: nn.Module) -> tuple[dict[str, str], int]:

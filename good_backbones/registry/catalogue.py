@@ -15,15 +15,12 @@ import pluggy
 
 from ..api import hooks
 from ..errors import UsageError, suggestion
-from .component import KINDS, Component, Kind
+from .component import KINDS, SAVED_BACKBONE, Component, Kind
 
 if TYPE_CHECKING:
     from ..api.metric import Metric
 
 log = logging.getLogger(__name__)
-
-SAVED_BACKBONE = ".backbone"
-"""The suffix of a plugin file that holds a backbone which was passed in Python."""
 
 
 class Catalogue:

@@ -16,6 +16,8 @@ Kind = Literal["backbone", "algorithm", "regularizer", "norm", "dataset", "adapt
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 BUILT_IN = "good-backbones"
+SAVED_BACKBONE = ".backbone"
+"""The suffix of a plugin file that holds a backbone which was passed in Python."""
 REQUIRED = inspect.Parameter.empty
 
 # Arguments that the trainer works out and hands to a factory that declares them. The rest are options.

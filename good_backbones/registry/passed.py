@@ -1,4 +1,4 @@
-"""A backbone that is passed in Python. It is saved as a plugin file, so that workers and later processes have it too."""
+"""A backbone passed in Python. It is saved as a plugin file, so that workers and later processes have it too."""
 
 import hashlib
 import json
@@ -16,7 +16,7 @@ from typing import Any
 
 from ..errors import UsageError, explained
 from ..files import atomic_path
-from .component import Component
+from .component import SAVED_BACKBONE, Component
 from .snapshots import Snapshot
 
 log = logging.getLogger(__name__)
@@ -81,7 +81,7 @@ def name_for(factory: Factory, is_taken: Callable[[str], Any], others: Container
     return name
 
 
-def save_backbone(factory: Factory, name: str, folder: Path, suffix: str) -> Path:
+def save_backbone(factory: Factory, name: str, folder: Path) -> Path:
     """A file named by its content. What cannot be saved cannot be recognised either, and gets a new name each time."""
     try:
         snapshot = Snapshot.of(factory)
@@ -93,7 +93,7 @@ def save_backbone(factory: Factory, name: str, folder: Path, suffix: str) -> Pat
         digest = hashlib.sha256(pickled + snapshot.imports_digest().encode()).hexdigest()[:16]
     _originals[digest] = factory
     header = json.dumps({"name": name, "digest": digest, "python": sys.implementation.cache_tag})
-    path = folder / f"{name}_{digest}{suffix}"
+    path = folder / f"{name}_{digest}{SAVED_BACKBONE}"
     try:
         with atomic_path(path) as temporary:
             temporary.write_bytes(header.encode() + b"\n" + pickled)

@@ -12,6 +12,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import cloudpickle
+import torch
 
 from .sources import Sources, is_users
 
@@ -49,6 +50,8 @@ class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, obj: Any) -> Any:
         if isinstance(obj, _lru_cache_wrapper):  # it would be saved by name
             return _itself, (obj.__wrapped__,)
+        if type(obj) is torch.Tensor and obj.layout == torch.strided and obj.dtype != torch.bfloat16:
+            return _tensor, (obj.numpy(force=True), obj.device, obj.requires_grad)  # torch would add its address
         if isinstance(obj, CodeType):
             self._read(obj)
             # The same text in another cell is the same code.
@@ -56,7 +59,11 @@ class _Pickler(cloudpickle.Pickler):
         if isinstance(obj, type | FunctionType | ModuleType):
             self._by_value(obj.__name__ if isinstance(obj, ModuleType) else obj.__module__)
         reduced = super().reducer_override(obj)
-        return _detached(*reduced) if isinstance(obj, type) and reduced is not NotImplemented else reduced
+        if reduced is NotImplemented:
+            return reduced
+        if isinstance(obj, FunctionType):  # PyG evaluates annotations that are text, and their names are not saved
+            reduced[2][1]["__annotations__"] = {k: v for k, v in obj.__annotations__.items() if not isinstance(v, str)}
+        return _detached(*reduced) if isinstance(obj, type) else reduced
 
     def _by_value(self, module: str | None) -> None:
         if module and is_users(module) and module not in cloudpickle.list_registry_pickle_by_value():
@@ -84,8 +91,12 @@ def _detached(make: Callable[..., type], arguments: tuple[Any, ...], state: Any 
         if generated is not original:
             attributes.pop(method, None)
             attributes.pop(helper, None)
-    # PyG reads the names of a layer's module, which another process may lack.
+    # PyG looks up a layer's module, which another process may lack.
     return make, (*arguments[:-2], None, None), ({**attributes, "__module__": __name__}, state[1]), *rest
+
+
+def _tensor(values: Any, device: torch.device, requires_grad: bool) -> torch.Tensor:
+    return torch.tensor(values, device=device, requires_grad=requires_grad)
 
 
 def _itself(value: Any) -> Any:

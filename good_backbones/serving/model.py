@@ -12,22 +12,24 @@ import numpy as np
 import torch
 from torch import nn
 
-from ..config import layer_from_flags, merge
+from ..config import IN_MEMORY, layer_from_flags, merge
 from ..config.flags import NO_ADAPTATION
+from ..config.objects import with_backbone_replaced
 from ..config.yaml_files import Layer
 from ..devices import choose_device, running
 from ..diagnosis.diagnosis import Diagnosis
 from ..diagnosis.diagnosis import unfamiliarity as unfamiliarity_of
 from ..diagnosis.evidence import Evidence
-from ..errors import UsageError, suggestion
+from ..display import Block, Displayed
+from ..errors import UsageError, first_few, suggestion
 from ..inference.parts import Part, parts_of
 from ..inference.problem import Problem
 from ..inference.stage import Outputs
 from ..registry import catalogue
-from ..storage.folders import DATA_COPY
+from ..storage.folders import DATA_COPY, data_copy
 from ..training.probe import random_graph
 from .fitted_seed import FittedSeed
-from .folders import finished_seeds
+from .folders import Seed, finished_seeds
 from .graphs import RunData
 from .judging import diagnosis_of, evidence_of, mean_probabilities, true_scores
 from .seed import SavedSeed, Subject
@@ -42,6 +44,7 @@ FLAGS = (
     *("adapt", "device", "threads", "plugin", "set"),
     *("dataset_root", "offline", "id_column", "label_column", "fill_missing"),
 )
+_CLASSES_SHOWN = 20
 
 
 class Inferred(NamedTuple):
@@ -49,15 +52,16 @@ class Inferred(NamedTuple):
     by_seed: list[Outputs]
 
 
-class TrainedModel:
+class TrainedModel(Displayed):
     """One seed of a run, or several whose probabilities are averaged.
 
-    A `graph` is a name, a path or a PyG `Data`, and by default the training data.
+    A `graph` is whatever `dataset` may be, and by default the training data. It may also be a pair `(nodes, edges)` of
+    new nodes whose edges reach into the known graph.
     """
 
     def __init__(self, run_dir: str | os.PathLike, select: str | None = None, trained_on: Any = None, **flags: Any):
-        layers = _layers(flags)
         found = finished_seeds(Path(run_dir).expanduser())
+        layers = _layers(with_backbone_replaced(flags, found[0].record["config"]))
         is_fit = "tried" in found[0].record
         self.seeds = [(FittedSeed if is_fit else SavedSeed)(*seed, select, layers) for seed in found]
         self.record, self._config = found[0].record, self.seeds[0].config
@@ -65,17 +69,21 @@ class TrainedModel:
         self.device = choose_device(self._config.general)
         plugin = self._config.general.plugin
         self.task = replace(self.seeds[0].task, scorer=catalogue(plugin).metric(self.record["metric"]))
-        copy = found[0].folder.path.resolve().parent / DATA_COPY if is_fit else None
+        copy = found[0].folder.path.resolve().parent / DATA_COPY if is_fit else _kept_tables(found[0], trained_on)
         self._data = RunData(self.record, plugin, merge(*layers).get("dataset", {}), trained_on, copy)
 
     @property
     def module(self) -> nn.Module:
-        """The trained backbone of the first seed or the weightiest candidate, unadapted.
+        """The trained network of the first seed or the weightiest candidate, unadapted and in evaluation mode.
 
-        A plain PyG module is its attribute `module`.
+        A plain module comes as it is. With `norm`, it is the attribute `module` of a `Backbone` that holds the norms.
         """
         with running(self._config.general.threads, self.device):
-            return self.seeds[0].restored(random_graph(self.record["dataset"]["features"]).to(self.device)).backbone
+            try:
+                model = self.seeds[0].restored(random_graph(self.record["dataset"]["features"]).to(self.device))
+            except UsageError:  # a module with a weight for each node fits its own graph only
+                model = self.seeds[0].restored(self._source.batch.graph)
+        return getattr(model.backbone, "without_adapter", model.backbone)
 
     def predict(self, graph: Any = None, unfamiliarity: bool = False) -> "pd.DataFrame":
         """A row for each node. `attrs` says what was applied, and for a new graph the estimate and the true `score`."""
@@ -114,6 +122,15 @@ class TrainedModel:
     def diagnose(self, graph: Any = None) -> Diagnosis:
         """The likely accuracy, without labels: on all nodes of a new graph, or on the run's own test nodes."""
         return self._diagnosis(self._infer(graph))
+
+    def blocks(self) -> list[Block]:
+        facts, seeds = self.record["dataset"], ", ".join(str(seed.record["seed"]) for seed in self.seeds)
+        names = "A fit" if "tried" in self.record else f"{self._config.backbone.name} + {self._config.algorithm.name}"
+        return [
+            f"{names} on {facts['name']}, chosen by {self.seeds[0].rule}",
+            f"Seed{'s' * (len(self.seeds) > 1)} {seeds}; {facts['features']:,} features",
+            f"Classes: {first_few(self.classes, _CLASSES_SHOWN)}",
+        ]
 
     def _infer(self, graph: Any, features: bool = False) -> Inferred:
         data = self._data.training() if graph is None else self._data.other(graph)
@@ -160,9 +177,16 @@ class TrainedModel:
 def load(run_dir: str | os.PathLike, select: str | None = None, trained_on: Any = None, **flags: Any) -> TrainedModel:
     """Open the folder of one seed, or the folder above it. Further keywords are the flags of `goodb predict`.
 
-    `trained_on` is the training graph, where that has moved or was passed in Python.
+    `trained_on` is the training graph, where that has moved or was passed as arrays. `backbone` is the class
+    of a run that was given one, where the saved copy is gone or cannot be used.
     """
     return TrainedModel(run_dir, select, trained_on, **flags)
+
+
+def _kept_tables(seed: Seed, trained_on: Any) -> Path | None:
+    path = data_copy(seed.folder, seed.record["dataset"]["fingerprint"])
+    was_passed = seed.record["config"]["dataset"]["dataset_name"] == IN_MEMORY
+    return path if was_passed and trained_on is None and path.exists() else None
 
 
 def _in_order(subject: Subject, values: Mapping[Part, torch.Tensor]) -> np.ndarray:
@@ -175,7 +199,9 @@ def _in_order(subject: Subject, values: Mapping[Part, torch.Tensor]) -> np.ndarr
 def _layers(flags: Mapping[str, Any]) -> Sequence[Layer]:
     for flag in flags:
         if flag not in FLAGS:
-            raise UsageError(f"Unknown flag '{flag}'. {suggestion(flag, [*FLAGS, 'dataset', 'select', 'trained_on'])}")
+            raise UsageError(
+                f"Unknown flag '{flag}'. {suggestion(flag, [*FLAGS, 'dataset', 'select', 'trained_on', 'backbone'])}"
+            )
     layer = layer_from_flags(flags)
     for key, value in layer.items():
         if key not in ("dataset", "adapt", "device", "threads", "plugin") or (

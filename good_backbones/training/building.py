@@ -122,8 +122,8 @@ def refuse_unreached_parameters(config: Config, backbone: Backbone, graph: Graph
     ]
     if lazy:
         raise UsageError(
-            f"No forward pass of {config.backbone.name} reaches its lazy parameter {first_few(lazy, 5)}, which so never "
-            "gets a size. Use that layer, remove it (such as an edge_dim without edge features), or replace its -1."
+            f"No forward pass of {config.backbone.name} reaches its lazy parameter {first_few(lazy, 5)}, so it "
+            "gets no size. Use that layer, remove it (such as an edge_dim without edge features), or replace its -1."
         )
 
 

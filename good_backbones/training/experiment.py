@@ -22,8 +22,8 @@ log = logging.getLogger(__name__)
 def run(**flags: Any) -> Result:
     """Train and evaluate, as `goodb run` does. The keywords are its flags.
 
-    `dataset` and `target` may also be graphs in memory, `backbone` a class or a function that builds a module, and `set`
-    a mapping such as `{"model.gamma": 0.2}`.
+    `dataset` and `target` may also be graphs in memory, `backbone` a class or a function that builds a module, and
+    `set` a mapping such as `{"model.gamma": 0.2}`.
     """
     flags, objects = take_objects(flags)
     return run_config(resolve_flags(name_backbones(flags)), objects.get("dataset"), target=objects.get("target"))
