@@ -12,10 +12,12 @@ import numpy as np
 import torch
 from torch import nn
 
+from ..api.contracts import Output
 from ..config import IN_MEMORY, layer_from_flags, merge
 from ..config.flags import NO_ADAPTATION
 from ..config.objects import with_backbone_replaced
 from ..config.yaml_files import Layer
+from ..data.linking import KNOWN_NODES, is_arrays, linked_arrays
 from ..devices import choose_device, running
 from ..diagnosis.diagnosis import Diagnosis
 from ..diagnosis.diagnosis import unfamiliarity as unfamiliarity_of
@@ -50,6 +52,13 @@ _CLASSES_SHOWN = 20
 class Inferred(NamedTuple):
     subject: Subject
     by_seed: list[Outputs]
+
+    def from_node(self, first: int) -> "Inferred":
+        """Of one whole graph, the nodes from `first` on."""
+        (whole,) = self.subject.parts
+        part = replace(whole, nodes=whole.nodes[first:], rows=whole.rows[first:], y=whole.y[first:])
+        by_seed = [{part: Output(*(rows[first:] for rows in found[whole]))} for found in self.by_seed]
+        return Inferred(replace(self.subject, parts=[part]), by_seed)
 
 
 class TrainedModel(Displayed):
@@ -133,7 +142,10 @@ class TrainedModel(Displayed):
         ]
 
     def _infer(self, graph: Any, features: bool = False) -> Inferred:
-        data = self._data.training() if graph is None else self._data.other(graph)
+        if is_arrays(graph):
+            data = linked_arrays(self._data.training(), graph)
+        else:
+            data = self._data.training() if graph is None else self._data.other(graph)
         with running(self._config.general.threads, self.device):
             if self._data.is_training(data):
                 problem = Problem(data, self.device, self._config.general.plugin)
@@ -143,7 +155,8 @@ class TrainedModel(Displayed):
             by_seed = [seed.infer(subject, features) for seed in self.seeds]
         for seed, found in zip(self.seeds, by_seed, strict=True) if subject.own else ():
             seed.compare_scores(self.task, found)
-        return Inferred(subject, by_seed)
+        inferred = Inferred(subject, by_seed)
+        return inferred.from_node(data.info[KNOWN_NODES]) if KNOWN_NODES in data.info else inferred
 
     def _probabilities(self, inferred: Inferred) -> dict[Part, torch.Tensor]:
         return mean_probabilities(self.task, inferred.by_seed)
