@@ -14,6 +14,7 @@ from ..errors import UsageError
 from .checks import check_graph
 from .loading import load_dataset
 from .own.features import matching
+from .own.frames import is_frames
 from .splitting import notes_without_split
 
 _PLACES = ("dataset_root", "offline")
@@ -48,7 +49,7 @@ def read_other_graph(
     config = resolve(base, {"dataset": given})
     if config.dataset.component.declares("encoding"):
         source = source if name == IN_MEMORY else Path(config.dataset_name)
-        is_tables = isinstance(source, Path) and source.is_dir()
+        is_tables = is_frames(source) or (isinstance(source, Path) and source.is_dir())
         if fixed := sorted(given.keys() - {*_FILE_OPTIONS, *_PLACES, *(() if is_tables else _EDGE_OPTIONS)}):
             raise UsageError(f"dataset.{fixed[0]} applies to training only. Leave it out.")
         carried = {key: trained.get(key) for key in (_FILE_OPTIONS if is_tables else _EDGE_OPTIONS) if is_own}

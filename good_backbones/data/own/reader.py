@@ -49,9 +49,12 @@ def read_own_graph(
 
     # Here, so that listing the data sets does not load pandas.
     from .arrays import name_of, read_arrays, split_arrays
+    from .frames import is_frames
     from .tabular import read_tables, read_tables_like
 
-    if not (isinstance(source, Path) and source.is_dir()):
+    if directed is None and hasattr(source, "is_multigraph"):
+        directed = source.is_directed()
+    if not (is_frames(source) or (isinstance(source, Path) and source.is_dir())):
         options.refuse_for(name_of(source))
         dataset = read_arrays(source, directed, repeated_edges, needs_labels=encoding is None)
         dataset = split_arrays(dataset, shift, name_of(source)) if encoding is None else dataset

@@ -17,6 +17,7 @@ from ..shifts import BUILT_IN_DOMAINS
 from . import features
 from .edges import read_edges
 from .folder import find_table, read_edge_table, read_node_table
+from .frames import is_frames, tables_of
 from .labels import check_classes, read_environments, read_labels, with_own_split
 from .nodes import Nodes, Values
 from .options import Shift, TableOptions, listed
@@ -49,7 +50,7 @@ def read_tables(
     columns = _feature_columns(nodes, {key: column for key, column in free.items() if column is not domain}, domain)
     edge_index, weight = read_edges(edge_table(), nodes, directed, repeated, weighted=True)
     if not edge_index.size:
-        raise UsageError(f"{find_table(folder, 'edges')} has a header and no edges.")
+        raise UsageError(f"{edge_table().path} has a header and no edges.")
 
     # The features are scaled by the training nodes, so the split comes first.
     graph = NodeData(np.zeros((len(nodes), 0), np.float32), edge_index, labels.values, weight, node_ids=nodes.ids)
@@ -88,7 +89,7 @@ def read_tables_like(
     edge_index, weight = read_edges(edge_table(), nodes, encoding["directed"], repeated, encoding["weighted"])
     if encoding["weighted"] and weight is None:
         raise UsageError(
-            f"{find_table(folder, 'edges')} has no column 'weight', and the run was trained with edge weights."
+            f"{edge_table().path} has no column 'weight', and the run was trained with edge weights."
         )
     x = features.encode(nodes, encoding["features"], columns)
     graph = NodeData(x, edge_index, labels.values, weight, node_ids=nodes.ids)
@@ -154,6 +155,9 @@ def _categorical(nodes: Nodes) -> list[Column]:
 
 def _open(folder: Path, options: TableOptions) -> tuple[Nodes, Callable[[], Table]]:
     """The edges are read later, so that a fault among the nodes is reported without waiting for them."""
+    if is_frames(folder):
+        node_table, edges = tables_of(folder, options.id_column)
+        return Nodes(node_table, options), lambda: edges
     node_path, edge_path = find_table(folder, "nodes"), find_table(folder, "edges")
     nodes = Nodes(read_node_table(node_path, options), options)
     edge_table = partial(read_edge_table, edge_path, nodes, options)
