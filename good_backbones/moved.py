@@ -7,6 +7,7 @@ from types import ModuleType
 from typing import Any
 
 MOVED = {
+    "good_backbones.data.own.parquet": "good_backbones.data.own.frames",
     "good_backbones.data.saint": "good_backbones_plugins.samplers.saint",
     "good_backbones.nn.editors": "good_backbones_plugins.algorithms.graph_editors",
     "good_backbones.nn.two_branch": "good_backbones_plugins.algorithms.two_branch",

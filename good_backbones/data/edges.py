@@ -30,29 +30,40 @@ def merge_edges(
     conflict: Callable[[int, int], Exception] = ValueError,
 ) -> Edges:
     """`distinct_edges` with weights. `conflict` makes the error for two positions that disagree about a weight."""
-    if not directed:
-        source, target = np.minimum(source, target), np.maximum(source, target)
-    keys = source.astype(np.int64) * count + target
-    if weight is None and repeated == "sum":
-        weight = np.ones(len(keys))
-    if weight is None:
+    bits = int(count).bit_length()
+
+    def keys_of(first: np.ndarray, second: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        keys = np.left_shift(first, bits, out=out, dtype=np.int64)
+        keys |= second
+        return keys
+
+    if weight is None and repeated != "sum":
+        keys = np.empty((1 if directed else 2, len(source)), np.int64)
+        for row, ends in zip(keys, ((source, target), (target, source)), strict=False):
+            keys_of(*ends, out=row)
+        keys = keys.ravel()
         keys.sort()
-        keys = keys[np.diff(keys, prepend=-1) != 0]
+        keys = keys[_begins(keys)]
     else:
-        keys, weight = _merged(keys, weight, repeated, conflict)
-    if not directed:
-        low, high = np.divmod(keys, count)
-        between = low != high
-        keys = np.concatenate([keys, (high * count + low)[between]])
-        del low, high
-        if weight is None:
-            keys.sort()
-        else:
+        keys = keys_of(source, target) if directed else keys_of(np.minimum(source, target), np.maximum(source, target))
+        keys, weight = _merged(keys, np.ones(len(keys)) if weight is None else weight, repeated, conflict)
+        if not directed:
+            mirrored = keys_of(keys & (2**bits - 1), keys >> bits)
+            between = mirrored != keys
+            keys = np.concatenate([keys, mirrored[between]])
+            del mirrored
             order = np.argsort(keys)
             keys, weight = keys[order], np.concatenate([weight, weight[between]])[order]
     edge_index = np.empty((2, len(keys)), np.int64)
-    np.divmod(keys, count, edge_index[0], edge_index[1])
+    np.right_shift(keys, bits, out=edge_index[0])
+    np.bitwise_and(keys, 2**bits - 1, out=edge_index[1])
     return edge_index, weight
+
+
+def _begins(ordered: np.ndarray) -> np.ndarray:
+    begins = np.ones(len(ordered), bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=begins[1:])
+    return begins
 
 
 def _merged(
@@ -61,7 +72,7 @@ def _merged(
     # Sums are taken in the order of the weights, since rounding would otherwise depend on the order of the rows.
     order = np.lexsort((weight, keys)) if repeated in ("sum", "mean") else np.argsort(keys)
     keys, weight = keys[order], weight[order]
-    begins = np.diff(keys, prepend=-1) != 0
+    begins = _begins(keys)
     starts = np.flatnonzero(begins)
     if repeated is None and (differing := np.flatnonzero(~begins[1:] & (np.diff(weight) != 0))).size:
         raise conflict(*sorted(order[differing[0] :][:2]))

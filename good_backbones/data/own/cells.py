@@ -2,11 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
 from .options import SimilarValues
 from .table import Column, Table, quoted
@@ -16,7 +15,6 @@ MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "non
 BOOLEANS = frozenset({"true", "false"})
 PLAIN_NUMBER = re.compile(r"[-+]?\d{1,30}(\.\d+)?")
 
-_SAMPLE = 300
 _WHOLE_WITH_POINT = re.compile(r"([-+]?\d+)[.,]0{1,2}")
 
 
@@ -50,8 +48,12 @@ class Distinct:
 
     @classmethod
     def of(cls, column: Column) -> "Distinct":
-        codes, texts = pd.factorize(np.array(column.cells(), dtype=object))
-        return cls(codes, list(texts))
+        encoded = column.texts.combine_chunks().dictionary_encode()
+        return cls(encoded.indices.to_numpy(), encoded.dictionary.to_pylist())
+
+    @cached_property
+    def missing(self) -> np.ndarray:
+        return np.array(list(map(is_missing, self.texts)), bool)
 
     def count(self, chosen: np.ndarray) -> int:
         return int(chosen[self.codes].sum())
@@ -61,15 +63,14 @@ class Distinct:
         position = int(chosen[self.codes].argmax())
         return position, self.texts[self.codes[position]]
 
-    def mostly(self, these: np.ndarray, those: np.ndarray) -> bool:
-        return self.count(these) >= self.count(those) or bool(these.sum() > those.sum())
-
-    def is_free_text(self, readings: Callable[[str], tuple[float, ...]]) -> bool:
-        """Whether there are very many texts and a sample of them has no reading, which spares trying them all."""
-        if len(self.texts) < 10 * _SAMPLE:
-            return False
-        codes = [*range(0, len(self.texts), len(self.texts) // _SAMPLE), *self.codes[:: len(self.codes) // _SAMPLE]]
-        return bool(np.isnan([readings(self.texts[code]) for code in codes]).all())
+    def are_all(self, readings: np.ndarray, required: bool, table: Table, column: Column, fault: str) -> bool:
+        """Whether each text that is not missing has a reading. Where most have, or they must, the others are faults."""
+        readable = ~np.isnan(readings).all(axis=0)
+        stray = ~readable & ~self.missing
+        if stray.any() and (required or self.count(readable) >= self.count(stray) or readable.sum() > stray.sum()):
+            position, text = self.first(stray)
+            raise table.error(position, column, f"{quoted(text)} {fault}")
+        return not stray.any()
 
     def renamed(self, names: list[str]) -> "Distinct":
         """With each text replaced by its name, in order. Rows whose name is empty get the code -1."""

@@ -2,29 +2,26 @@
 
 import re
 import unicodedata
-from datetime import date
 from typing import get_args
 
 import numpy as np
+import pandas as pd
 
-from .cells import Distinct, is_missing
+from .cells import Distinct
 from .options import DateOrder
 from .table import Column, Table, quoted
 
 ORDERS = get_args(DateOrder)
 
-_MONTHS = "january february march april may june july august september october november december"
-_MONTH_NUMBERS = {name[:size]: number for number, name in enumerate(_MONTHS.split(), 1) for size in (3, 4, None)}
-_EPOCH = date(1970, 1, 1).toordinal()
-_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]*\s+")
-_TIME = re.compile(
-    r"[t\s,]+(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?\s*([ap]m)?\s*(?:z|utc|gmt)?(?:([+-]\d\d):?(\d\d)?)?$",
+_NAMED = ("%d-%b-%Y", "%b-%d-%Y", "%d-%b-%y", "%b-%d-%y", "%Y-%b-%d", "%b-%Y")
+_IN_ANY_ORDER = ("%Y-%m-%d", "%Y-%m", "%m-%Y", *_NAMED, *(form.replace("%b", "%B") for form in _NAMED))
+_FORMS = (("%d-%m-%Y", "%d-%m-%y"), ("%m-%d-%Y", "%m-%d-%y"), ("%y-%m-%d",))
+"""For each of `ORDERS`. Left to guess, pandas would swap day and month row by row, and take "May" for a date."""
+_DATE = re.compile(
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]*\s+)?(?!(?:\d\.\d\d?|\d\d\.\d)\.\d\d\b)"  # 1.2.24 is a version
+    r"(?P<day>\d{4} ?[-/.年][-/. \d月日]+?|\d\d?([-/.]) ?\d\d?\2 ?\d+|\d\d?[-/]\d{4}|[-/. \w]{0,5}?[a-z]{3}[-/., \w]+?\d)"
+    r"(?:[t\s,]+(?P<time>\d\d?:\d\d[\d:.]*\s*(?:[ap]m)?)\s*(?:z|utc|gmt)?(?P<zone>[+-][\d:]+)?)?"
 )
-_YEAR_FIRST = re.compile(r"(\d{4})\s?[-/.年]\s?(\d\d?)(?:\s?[-/.月]\s?(\d\d?))?[.月日]?")
-_MONTH_AND_YEAR = re.compile(r"(\d\d?)[-/](\d{4})")
-_YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)")
-_WITH_NAME = re.compile(r"(?:(\d{4}|\d\d?)[-/.\s]*)?([a-z]{3,9})[-/.,\s]+(?:(\d\d?)[-/,\s]+)?(\d{4}|\d\d?)")
-_ORDINAL = re.compile(r"(?<=\d)(st|nd|rd|th)\b")
 
 
 def read_dates(
@@ -32,17 +29,10 @@ def read_dates(
 ) -> np.ndarray | None:
     """Days since 1970 with NaN where a value is missing, or None if the column is mostly other text."""
     distinct = Distinct.of(column)
-    if not required and distinct.is_free_text(_readings):
+    readings = _readings(distinct.texts)
+    if not distinct.are_all(readings, required, table, column, f"is not a date, in a column of dates. {remedy}"):
         return None
-    readings = np.array([_readings(text) for text in distinct.texts]).reshape(-1, len(ORDERS)).T
-    valid = ~np.isnan(readings)
-    readable = valid.any(axis=0)
-    stray = ~readable & ~np.array([is_missing(text) for text in distinct.texts], bool)
-    if not (required or (readable.any() and distinct.mostly(readable, stray))):
-        return None
-    if stray.any():
-        position, text = distinct.first(stray)
-        raise table.error(position, column, f"{quoted(text)} is not a date, in a column of dates. {remedy}".strip())
+    valid, readable = ~np.isnan(readings), ~distinct.missing
     possible = [index for index in range(len(ORDERS)) if valid[index, readable].all()]
     if not possible:
         position, text = distinct.first(readable & ~max(valid, key=distinct.count))
@@ -57,49 +47,20 @@ def read_dates(
     return readings[possible[0]][distinct.codes]
 
 
-def _readings(text: str) -> tuple[float, ...]:
-    """The value under each of `ORDERS`, or NaN."""
-    text = _WEEKDAY.sub("", unicodedata.normalize("NFKC", text).casefold())
-    time = 0.0
-    if match := _TIME.search(text):
-        text, time = text[: match.start()], _part_of_day(*match.groups())
-    if match := _YEAR_FIRST.fullmatch(text):
-        return (_days(match[1], match[2], match[3] or 1) + time,) * len(ORDERS)
-    if match := _MONTH_AND_YEAR.fullmatch(text):
-        return (_days(match[2], match[1], 1) + time,) * len(ORDERS)
-    if match := _YEAR_LAST.fullmatch(text):
-        first, mark, second, last = match.groups()
-        is_version = mark == "." and len(last) == 2 and len(first + second) < 4
-        year_first = _days(first, second, last) if len(text) == 8 and len(last) == 2 else np.nan
-        if not is_version:
-            return _days(last, second, first) + time, _days(last, first, second) + time, year_first + time
-    return (_with_month_name(text) + time,) * len(ORDERS)
+def _readings(texts: list[str]) -> np.ndarray:
+    """The values under each of `ORDERS`, or NaN."""
+    found = [_DATE.fullmatch(unicodedata.normalize("NFKC", text).casefold()) for text in texts]
+    if not any(found):
+        return np.full((len(ORDERS), len(texts)), np.nan)
+    parts = pd.DataFrame([one.groupdict("") if one else {} for one in found]).fillna("")
+    codes, days = pd.factorize(parts["day"])
+    days = days.map(lambda day: "-".join(re.findall(r"\d+|[a-z]{3,}", day)).replace("sept-", "sep-"))
+    readings = np.fmax.reduce([_days(days, form) for form in _IN_ANY_ORDER])
+    readings = np.array([np.fmax.reduce([readings, *(_days(days, form) for form in forms)]) for forms in _FORMS])
+    readings[-1, days.str.fullmatch(r"\d\d-(\d-\d\d?|\d\d-\d)")] = np.nan  # with the year first, zeros are written
+    return readings[:, codes] + _days("1970-01-01 " + parts["time"].replace("", "00:00") + parts["zone"], "mixed")
 
 
-def _with_month_name(text: str) -> float:
-    match = _WITH_NAME.fullmatch(_ORDINAL.sub("", text))
-    if not match or match[2] not in _MONTH_NUMBERS or (match[1] and match[3]):
-        return np.nan
-    before, month, last = match[1] or match[3], _MONTH_NUMBERS[match[2]], match[4]
-    if before and len(before) == 4:
-        return _days(before, month, last)
-    return _days(last, month, before or 1) if before or len(last) == 4 else np.nan
-
-
-def _days(year: str, month: str | int, day: str | int) -> float:
-    """Years of two digits are 1969 to 2068, as in POSIX."""
-    full = int(year) if len(year) == 4 else 1969 + (int(year) - 69) % 100
-    try:
-        return date(full, int(month), int(day)).toordinal() - _EPOCH
-    except ValueError:
-        return np.nan
-
-
-def _part_of_day(
-    hour: str, minute: str, second: str | None, half: str | None, zone: str | None, zone_minutes: str | None
-) -> float:
-    hours = int(hour) % 12 + 12 * (half == "pm") if half else int(hour)
-    if hours > 24 or int(minute) > 59:
-        return np.nan
-    offset = 60 * int(zone) + int(zone[0] + (zone_minutes or "0")) if zone else 0
-    return ((60 * hours + int(minute) - offset) * 60 + float(second or 0)) / 86400
+def _days(texts: pd.Index | pd.Series, form: str) -> np.ndarray:
+    times = pd.DatetimeIndex(pd.to_datetime(texts, format=form, errors="coerce", utc=True)).tz_localize(None)
+    return (times.to_numpy("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D")

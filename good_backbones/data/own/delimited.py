@@ -1,29 +1,29 @@
 """Read CSV and TSV files as people save them."""
 
 import csv
+import io
 import logging
 import re
-import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, islice
+from functools import lru_cache, reduce
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
 from ...errors import UsageError
-from .table import JOINER, Column, Table, by_key, clean
-from .text_encodings import find_encoding, open_text
+from .table import Column, Table, by_key, clean, cleaned
+from .text_encodings import read_utf8
 
 log = logging.getLogger(__name__)
 
-SEPARATORS = ",;\t| "
 HEADER_WITHIN = 100
-# Fewer rows than it takes to start the garbage collector, which would otherwise double the time.
-_BATCH = 256
-_ROW_INDEX = re.compile(r"(Unnamed: 0)?")
-
-Rows = list[list[str]]
+_ROW = re.compile(rb'(?:(?<![^\r\n,;\t|])"(?:[^"]|"")*"|[^\r\n])*(?:\r\n?|\n|$)')
 
 
 @dataclass(frozen=True)
@@ -32,92 +32,94 @@ class Header:
     names: Sequence[str]
     rows_above_data: int
 
+    @property
+    def width(self) -> int:
+        return max(at for at, name in enumerate(self.names, 1) if name)
 
-FindHeader = Callable[[dict[str, Rows]], Header]
-"""Chooses among the first rows of a file, split by each separator."""
+
+FindHeader = Callable[[list[Header]], Header]
+"""Chooses among the first rows of a file."""
 
 
 def read_delimited(path: Path, find_header: FindHeader, text_encoding: str | None) -> Table:
+    return parse_delimited(path, read_utf8(path, text_encoding), find_header)
+
+
+def parse_delimited(path: Path, content: bytes, find_header: FindHeader) -> Table:
+    if (nul := content.find(b"\0")) >= 0:
+        raise UsageError(f"{path}, row {len(content[: nul + 1].splitlines())}: a cell holds a NUL character.")
+    start = [row[0] for row in islice(_ROW.finditer(content), HEADER_WITHIN)]
+    if not (rows := [_as_header(text, at) for at, row in enumerate(start, 1) if (text := row.decode()).strip()]):
+        raise UsageError(f"{path} is empty.")
+    header = find_header(rows)
+    offset, first = sum(map(len, start[: header.rows_above_data])), header.rows_above_data + 1
+    cells = None
+    if content.find(b'"', offset) < 0:
+        with suppress(pa.ArrowInvalid):
+            cells = _cells(memoryview(content)[offset:], header, has_quotes=False)
+    cells = cells or _cells(_regular(path, content[offset:], header), header, has_quotes=True)
+    numbers = np.arange(first, first + len(cells[0]), dtype=np.int32)
+    if pc.min(pc.binary_length(cells[0])).as_py() == 0:
+        filled = reduce(pc.or_, (pc.not_equal(column, "") for column in cells)).to_numpy()
+        cells, numbers = [column.filter(filled) for column in cells], numbers[filled]
+    columns = _named(path, list(map(Column, header.names, cells)))
+    return Table(path, by_key(path, columns), numbers, header.separator)
+
+
+def _as_header(line: str, number: int) -> Header:
+    with suppress(csv.Error):
+        separator = _separator(re.sub(r'[^\t;,| "]+', "a", line.rstrip("\r\n")))
+        names = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        return Header(separator, list(map(clean, names)), number)
+    return Header(",", [clean(line).strip('"')], number)
+
+
+@lru_cache
+def _separator(outline: str) -> str:
+    sniffer = csv.Sniffer()
+    sniffer.preferred = [*sorted("\t;,|", key=outline.count, reverse=True), " "]
+    return sniffer.sniff(outline, "".join(sniffer.preferred)).delimiter
+
+
+def _cells(body: bytes | memoryview, header: Header, has_quotes: bool) -> list[pa.ChunkedArray]:
+    kinds = {str(at): pa.string() if at < header.width else pa.null() for at in range(len(header.names))}
+    table = read_csv(
+        pa.BufferReader(body or b"\n"),
+        ReadOptions(block_size=2**24 if has_quotes else 2**20, column_names=list(kinds)),
+        ParseOptions(delimiter=header.separator, newlines_in_values=has_quotes, ignore_empty_lines=False),
+        ConvertOptions(column_types=kinds, null_values=[""]),
+    )
+    return list(map(cleaned, table.columns[: header.width]))
+
+
+def _regular(path: Path, body: bytes, header: Header) -> bytes:
+    """With rows of one length and plain quoting. Arrow is fast, but reads no others and overlooks a stray quote."""
+    width, number = header.width, header.rows_above_data
+    lines, result = io.TextIOWrapper(io.BytesIO(body), "utf-8", newline=""), io.BytesIO()
+    text = io.TextIOWrapper(result, "utf-8", newline="", write_through=True)
+    writer = csv.writer(text, delimiter=header.separator)
     try:
-        encoding = find_encoding(path, text_encoding)
-        with open_text(path, encoding) as file:
-            start = list(islice(file, HEADER_WITHIN))
-            if not any(map(clean, start)):
-                raise UsageError(f"{path} is empty.")
-            header = find_header({separator: _first_rows(start, separator) for separator in SEPARATORS})
-            lines = chain(start, file)
-            # Titles may hold stray quotes, so only the rows below the header are read strictly.
-            list(islice(csv.reader(lines, delimiter=header.separator, skipinitialspace=True), header.rows_above_data))
-            return _read_rows(path, lines, header)
-    except (OSError, EOFError, UnicodeError, zlib.error, csv.Error) as error:
-        raise UsageError(f"Cannot read {path}: {error}.") from error
-
-
-def _first_rows(lines: list[str], separator: str) -> Rows:
-    reader = csv.reader((line.replace(JOINER, "") for line in lines), delimiter=separator, skipinitialspace=True)
-    rows = []
-    try:
-        for row in reader:
-            rows.append([clean(cell) for cell in row])
-    except csv.Error:  # with the wrong separator, a wide row is one huge cell
-        pass
-    return rows
-
-
-def _read_rows(path: Path, lines: Iterator[str], header: Header) -> Table:
-    width = max(index for index, name in enumerate(header.names) if name) + 1
-    reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
-    pieces: list[list[str]] = [[] for _ in range(width)]
-    numbers, first = [np.zeros(0, np.int32)], header.rows_above_data + 1
-    while batch := _next_batch(path, reader, first):
-        rows = np.arange(first, first + len(batch), dtype=np.int32)
-        first += len(batch)
-        columns = list(zip(*batch, strict=True)) if set(map(len, batch)) == {width} else None
-        if columns is None or not all(map(str.strip, columns[0])):
-            kept = [index for index, row in enumerate(batch) if _is_data(path, rows[index], row, width)]
-            rows, columns = rows[kept], list(zip(*(batch[index][:width] for index in kept), strict=True))
-        for packed, cells in zip(pieces, columns, strict=False):
-            packed.append(JOINER.join(cells))
-            if packed[-1].count(JOINER) != len(cells) - 1:
-                row = next(row for row, cell in zip(rows, cells, strict=True) if JOINER in cell)
-                raise UsageError(f"{path}, row {row}: a cell holds a NUL character. Remove it.")
-        numbers.append(rows)
-    named = _named(path, [Column(name, packed) for name, packed in zip(header.names, pieces, strict=False)])
-    return Table(path, by_key(path, named), np.concatenate(numbers), header.separator)
-
-
-def _next_batch(path: Path, reader: Iterator[list[str]], first: int) -> Rows:
-    batch: Rows = []
-    try:
-        batch.extend(islice(reader, _BATCH))
+        for row in csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True):
+            number += 1
+            if len(row) < width and not "".join(row).strip().strip("\x1a"):
+                row = []
+            elif len(row) < width or "".join(row[width:]).strip():
+                fix = (
+                    "Keep the separators of empty cells" if len(row) < width else "Quote cells that hold the separator"
+                )
+                cause = f"the header has {width} columns and this row has {len(row)}."
+                raise UsageError(f"{path}, row {number}: {cause} {fix}, and remove rows that are not data.")
+            writer.writerow(row and row[:width] + [""] * (len(header.names) - width))
     except csv.Error as error:
-        cause = (
-            "a cell holds a NUL character" if "NUL" in str(error) else f"a quote is misplaced or left open ({error})"
-        )
-        raise UsageError(f"{path}, row {first + len(batch)}: {cause}.") from error
-    return batch
-
-
-def _is_data(path: Path, number: int, row: list[str], width: int) -> bool:
-    if not "".join(row).strip().strip("\x1a"):
-        return False
-    if len(row) < width or "".join(row[width:]).strip():
-        remedy = "Keep the separators of empty cells" if len(row) < width else "Quote cells that hold the separator"
-        raise UsageError(
-            f"{path}, row {number}: the header has {width} columns and this row has {len(row)}. "
-            f"{remedy}, and remove rows that are not data."
-        )
-    return True
+        raise UsageError(f"{path}, row {number + 1}: a quote is misplaced or left open ({error}).") from error
+    return result.getvalue()
 
 
 def _named(path: Path, columns: list[Column]) -> list[Column]:
     """Without the row index that pandas and R write: as a feature it would tell the model the order of the rows."""
-    named = []
-    for index, column in enumerate(columns):
-        if not _ROW_INDEX.fullmatch(column.name):
-            named.append(column)
-        elif index == 0 and not column.is_empty():
-            log.warning("%s: the first column has no name, so it is taken for a row index and left out.", path)
-        elif not column.is_empty():
+    unnamed = [column for column in columns if column.name in ("", "Unnamed: 0")]
+    for column in (column for column in unnamed if not column.is_empty()):
+        if index := columns.index(column):
             raise UsageError(f"{path}: column {index + 1} has values and no name. Name it in the header, or remove it.")
-    return named
+        log.warning("%s: the first column has no name, so it is taken for a row index and left out.", path)
+    return [column for column in columns if column not in unnamed]

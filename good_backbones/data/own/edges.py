@@ -47,7 +47,7 @@ def _end_columns(table: Table) -> list[Column]:
 
 
 def _indices(table: Table, column: Column, nodes: Nodes) -> np.ndarray:
-    indices = nodes.find(column, len(table))
+    indices = nodes.find(column)
     if (unknown := np.flatnonzero(indices < 0)).size:
         raise table.error(unknown[0], column, _unknown(column.cell(unknown[0]), nodes))
     return indices

@@ -2,14 +2,15 @@
 
 import logging
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Container
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from ...errors import UsageError
-from .delimited import FindHeader, Header, Rows, read_delimited
+from .delimited import FindHeader, Header, read_delimited
+from .frames import read_parquet
 from .options import TableOptions
-from .parquet import read_parquet
 from .table import Table, missing_column, name_key
 
 log = logging.getLogger(__name__)
@@ -39,66 +40,38 @@ def read_edge_table(path: Path, ids: Container[str], options: TableOptions) -> T
 
 
 def _read(path: Path, find_header: FindHeader, options: TableOptions) -> Table:
-    if path.suffix.lower() == ".parquet":
-        return read_parquet(path)
-    return read_delimited(path, find_header, options.text_encoding)
+    is_parquet = path.suffix.lower() == ".parquet"
+    return read_parquet(path) if is_parquet else read_delimited(path, find_header, options.text_encoding)
 
 
-def _node_header(path: Path, options: TableOptions, starts: dict[str, Rows]) -> Header:
-    id_column = options.id_column or "id"
-    headers = [header for header in _rows_with({name_key(id_column)}, starts) if _is_header(header, starts)]
+def _node_header(path: Path, options: TableOptions, rows: list[Header]) -> Header:
+    id_column, label = options.id_column or "id", name_key(options.label_column or "label")
+    headers = [row for row in rows if _width(row) > 1 and name_key(id_column) in _keys(row)]
+    # Any title splits at spaces. A line such as "ID,4711" loses to the row that has the labels too, or more columns.
+    best = max(headers or rows[:10], key=lambda row: (row.separator != " ", label in _keys(row), _width(row)))
     if not headers:
-        rows = [row for separator, rows in starts.items() if separator != " " for row in rows[:10]]
-        widest = max(rows, key=lambda row: len(_filled(row)), default=[])
-        raise missing_column(path, id_column, _filled(widest), ID_REMEDY)
-    label = name_key(options.label_column or "label")
-    # A line such as "ID,4711" among export details loses to the row that has the labels too, or more columns.
-    return max(headers, key=lambda header: (label in map(name_key, header.names), len(_filled(header.names))))
+        raise missing_column(path, id_column, list(filter(None, best.names)), ID_REMEDY)
+    return best
 
 
-def _is_header(header: Header, starts: dict[str, Rows]) -> bool:
-    """Any title splits at spaces, so that counts only where no other separator splits the row."""
-    rows = [rows[header.rows_above_data - 1 :][:1] for separator, rows in starts.items() if separator != " "]
-    if header.separator != " ":
-        return True
-    below = [row for row in starts[" "][header.rows_above_data :] if row][:1]
-    return all(len(row) == 1 for (row,) in filter(None, rows)) and all(len(row) >= len(header.names) for row in below)
-
-
-def _edge_header(path: Path, ids: Container[str], starts: dict[str, Rows]) -> Header:
-    for header in _rows_with({"source", "target"}, starts):
-        if _is_header(header, starts):
-            return header
-    pairs = {
-        separator: [(number, row) for number, row in enumerate(rows) if len(_filled(row)) > 1]
-        for separator, rows in starts.items()
-    }
-    # The right separator is the one that brings out node ids.
-    separator = max(
-        (separator for separator in pairs if pairs[separator]),
-        key=lambda separator: sum(cell in ids for _, row in pairs[separator] for cell in row[:3]),
-        default=None,
-    )
-    if separator is None:
+def _edge_header(path: Path, ids: Container[str], rows: list[Header]) -> Header:
+    if not (rows := [row for row in rows if _width(row) > 1]):
         raise UsageError(f"{path} has one column, and edges need two: source and target.")
-    number, row = pairs[separator][0]
-    if not any(cell in ids for cell in row[:2]):
-        return Header(separator, row, number + 1)
-    if len(_filled(row)) > 2:
-        raise UsageError(f"{path}, row {number + 1}: there is no header. Add one, such as source,target,weight.")
-    log.warning("%s has no header: row %d holds node ids, so it is read as an edge.", path, number + 1)
-    return Header(separator, ["source", "target"], number)
+    if named := [row for row in rows if {"source", "target"} <= _keys(row)]:
+        return min(named, key=lambda row: row.separator == " ")
+    edge = max(rows, key=lambda row: sum(cell in ids for cell in row.names[:3]))
+    first = next(row for row in rows if row.separator == edge.separator)
+    if not any(cell in ids for cell in first.names[:2]):
+        return first
+    if _width(first) > 2:
+        raise UsageError(f"{path}, row {first.rows_above_data}: there is no header. Add one: source,target,weight.")
+    log.warning("%s has no header: row %d holds node ids, so it is read as an edge.", path, first.rows_above_data)
+    return replace(first, names=["source", "target"], rows_above_data=first.rows_above_data - 1)
 
 
-def _rows_with(keys: set[str], starts: dict[str, Rows]) -> list[Header]:
-    """For each separator, the rows that could be the header."""
-    return [
-        Header(separator, row, number)
-        for separator, rows in starts.items()
-        for number, row in enumerate(rows, 1)
-        if len(row) > 1 and keys <= set(map(name_key, row))
-    ]
+def _keys(row: Header) -> set[str]:
+    return set(map(name_key, row.names))
 
 
-def _filled(row: Sequence[str]) -> list[str]:
-    return [cell for cell in row if cell]
+def _width(row: Header) -> int:
+    return sum(map(bool, row.names))

@@ -1,13 +1,12 @@
 """The node table with one row per id, in an order that the order of the file's rows does not change."""
 
 import logging
-import re
-import sys
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ...errors import UsageError
 from .cells import Distinct, as_categories, without_point
@@ -15,11 +14,10 @@ from .dates import read_dates
 from .folder import ID_REMEDY
 from .numbers import NumberReader
 from .options import TableOptions
-from .table import Column, Table, name_key, quoted
+from .table import Column, Table, mapped, name_key, quoted
 
 log = logging.getLogger(__name__)
 
-_WHOLE = re.compile(r"-?\d{1,30}")
 _AS_CATEGORIES = "Correct it, or give --set dataset.category_columns={0} or dataset.ignore_columns={0}."
 
 
@@ -46,48 +44,34 @@ class Nodes:
         if not len(table):
             raise UsageError(f"{table.path} has a header and no rows.")
         self._numbers = NumberReader(table, options.decimal)
-        distinct = Distinct.of(self.id_column)
-        if "" in distinct.texts:
+        ids = self.id_column.texts
+        if (empty := pc.index(ids, "").as_py()) >= 0:
             cause = "the id is empty. Give it one, or remove the row if it is not a node."
-            raise table.error(distinct.first(np.array(distinct.texts, object) == "")[0], self.id_column, cause)
-        first_rows = np.unique(distinct.codes, return_index=True)[1]
-        self._check_repeats(distinct, first_rows)
-        order = _order(distinct.texts)
-        self.ids = np.array(distinct.texts, object)[order]
-        self.positions = first_rows[order]
+            raise table.error(empty, self.id_column, cause)
+        originals = pc.index_in(ids, ids).to_numpy()
+        first_rows = np.flatnonzero(originals == np.arange(len(ids)))
+        self._check_repeats(originals)
+        self.positions = first_rows[_order(ids.take(first_rows))]
         """Where in the table each node is."""
+        self._ids = ids.take(self.positions)
+        self.ids = self._ids.to_numpy()
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def __contains__(self, name: object) -> bool:
-        return name in self._by_id
+        return without_point(str(name)) in self._by_whole
 
-    def find(self, column: Column, count: int) -> np.ndarray:
-        """The node that each of `count` cells names. From the first that names none, there may be -1."""
-        indices = np.full(count, -1, np.int32)
-        # By 64-bit hashes, which is several times faster than a dictionary once the ids outgrow the CPU's cache.
-        if sys.hash_info.width >= 64 and self._by_hash.is_unique:
-            hashes = [np.fromiter(map(hash, cells), np.int64, len(cells)) for cells in column.blocks()]
-            indices[:] = self._by_hash.get_indexer(np.concatenate([np.zeros(0, np.int64), *hashes]))
-        if (indices < 0).any():
-            find, start = self._by_id.get, 0
-            for cells in column.blocks():
-                found, start = indices[start : start + len(cells)], start + len(cells)
-                for offset in np.flatnonzero(found < 0).tolist():
-                    text = cells[offset]
-                    found[offset] = find(text, find(without_point(text), find(f"{text}.0", -1)))
-                    if found[offset] < 0:
-                        return indices
-        return indices
+    def find(self, column: Column, count: int | None = None) -> np.ndarray:
+        """The node that each cell names, or -1. 3.0 is node 3 unless there is a node 3.0."""
+        found = pc.index_in(column.texts, self._ids)
+        if found.null_count:
+            found = pc.coalesce(found, mapped(column.texts, lambda at: self._by_whole.get(without_point(at)), "int32"))
+        return found.fill_null(-1).to_numpy()
 
     @cached_property
-    def _by_id(self) -> dict[str, int]:
-        return {name: number for number, name in enumerate(self.ids)}
-
-    @cached_property
-    def _by_hash(self) -> pd.Index:
-        return pd.Index(np.fromiter(map(hash, self.ids), np.int64, len(self)))
+    def _by_whole(self) -> dict[str, int]:
+        return {without_point(name): number for number, name in enumerate(self.ids)}
 
     def read(self, column: Column, kind: str | None = None, limit: int | None = None, remedy: str = "") -> Values:
         """The column as `kind`, or as what most of its cells are. `limit` bounds the categories."""
@@ -112,27 +96,21 @@ class Nodes:
         """About the nodes of a mask. It names the one that comes first in the file."""
         return self.table.error(self.positions[nodes].min(), column, cause)
 
-    def _check_repeats(self, ids: Distinct, first_rows: np.ndarray) -> None:
-        originals = first_rows[ids.codes]
-        repeats = np.flatnonzero(originals != np.arange(len(originals)))
-        if not repeats.size:
+    def _check_repeats(self, originals: np.ndarray) -> None:
+        if not (repeats := np.flatnonzero(originals != np.arange(len(originals)))).size:
             return
         for column in self.table.columns.values():
-            cells = np.array(column.cells(), object)
-            if (differing := repeats[cells[repeats] != cells[originals[repeats]]]).size:
-                here, there = differing[0], originals[differing[0]]
-                raise self.table.error(
-                    here,
-                    column,
-                    f"the id {quoted(ids.texts[ids.codes[here]])} is repeated from row {self.table.rows[there]}, with "
-                    f"{quoted(cells[here])} in place of {quoted(cells[there])}. Keep one row for each node.",
-                )
+            differs = pc.not_equal(column.texts.take(repeats), column.texts.take(originals[repeats])).to_numpy()
+            for here in repeats[differs][:1]:
+                name, new, old = self.id_column.cell(here), column.cell(here), column.cell(originals[here])
+                cause = f"the id {quoted(name)} is repeated from row {self.table.rows[originals[here]]}, with"
+                remedy = "Keep one row for each node."
+                raise self.table.error(here, column, f"{cause} {quoted(new)} in place of {quoted(old)}. {remedy}")
         log.warning("%s: %d rows repeat another row exactly and count once.", self.table.path, len(repeats))
 
 
-def _order(ids: list[str]) -> np.ndarray:
+def _order(ids: pa.ChunkedArray) -> np.ndarray:
     """Whole numbers by value, so that ids 0 to N-1 keep the order that they have in arrays."""
-    order = sorted(range(len(ids)), key=ids.__getitem__)
-    if all(map(_WHOLE.fullmatch, ids)):
-        order.sort(key=list(map(int, ids)).__getitem__)
-    return np.array(order)
+    are_whole = pc.all(pc.match_substring_regex(ids, r"^-?\d{1,30}$")).as_py()
+    keys = {"value": ids.cast(pa.decimal128(38)), "text": ids} if are_whole else {"text": ids}
+    return pc.sort_indices(pa.table(keys), [(key, "ascending") for key in keys]).to_numpy()

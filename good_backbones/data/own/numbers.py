@@ -1,29 +1,26 @@
 """Read a column as numbers, with either decimal mark."""
 
 import re
-import unicodedata
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from .cells import MISSING, Distinct, is_missing
+from .cells import MISSING, Distinct
 from .options import DecimalMark
-from .table import JOINER, Column, Table, quoted
+from .table import Column, Table, quoted, raw_bytes
 
 _BOOLEANS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
-_AS_NAN = {spell(marker): "nan" for marker in MISSING for spell in (str.lower, str.upper, str.title)}
-_MARKS: dict[DecimalMark, str] = {"point": ".", "comma": ","}
-_CURRENCY = re.compile(r"[$€£¥₹]")
-_EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-_DECIMAL = re.compile(r"(?:^|\0)\s*[-+]?(?![1-9]\d{0,2}[.,]\d{3}\s*(?:\0|$))\d*([.,])\d+\s*(?=\0|$)")
-
-
-def _pattern(mark: str, other: str) -> re.Pattern[str]:
-    whole = rf"\d+|[1-9]\d{{0,2}}(?:[{other} '’]\d{{3}})+|[1-9]\d?(?:[{other}]\d\d)+[{other}]\d{{3}}"
-    return re.compile(rf"[-+]?(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?")
-
-
-_NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+_NO_VALUE = pa.array({spell(marker) for marker in MISSING for spell in (str.lower, str.upper, str.title)})
+_CURRENCIES = "$€£¥₹"
+_AS_ASCII = {0xFEE0 + code: code for code in range(33, 127)} | str.maketrans("−\xa0\u2009\u202f’", "-   '", _CURRENCIES)
+_NUMBER = (
+    r"(?i)^[-+]?(inf(inity)?|((\d+|[1-9]\d?\d?([{1} ']\d\d\d)+|[1-9]\d?([{1}]\d\d)+[{1}]\d\d\d)([{0}]\d*)?|[{0}]\d+)"
+    r"(e[-+]?\d+)?)$"
+)
+"""To be given the decimal mark and the thousands mark."""
 
 
 class NumberReader:
@@ -35,52 +32,22 @@ class NumberReader:
 
     def read(self, column: Column, required: bool = False, remedy: str = "") -> np.ndarray | None:
         """float64 with NaN where a value is missing, or None if the column is mostly text and not `required`."""
-        if column.numbers is not None:
-            values = column.numbers.astype(np.float64)
-        elif (plain := self._read_plain(column)) is not None:
-            values = plain
-        elif (spelt := self._read_spelt(column, required, remedy)) is not None:
-            values = spelt
-        else:
-            return None
-        if (huge := np.flatnonzero(np.abs(values) > np.finfo(np.float32).max)).size:
+        values = _plain(column.texts) if column.numbers is None else column.numbers.astype(np.float64)
+        values = self._read_spelt(column, required, remedy) if values is None else values
+        if values is not None and (huge := np.flatnonzero(np.abs(values) > np.finfo(np.float32).max)).size:
             cause = f"{quoted(column.cell(huge[0]))} is infinite or beyond 3.4e38. Correct it, or leave it empty."
             raise self._table.error(huge[0], column, cause)
         return values
 
-    def _read_plain(self, column: Column) -> np.ndarray | None:
-        """The quick way, for columns without thousands marks, units or doubt."""
-        marks = [mark for mark in ".,_" if any(mark in piece for piece in column.pieces)]
-        if len(marks) > 1 or "_" in marks:
-            return None
-        pointed = Column("", [piece.replace(",", ".") for piece in column.pieces]) if "," in marks else column
-        try:
-            blocks = list(map(_floats, pointed.blocks()))
-        except ValueError:
-            return None
-        marked = (cell for cells in pointed.blocks() for cell in cells if "." in cell)
-        if marks and all(map(_EITHER_WAY.fullmatch, marked)):
-            return None
-        return np.concatenate([np.zeros(0), *blocks])
-
     def _read_spelt(self, column: Column, required: bool, remedy: str) -> np.ndarray | None:
         distinct = Distinct.of(column)
-        if not required and distinct.is_free_text(_readings):
-            return None
-        missing = np.array([is_missing(text) for text in distinct.texts], bool)
         words = np.array([_BOOLEANS.get(text.casefold(), np.nan) for text in distinct.texts])
-        if (missing | ~np.isnan(words)).all():
+        if (distinct.missing | ~np.isnan(words)).all():
             return words[distinct.codes]
-        readings = np.array([_readings(text) for text in distinct.texts]).T
-        readable = ~np.isnan(readings).all(axis=0)
-        if (stray := ~readable & ~missing).any():
-            if not (required or distinct.mostly(readable, stray)):
-                return None
-            position, text = distinct.first(stray)
-            raise self._table.error(
-                position, column, f"{quoted(text)} is text in a column of numbers. {remedy}".strip()
-            )
-        if len(currencies := set(_CURRENCY.findall("".join(distinct.texts)))) > 1:
+        readings = _readings(distinct.texts)
+        if not distinct.are_all(readings, required, self._table, column, f"is text in a column of numbers. {remedy}"):
+            return None
+        if len(currencies := set(re.findall(f"[{_CURRENCIES}]", "".join(distinct.texts)))) > 1:
             position, text = distinct.first(np.array([max(currencies) in text for text in distinct.texts]))
             raise self._table.error(position, column, f"{quoted(text)} is in another currency than other rows.")
         return readings[".,".index(self._mark(column, distinct, readings))][distinct.codes]
@@ -96,10 +63,8 @@ class NumberReader:
         doubtful = as_point & as_comma & (readings[0] != readings[1])
         if only_point.any() or only_comma.any() or not doubtful.any():
             return "," if only_comma.any() else "."
-        if self._decimal:
-            return _MARKS[self._decimal]
-        if len(self._marks_elsewhere) == 1:
-            return min(self._marks_elsewhere)
+        if self._decimal or len(self._marks_elsewhere) == 1:
+            return {"point": ".", "comma": ","}[self._decimal] if self._decimal else min(self._marks_elsewhere)
         # Programs write 1.234 with a decimal point. Only the spreadsheets that write semicolons mean a thousand.
         if self._table.separator != ";" and not self._marks_elsewhere and "," not in "".join(distinct.texts):
             return "."
@@ -109,29 +74,38 @@ class NumberReader:
 
     @cached_property
     def _marks_elsewhere(self) -> set[str]:
-        found = (_DECIMAL.search(JOINER.join(column.pieces)) for column in self._table.columns.values())
-        return {match[1] for match in found if match}
+        return {_shown_mark(one.texts) for one in self._table.columns.values() if one.numbers is None} - {""}
 
 
-def _floats(cells: list[str]) -> np.ndarray:
-    try:
-        return np.array(cells, np.float64)
-    except ValueError:
-        return np.array(list(map(_AS_NAN.get, cells, cells)), np.float64)
+def _shown_mark(cells: pa.ChunkedArray) -> str:
+    """That of the first number in which it cannot be a thousands mark."""
+    cells = cells.filter(pc.match_substring_regex(cells, r"^[-+]?\d*[.,]\d+([eE][-+]?\d+)?$"))
+    cells = cells.filter(pc.invert(pc.match_substring_regex(cells, r"^[-+]?[1-9]\d?\d?[.,]\d\d\d$")))
+    return "" if not len(cells) else "," if "," in cells[0].as_py() else "."
 
 
-def _readings(text: str) -> tuple[float, float]:
-    """The value with a decimal point and with a decimal comma, or NaN where it cannot be read so."""
-    text = unicodedata.normalize("NFKC", text) if text.isascii() or not re.search("[²³¹⁰-⁹]", text) else text
-    text = _CURRENCY.sub("", text.replace("−", "-")).strip()
-    if text.lstrip("+-").casefold() in ("inf", "infinity", "∞"):
-        return np.inf, np.inf
-    divisor = 100 if text.endswith("%") else 1
-    text = text.removesuffix("%").rstrip()
-    if text.endswith("-") or (text.startswith("(") and text.endswith(")")):
-        text = "-" + text[:-1].removeprefix("(").strip()
-    point, comma = (
-        float(re.sub(rf"[^\deE+{mark}-]", "", text).replace(mark, ".")) / divisor if pattern.fullmatch(text) else np.nan
-        for mark, pattern in _NUMBER.items()
-    )
-    return point, comma
+def _plain(cells: pa.ChunkedArray) -> np.ndarray | None:
+    """The quick way, for columns without thousands marks, units or doubt."""
+    mark = _shown_mark(cells[:100])
+    doubtful = {".": b"", ",": b".", "": b".,"}[mark]
+    if any(character in raw for raw in raw_bytes(cells) for character in doubtful):
+        return None
+    cells = pc.replace_substring(cells, ",", ".") if mark == "," else cells
+    with suppress(pa.ArrowInvalid):
+        return cells.cast(pa.float64()).to_numpy()
+    with suppress(pa.ArrowInvalid):
+        return pc.if_else(pc.is_in(cells, _NO_VALUE), None, cells).cast(pa.float64()).to_numpy()
+    return None
+
+
+def _readings(texts: list[str]) -> np.ndarray:
+    """The values with a decimal point and with a decimal comma, or NaN where a text cannot be read so."""
+    cells = pa.array([text.translate(_AS_ASCII).replace("∞", "inf").strip() for text in texts], pa.string())
+    divisor = np.where(pc.ends_with(cells, "%"), 100, 1)
+    cells = pc.replace_substring_regex(pc.replace_substring_regex(cells, " *%$", ""), r"^\( *(.*?) *\)$", r"\1-")
+    cells, readings = pc.replace_substring_regex(cells, "^(.*?) *-$", r"-\1"), []
+    for mark, other in (".,", ",."):
+        numbers = pc.if_else(pc.match_substring_regex(cells, _NUMBER.format(mark, other)), cells, None)
+        numbers = pc.replace_substring(pc.replace_substring_regex(numbers, f"[{other} '+]", ""), mark, ".")
+        readings.append(numbers.cast(pa.float64()).to_numpy(zero_copy_only=False) / divisor)
+    return np.array(readings)

@@ -2,17 +2,17 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ...errors import UsageError, suggestion
-
-JOINER = "\0"
-"""Stands between packed cells. No cell may hold it."""
 
 _INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f]|\x1b\\[[0-9;]*m")
 
@@ -30,34 +30,43 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
+def mapped(values: pa.ChunkedArray, function: Callable[[Any], Any], kind: str = "string") -> pa.ChunkedArray:
+    """`function` is called once for each distinct value."""
+    distinct = pc.unique(values)
+    return pc.take(pa.array(map(function, distinct.to_pylist()), kind), pc.index_in(values, distinct))
+
+
+def raw_bytes(cells: pa.ChunkedArray) -> Iterator[bytes]:
+    """Of all cells, to rule a character out faster than a search cell by cell does."""
+    return (bytes(chunk.buffers()[2] or b"") for chunk in cells.chunks)
+
+
+def cleaned(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    lowest = min((np.frombuffer(raw, np.int8).min(initial=127) for raw in raw_bytes(cells)), default=127)
+    # Read as signed, the bytes of all but printable ASCII are below the space.
+    return cells if lowest > 32 else pc.ascii_trim_whitespace(cells) if lowest == 32 else mapped(cells, clean)
+
+
 @dataclass(frozen=True, eq=False)
 class Column:
-    """Cells are packed into a few long strings, since a string for each takes ten times the memory."""
-
     name: str
-    pieces: Sequence[str] = ()
+    pieces: pa.ChunkedArray | None = None
+    """The cells as clean text."""
     numbers: np.ndarray | None = None
-    """In place of `pieces`, where the file's format says that the column holds numbers."""
+    """In place of `pieces`, where the source says that the column holds numbers."""
 
-    def blocks(self) -> Iterator[list[str]]:
-        """The cells as clean text, some rows at a time."""
-        if self.numbers is not None:
-            for block in np.array_split(self.numbers, len(self.numbers) // 4096 + 1):
-                yield list(map(str if block.dtype.kind in "iu" else _number_text, block.tolist()))
-        for piece in self.pieces:
-            if piece.isascii() and not any(character in piece for character in " \t\r\n\x1b"):
-                yield piece.split(JOINER)
-            else:
-                yield list(map(str.strip, unicodedata.normalize("NFC", _INVISIBLE.sub("", piece)).split(JOINER)))
+    @cached_property
+    def texts(self) -> pa.ChunkedArray:
+        return mapped(pa.chunked_array([self.numbers]), _number_text) if self.pieces is None else self.pieces
 
     def cells(self) -> list[str]:
-        return list(chain.from_iterable(self.blocks()))
+        return self.texts.to_pylist()
 
     def cell(self, position: int) -> str:
-        return next(islice(chain.from_iterable(self.blocks()), int(position), None))
+        return self.texts[int(position)].as_py()
 
     def is_empty(self) -> bool:
-        return not any(map(any, self.blocks()))
+        return not pc.any(pc.not_equal(self.texts, "")).as_py()
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +88,7 @@ class Table:
 
     def error(self, position: int, column: Column | None, cause: str) -> UsageError:
         where = f", column '{column.name}'" if column else ""
-        return UsageError(f"{self.path}, row {self.rows[position]}{where}: {cause}")
+        return UsageError(f"{self.path}, row {self.rows[position]}{where}: {cause}".strip())
 
 
 def missing_column(path: Path, name: str, present: Sequence[str], remedy: str) -> UsageError:
@@ -97,6 +106,4 @@ def by_key(path: Path, columns: Sequence[Column]) -> dict[str, Column]:
 
 
 def _number_text(number: float) -> str:
-    if number != number:
-        return ""
-    return str(int(number)) if number.is_integer() else repr(number)
+    return "" if number != number else str(int(number)) if float(number).is_integer() else repr(number)

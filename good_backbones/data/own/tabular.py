@@ -88,9 +88,7 @@ def read_tables_like(
         features.refuse_missing(nodes, name, columns[name], can_ignore=False)
     edge_index, weight = read_edges(edge_table(), nodes, encoding["directed"], repeated, encoding["weighted"])
     if encoding["weighted"] and weight is None:
-        raise UsageError(
-            f"{edge_table().path} has no column 'weight', and the run was trained with edge weights."
-        )
+        raise UsageError(f"{edge_table().path} has no column 'weight', and the run was trained with edge weights.")
     x = features.encode(nodes, encoding["features"], columns)
     graph = NodeData(x, edge_index, labels.values, weight, node_ids=nodes.ids)
     info = {"split": "unused"} if SPLIT_COLUMN in nodes.table.columns else {}
@@ -164,8 +162,7 @@ def _open(folder: Path, options: TableOptions) -> tuple[Nodes, Callable[[], Tabl
     last = nodes.positions == len(nodes.table) - 1
     for name in nodes.ids[last]:
         if name_key(name).rstrip(":") in _TOTALS:
-            blocks = (cells for column in edge_table().columns.values() for cells in column.blocks())
-            if not any(name in cells for cells in blocks):
+            if not any(name in column.cells() for column in edge_table().columns.values()):
                 raise nodes.error(last, None, f"{quoted(name)} has no edges and looks like a row of totals. Remove it.")
     return nodes, edge_table
 

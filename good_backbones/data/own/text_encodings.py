@@ -1,86 +1,66 @@
-"""Open a text file in the encoding that it was saved in."""
+"""From the bytes of a text file to UTF-8."""
 
-import codecs
 import gzip
 import io
 import logging
 import re
+import zlib
 from pathlib import Path
-from typing import IO, cast
+from typing import IO
+
+from charset_normalizer import from_bytes
 
 from ...errors import UsageError
 
 log = logging.getLogger(__name__)
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_NOT_TEXT = {b"PK\x03\x04": "a zip archive or an Excel workbook", b"\xd0\xcf\x11\xe0": "an Excel workbook"}
 # Western text has accents among plain letters. Long runs of high bytes are another script.
 _NOT_WINDOWS_1252 = re.compile(rb"[\x80-\xff]{4}|[\x81\x8d\x8f\x90\x9d]")
 _REMEDY = "Save it as UTF-8, or name its encoding, as in --set dataset.text_encoding=cp1251."
 
 
-def open_text(path: Path, encoding: str) -> IO[str]:
-    return io.TextIOWrapper(_open_bytes(path), encoding, newline="")
+def read_utf8(path: Path, otherwise: str | None) -> bytes:
+    try:
+        content = _content(path)
+        encoding = _encoding(path, content, otherwise)
+        return (content if encoding == "utf_8" else content.decode(encoding).encode()).removeprefix(b"\xef\xbb\xbf")
+    except LookupError:
+        raise UsageError(f"dataset.text_encoding: there is no encoding '{otherwise}'.") from None
+    except (OSError, EOFError, UnicodeError, zlib.error) as error:
+        raise UsageError(f"Cannot read {path}: {error}.") from error
+
+
+def _content(path: Path) -> bytes:
+    content = path.read_bytes()
+    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise UsageError(f"{path} is a zip archive or an Excel workbook, not a text table. Save it as CSV or .xlsx.")
+    return gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
+
+
+def _encoding(path: Path, content: bytes, otherwise: str | None) -> str:
+    """Unicode where the file is that, else `otherwise`, else Windows-1252 unless that is in doubt."""
+    b"-".decode(otherwise or "utf_8", "ignore")  # an unknown name is refused even where it is not needed
+    unmarked = ["utf_16_le", "utf_16_be"] if b"\0" in content[:2] else ["utf_8"]
+    content = content[:100] if content.isascii() else content  # the rest would tell nothing more
+    found = from_bytes(content, cp_isolation=["utf_16", "utf_32", *unmarked], threshold=1e3).best()
+    if found is not None or otherwise:
+        return str(otherwise) if found is None else found.encoding
+    first_line: dict[bool, int] = {}
+    for number, line in enumerate(content.splitlines(), 1):
+        if not line.isascii():
+            first_line.setdefault(is_utf8 := line.decode(errors="replace").encode() == line, number)
+            if not is_utf8 and _NOT_WINDOWS_1252.search(line):
+                raise UsageError(f"{path}, line {number}: the text is neither UTF-8 nor Windows-1252. {_REMEDY}")
+    if len(first_line) == 2:
+        raise UsageError(f"{path}: line {first_line[True]} is UTF-8 and line {first_line[False]} is not. {_REMEDY}")
+    log.warning("%s is not UTF-8 and is read as Windows-1252. dataset.text_encoding names another.", path)
+    return "cp1252"
 
 
 def find_encoding(path: Path, otherwise: str | None) -> str:
-    """Unicode where the file is that, else `otherwise`, else Windows-1252 if the bytes look like it."""
-    try:
-        codecs.lookup(otherwise or "utf-8")
-    except LookupError:
-        raise UsageError(f"dataset.text_encoding: there is no encoding '{otherwise}'.") from None
-    with _open_bytes(path) as file:
-        start = file.read(8)
-    for mark, kind in _NOT_TEXT.items():
-        if start.startswith(mark):
-            raise UsageError(f"{path} is {kind}, not a text table. Save it as CSV.")
-    for mark, encoding in _MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    for zeros, encoding in ((start[1::2], "utf-16-le"), (start[::2], "utf-16-be")):
-        if zeros == bytes(4):
-            return encoding
-    if _is_utf8(path):
-        return "utf-8-sig"
-    if otherwise is None:
-        _check_windows_1252(path)
-        log.warning("%s is not UTF-8 and is read as Windows-1252. dataset.text_encoding names another.", path)
-    return otherwise or "cp1252"
+    """Kept for released programs, as is `open_text`."""
+    return _encoding(path, _content(path), otherwise).replace("utf_8", "utf-8-sig")
 
 
-def _open_bytes(path: Path) -> IO[bytes]:
-    with path.open("rb") as file:
-        zipped = file.read(2) == b"\x1f\x8b"
-    return cast(IO[bytes], gzip.open(path)) if zipped else path.open("rb")
-
-
-def _is_utf8(path: Path) -> bool:
-    decoder = codecs.getincrementaldecoder("utf-8")()
-    try:
-        with _open_bytes(path) as file:
-            while block := file.read(1 << 20):
-                decoder.decode(block)
-        decoder.decode(b"", final=True)
-    except UnicodeDecodeError:
-        return False
-    return True
-
-
-def _check_windows_1252(path: Path) -> None:
-    first_line: dict[bool, int] = {}
-    with open_text(path, "latin-1") as file:
-        for number, text in enumerate(file, 1):
-            if text.isascii():
-                continue
-            line = text.encode("latin-1")
-            is_utf8 = line.decode(errors="replace").encode() == line
-            if not is_utf8 and _NOT_WINDOWS_1252.search(line):
-                raise UsageError(f"{path}, line {number}: the text is neither UTF-8 nor Windows-1252. {_REMEDY}")
-            first_line.setdefault(is_utf8, number)
-    if len(first_line) == 2:
-        raise UsageError(f"{path}: line {first_line[True]} is UTF-8 and line {first_line[False]} is not. {_REMEDY}")
+def open_text(path: Path, encoding: str) -> IO[str]:
+    return io.TextIOWrapper(io.BytesIO(_content(path)), encoding, newline="")
