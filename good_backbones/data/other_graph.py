@@ -1,14 +1,14 @@
 """Read a second graph the way the training graph was read."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..api.dataset import UNLABELLED, Dataset
+from ..api.dataset import UNLABELLED, Dataset, NodeData
 from ..config import IN_MEMORY, resolve
 from ..errors import UsageError
 from .checks import check_graph
@@ -34,6 +34,7 @@ def read_other_graph(
     width: int,
     plugin: Sequence[str] = (),
     given: Mapping[str, Any] | None = None,
+    known_graph: Callable[[], NodeData] | None = None,
 ) -> Dataset:
     """`source`, which is a name, a path or an object, with the features and the class indices of the training data.
 
@@ -55,7 +56,9 @@ def read_other_graph(
         carried = {key: trained.get(key) for key in (_FILE_OPTIONS if is_tables else _EDGE_OPTIONS) if is_own}
         if encoding and not is_tables:
             carried = {"directed": encoding["directed"]}
-        data = resolve(base, {"dataset": carried}, {"dataset": given}).dataset.build(source=source, encoding=encoding)
+        data = resolve(base, {"dataset": carried}, {"dataset": given}).dataset.build(
+            source=source, encoding=encoding, known_graph=known_graph
+        )
         if given.get("label_column") and not data.class_names:
             raise UsageError(f"{name} has no labels in a column '{given['label_column']}'.")
     else:

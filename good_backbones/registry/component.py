@@ -29,7 +29,7 @@ _SUPPLIED: dict[Kind, set[str]] = {
     "adaptation": set(),
     "metric": set(),
     "sampler": set(),
-    "dataset": {"root", "offline", "source", "encoding"},
+    "dataset": {"root", "offline", "source", "encoding", "known_graph"},
 }
 # Other names for a backbone's widths. One without a default is supplied too, unless the user sets it.
 _SYNONYMS = {

@@ -9,9 +9,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ..api.dataset import Dataset
+from ..api.dataset import Dataset, NodeData
 from ..config import IN_MEMORY, merge, resolve
 from ..data.checks import fingerprint
+from ..data.linking import graph_to_link_to
 from ..data.loading import load_dataset
 from ..data.other_graph import read_other_graph
 from ..errors import UsageError
@@ -60,13 +61,16 @@ class RunData:
                     return data
         facts = self.record["dataset"]
         fixed = (self.record["encoding"], facts["class_names"], facts["features"])
-        data = read_other_graph(graph, self.record["config"]["dataset"], *fixed, self.plugin, self.given)
+        data = read_other_graph(graph, self.record["config"]["dataset"], *fixed, self.plugin, self.given, self._known)
         for note in data.notes:
             log.warning(note)
         return data
 
     def is_training(self, data: Dataset) -> bool:
         return fingerprint(data) == self.record["dataset"]["fingerprint"]
+
+    def _known(self) -> NodeData:
+        return graph_to_link_to(self._whole)
 
     @property
     def _name(self) -> str:

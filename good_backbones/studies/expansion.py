@@ -187,7 +187,7 @@ def _takes(key: str, components: Mapping[str, Component]) -> bool:
     """Whether a key that is given for the whole study applies to every cell with these components."""
     section, _, option = key.partition(".")
     if section == "model" and option not in ("model_name", "norm"):
-        return option in option_keys(components["model"])
+        return option.partition(".")[0] in option_keys(components["model"])
     if section == "ood" and option != "ood_alg":
         algorithm = components["ood"]
         return option in algorithm.options or (option == "extra_param" and hasattr(algorithm.factory, "extra_params"))

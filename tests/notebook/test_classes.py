@@ -9,6 +9,7 @@ from pathlib import Path
 from types import ModuleType
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch_geometric.nn as pyg
 
@@ -163,3 +164,11 @@ def test_refusals(notebook):
     assert not Path("runs").exists()
     with pytest.raises(UsageError, match="has the backbone GCN"):
         good_backbones.load(train("GCN"), backbone=notebook["Net"])
+
+
+def test_a_comparison_of_classes_scores_as_their_runs_do(notebook):
+    data = pd.read_csv(EXAMPLE / "nodes.csv"), pd.read_csv(EXAMPLE / "edges.csv")
+    flags = {"dataset": data, "max_epoch": 5, "runs": 1}
+    report = good_backbones.compare(backbone=[notebook["Net"], pyg.GAT], set="model.kwargs.heads=2", jobs=1, **flags)
+    print(report.to_frame().T)
+    assert 0

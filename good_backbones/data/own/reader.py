@@ -15,6 +15,7 @@ from .options import DateOrder, DecimalMark, Fill, Names, Shift, SimilarValues, 
 def read_own_graph(
     source: Any,
     encoding: Mapping[str, Any] | None = None,
+    known_graph: Any = None,
     *,
     domain: str | None = None,
     shift_type: str | None = None,
@@ -41,7 +42,8 @@ def read_own_graph(
     """Your own graph: a folder of tables, an .npz or .pt file, or a PyG Data.
 
     With the `encoding` of an earlier data set, which is empty if that was not made from tables, the graph is read for
-    prediction: it gets that data set's features and no split, and needs no labels.
+    prediction: it gets that data set's features and no split, and needs no labels. Its edges may then name the nodes
+    that `known_graph()` loads.
     """
     given = locals()
     options = TableOptions(**{option.name: given[option.name] for option in fields(TableOptions)})
@@ -61,7 +63,7 @@ def read_own_graph(
     elif encoding is None:
         dataset = read_tables(source, options, shift, bool(directed), repeated_edges)
     elif encoding:
-        dataset = read_tables_like(source, options, encoding, repeated_edges)
+        dataset = read_tables_like(source, options, encoding, repeated_edges, known_graph)
     else:
         raise UsageError(
             f"The run was not trained on tables, so nothing says which columns of {source} are its features. "

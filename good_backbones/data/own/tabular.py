@@ -18,6 +18,7 @@ from . import features
 from .edges import read_edges
 from .folder import find_table, read_edge_table, read_node_table
 from .frames import is_frames, tables_of
+from .known import KnownGraph, NodesBeside
 from .labels import check_classes, read_environments, read_labels, with_own_split
 from .nodes import Nodes, Values
 from .options import Shift, TableOptions, listed
@@ -73,7 +74,11 @@ def read_tables(
 
 
 def read_tables_like(
-    folder: Path, options: TableOptions, encoding: Mapping[str, Any], repeated: RepeatedEdges | None
+    folder: Path,
+    options: TableOptions,
+    encoding: Mapping[str, Any],
+    repeated: RepeatedEdges | None,
+    known: KnownGraph | None = None,
 ) -> Dataset:
     """Other tables with the features of an earlier data set. They get no split and need no labels."""
     if encoding["format"] > FORMAT:
@@ -86,13 +91,14 @@ def read_tables_like(
         name = feature["column"]
         columns[name] = nodes.read(nodes.table.column(name, "The run was trained with it."), feature["kind"])
         features.refuse_missing(nodes, name, columns[name], can_ignore=False)
-    edge_index, weight = read_edges(edge_table(), nodes, encoding["directed"], repeated, encoding["weighted"])
+    ends = NodesBeside(nodes, known)
+    edge_index, weight = read_edges(edge_table(), ends, encoding["directed"], repeated, encoding["weighted"])
     if encoding["weighted"] and weight is None:
         raise UsageError(f"{edge_table().path} has no column 'weight', and the run was trained with edge weights.")
     x = features.encode(nodes, encoding["features"], columns)
     graph = NodeData(x, edge_index, labels.values, weight, node_ids=nodes.ids)
     info = {"split": "unused"} if SPLIT_COLUMN in nodes.table.columns else {}
-    return Dataset((graph,), labels.categories, info=info, encoding=encoding)
+    return ends.joined(Dataset((graph,), labels.categories, info=info, encoding=encoding))
 
 
 def _free_columns(nodes: Nodes, label: Column) -> dict[str, Column]:
