@@ -35,7 +35,7 @@ class Caller:
         self._module, self._name = module, type(module).__name__
         self._roles, self._positional = _roles(module)
         self._sorts_by = _row_to_sort_by(module)
-        self._has_run: set[tuple[bool, int]] = set()
+        self._has_run: set[tuple[bool, int, bool]] = set()
 
     @property
     def takes_edges(self) -> bool:
@@ -51,14 +51,14 @@ class Caller:
         given = {name: value for name, role in self._roles.items() if (value := _PARTS[role](graph)) is not None}
         held = (graph.x, graph.edge_index, graph.edge_weight)
         versions = [(tensor, tensor._version) for tensor in held if tensor is not None]
-        arguments, case = list(given.items()), (self._module.training, graph.num_nodes)
+        arguments, case = list(given.items()), (self._module.training, graph.num_nodes, not graph.num_edges)
         try:
             logits = self._module(*list(given.values())[: self._positional], **dict(arguments[self._positional :]))
         except Exception as error:
             # What fails on a kind of input that worked before is a failed run, and not a module that does not fit.
             if case in self._has_run or isinstance(error, UsageError) or is_out_of_memory(error):
                 raise
-            raise UsageError(f"{self._name} fails: {explained(error)}\n{self._advice(given)}") from error
+            raise UsageError(f"{self._name} fails: {explained(error)}\n{self._advice(given, graph)}") from error
         self._has_run.add(case)
         if any(tensor._version != version for tensor, version in versions):
             raise UsageError(f"{self._name} changes its input in place, which would alter the data set at every step.")
@@ -71,13 +71,19 @@ class Caller:
             return logits.squeeze(0)
         return logits.unsqueeze(1) if logits.dim() == 1 else logits
 
-    def _advice(self, given: dict[str, Any]) -> str:
+    def _advice(self, given: dict[str, Any], graph: Graph) -> str:
         shown = (f"{name} {list(one.shape) if isinstance(one, Tensor) else f'= {one}'}" for name, one in given.items())
         call = f"Its forward got {', '.join(shown)}."
+        if self._has_run and not graph.num_edges:
+            return f"{call} It cannot run without edges. Use other layers, or a method and a graph that keep some."
         if "data" in self._roles.values():
             return f"{call} That holds no labels, masks or other fields."
         has_dense_layers = any(type(layer).__name__.startswith("Dense") for layer in self._module.modules())
-        if self.takes_edges and (has_dense_layers or self._roles.get("edge_index") != "edge_index"):
+        if (
+            not self._has_run
+            and self.takes_edges
+            and (has_dense_layers or self._roles.get("edge_index") != "edge_index")
+        ):
             return f"{call} {_DENSE_REMEDY}"
         return f"{call} Take the widths from the arguments in_channels and out_channels, and the rest from that input."
 

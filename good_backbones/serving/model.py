@@ -24,7 +24,7 @@ from ..diagnosis.diagnosis import unfamiliarity as unfamiliarity_of
 from ..diagnosis.evidence import Evidence
 from ..display import Block, Displayed
 from ..errors import UsageError, first_few, suggestion
-from ..inference.parts import Part, parts_of
+from ..inference.parts import UNSPLIT, Part, parts_of
 from ..inference.problem import Problem
 from ..inference.stage import Outputs
 from ..registry import catalogue
@@ -53,12 +53,16 @@ class Inferred(NamedTuple):
     subject: Subject
     by_seed: list[Outputs]
 
-    def from_node(self, first: int) -> "Inferred":
-        """Of one whole graph, the nodes from `first` on."""
-        (whole,) = self.subject.parts
-        part = replace(whole, nodes=whole.nodes[first:], rows=whole.rows[first:], y=whole.y[first:])
-        by_seed = [{part: Output(*(rows[first:] for rows in found[whole]))} for found in self.by_seed]
-        return Inferred(replace(self.subject, parts=[part]), by_seed)
+    def with_known(self, count: int) -> "Inferred":
+        """Of one whole graph, whose first `count` nodes are then no target. A diagnosis reads them as neighbours."""
+        (whole,), parts = self.subject.parts, {}
+        for split, some in ((UNSPLIT, slice(count)), (whole.split, slice(count, None))):
+            parts[replace(whole, split=split, nodes=whole.nodes[some], rows=whole.rows[some], y=whole.y[some])] = some
+        by_seed = [
+            {part: Output(*(rows[some] for rows in found[whole])) for part, some in parts.items()}
+            for found in self.by_seed
+        ]
+        return Inferred(replace(self.subject, parts=list(parts)), by_seed)
 
 
 class TrainedModel(Displayed):
@@ -156,7 +160,7 @@ class TrainedModel(Displayed):
         for seed, found in zip(self.seeds, by_seed, strict=True) if subject.own else ():
             seed.compare_scores(self.task, found)
         inferred = Inferred(subject, by_seed)
-        return inferred.from_node(data.info[KNOWN_NODES]) if KNOWN_NODES in data.info else inferred
+        return inferred.with_known(data.info[KNOWN_NODES]) if KNOWN_NODES in data.info else inferred
 
     def _probabilities(self, inferred: Inferred) -> dict[Part, torch.Tensor]:
         return mean_probabilities(self.task, inferred.by_seed)
@@ -203,10 +207,10 @@ def _kept_tables(seed: Seed, trained_on: Any) -> Path | None:
 
 
 def _in_order(subject: Subject, values: Mapping[Part, torch.Tensor]) -> np.ndarray:
-    """Graph by graph, and node by node."""
+    """Graph by graph, and node by node. Where nodes were linked to known ones, only those."""
     starts = np.cumsum([0, *(graph.num_nodes for graph in subject.data.graphs)])
     rows = np.concatenate([starts[part.index] + part.rows for part in values])
-    return torch.cat(list(values.values())).cpu().numpy()[rows.argsort()]
+    return torch.cat(list(values.values())).cpu().numpy()[rows.argsort()[subject.data.info.get(KNOWN_NODES, 0) :]]
 
 
 def _layers(flags: Mapping[str, Any]) -> Sequence[Layer]:

@@ -16,6 +16,7 @@ import torch_geometric.nn as pyg
 import good_backbones
 from good_backbones import UsageError
 from support.own_graph import EXAMPLE
+from support.studies import InProcess
 
 CELL = """
 from __future__ import annotations
@@ -166,9 +167,13 @@ def test_refusals(notebook):
         good_backbones.load(train("GCN"), backbone=notebook["Net"])
 
 
-def test_a_comparison_of_classes_scores_as_their_runs_do(notebook):
+def test_a_comparison_of_classes_on_dataframes_scores_as_their_runs_do(notebook, monkeypatch):
+    monkeypatch.setattr("good_backbones.studies.executors.open_executor", lambda *_, **__: InProcess())
     data = pd.read_csv(EXAMPLE / "nodes.csv"), pd.read_csv(EXAMPLE / "edges.csv")
     flags = {"dataset": data, "max_epoch": 5, "runs": 1}
-    report = good_backbones.compare(backbone=[notebook["Net"], pyg.GAT], set="model.kwargs.heads=2", jobs=1, **flags)
-    print(report.to_frame().T)
-    assert 0
+    report = good_backbones.compare(backbone=[notebook["Net"], pyg.GAT], set="model.kwargs.heads=2", **flags)
+    assert report.to_frame().set_index("backbone").id_test_mean.to_dict() == {
+        "Net": good_backbones.run(backbone=notebook["Net"], **flags).mean["id_test"],
+        "MyGAT": good_backbones.run(backbone=partial(pyg.GAT, heads=2), **flags).mean["id_test"],
+    }
+    assert len(good_backbones.predict(report.best["graph"])) == len(data[0])
