@@ -152,10 +152,7 @@ class Component:
 
     @property
     def _definition(self) -> Any:
-        factory = self.factory
-        while isinstance(factory, partial):
-            factory = factory.func
-        return factory
+        return definition_of(self.factory)
 
     @cached_property
     def _parameters(self) -> dict[str, inspect.Parameter]:
@@ -178,3 +175,9 @@ class Component:
             return annotation
         # A whole-number default says too little: `scale=1` may well be set to 0.5.
         return {bool: bool, float: float, str: str, int: int | float}.get(type(parameter.default), Any)
+
+
+def definition_of(factory: Callable[..., Any]) -> Any:
+    while isinstance(factory, partial):
+        factory = factory.func
+    return factory

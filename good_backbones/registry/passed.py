@@ -1,6 +1,5 @@
 """A backbone passed in Python. It is saved as a plugin file, so that workers and later processes have it too."""
 
-import hashlib
 import json
 import logging
 import pickle
@@ -10,13 +9,12 @@ import uuid
 from collections.abc import Callable, Container
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ..errors import UsageError, explained
 from ..files import atomic_path
-from .component import SAVED_BACKBONE, Component
+from .component import SAVED_BACKBONE, Component, definition_of
 from .snapshots import Snapshot
 
 log = logging.getLogger(__name__)
@@ -71,8 +69,7 @@ class PassedBackbone(Component):
 
 def name_for(factory: Factory, is_taken: Callable[[str], Any], others: Container[str] = ()) -> str:
     """Its own name. A class named as a registered backbone, such as GCN, becomes MyGCN."""
-    while isinstance(factory, partial):
-        factory = factory.func
+    factory = definition_of(factory)
     own = re.sub(r"\W", "", getattr(factory, "__name__", type(factory).__name__).replace("<lambda>", "Backbone"))
     name = stem = f"My{own}" if is_taken(own) else own
     number = 1
@@ -90,7 +87,7 @@ def save_backbone(factory: Factory, name: str, folder: Path) -> Path:
         log.warning("%s cannot be saved (%s). Each call trains it anew, and only this process has it.", name, error)
         pickled, digest = b"", uuid.uuid4().hex[:16]
     else:
-        digest = hashlib.sha256(pickled + snapshot.imports_digest().encode()).hexdigest()[:16]
+        digest = snapshot.digest(getattr(definition_of(factory), "__module__", None) or "__main__")
     _originals[digest] = factory
     header = json.dumps({"name": name, "digest": digest, "python": sys.implementation.cache_tag})
     path = folder / f"{name}_{digest}{SAVED_BACKBONE}"

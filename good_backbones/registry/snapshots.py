@@ -1,6 +1,7 @@
 """A class or function of the user's as bytes, with all that it refers to, as that is now."""
 
 import dis
+import hashlib
 import io
 import pickle
 import sys
@@ -34,11 +35,13 @@ class Snapshot(NamedTuple):
             pickler.dump(factory)
             return cls(file.getvalue(), frozenset(pickler.imports))
 
-    def imports_digest(self) -> str:
+    def digest(self, module: str) -> str:
+        """With the user's files that it only names. `module` is the factory's, and counts even where it is installed."""
         for name in self.imports:
             with suppress(ImportError):
                 import_module(name)
-        return Sources(sorted(filter(is_users, self.imports)), "").digest()
+        named = {*filter(is_users, self.imports), *(() if module == "__main__" or is_users(module) else (module,))}
+        return hashlib.sha256(self.pickled + Sources(sorted(named), module).digest().encode()).hexdigest()[:16]
 
 
 class _Pickler(cloudpickle.Pickler):

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
@@ -139,6 +140,18 @@ def test_the_users_modules_count_as_the_class_does(notebook, monkeypatch, tmp_pa
     folders.append(train(notebook["make"]))
     (tmp_path / "inside.py").write_text("GAIN = 3.25\n")
     assert len({*folders, train(notebook["make"])}) == 3
+
+
+def test_an_installed_class_is_watched_too(monkeypatch, tmp_path):
+    (site := tmp_path / "site-packages").mkdir()
+    monkeypatch.syspath_prepend(site)
+    folders = set()
+    for source in (CELL, CELL.replace("* self.gain", "/ 2")):
+        (site / "installed.py").write_text(source)
+        monkeypatch.setitem(sys.modules, "installed", None)
+        del sys.modules["installed"]
+        folders.add(train(import_module("installed").Net))
+    assert len(folders) == 2
 
 
 def test_a_class_named_as_a_built_in_backbone_is_not_taken_for_it():
