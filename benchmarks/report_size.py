@@ -20,6 +20,7 @@ BACKBONES, ALGORITHMS, SEEDS = 10, 5, 10
 
 def fill(folder: Path, model: Path, datasets: int) -> int:
     record, rng = json.loads((model / "result.json").read_bytes()), random.Random(0)
+    del record["checksum"]  # the copies are edited
     runs = list(itertools.product(*map(range, (datasets, BACKBONES, ALGORITHMS, SEEDS))))
     for dataset, backbone, algorithm, seed in runs:
         record["seed"] = seed

@@ -15,6 +15,7 @@ from ..config import layer_from_flags, load_yaml
 from ..config.objects import name_backbones, take_objects
 from ..config.schema import seed_of_round
 from ..errors import UsageError
+from ..registry import catalogue
 from .launch import DryRun, launch
 from .plan import Plan, make_plan
 from .reports.report import Place, Report
@@ -142,7 +143,9 @@ def _save_classes(study: dict[str, Any], flags: Mapping[str, Any], out: Place | 
     folder = out or (None if file and load_yaml(Path(file)).get("out") else f"runs/{_NAME}")
     named = name_backbones({"backbone": classes, "out": folder, "plugin": flags.get("plugin"), "config_path": file})
     for entry in entries:
-        entry["backbone"] = named["backbone"][classes.index(entry["backbone"])]
+        entry["backbone"] = name = named["backbone"][classes.index(entry["backbone"])]
+        if not getattr(catalogue(named["plugin"]).get("backbone", name), "pickled", True):
+            raise UsageError(f"{name} cannot be saved, so no worker could build it. Register it in a plugin file.")
     return _values(named["plugin"])
 
 

@@ -114,6 +114,7 @@ def test_a_report_holds_what_the_command_prints(capsys):
         ("compare", {"executor": "rey"}, "local, ray or slurm"),
         ("compare", {"jobs": 0}, "1 or more"),
         ("compare", {"backbone": torch.nn.Linear(1, 1)}, "built already"),
+        ("compare", {"backbone": lambda in_channels, out_channels: globals()}, "cannot be saved"),
         ("report", {"folder": "out", "score": "train"}, "one of ood_test"),
         ("report", {"folder": "out", "correction": "bonferroni"}, "one of holm"),
         ("report", {"folder": "out", "format": "docx"}, "Unknown format"),

@@ -57,8 +57,8 @@ class PaperTable:
         """The title and the methods of each group of rows. Where all saw the training data only, there is no title."""
         if {self.saw[method] for method in self.names} <= {"source", None}:
             return [("", list(self.names))]
-        titles = {**{name: f"Saw {meaning}" for name, meaning in SAW.items()}, None: "No finished run"}
-        groups = ((title, [one for one in self.names if self.saw[one] == saw]) for saw, title in titles.items())
+        titles = [*((name, f"Saw {meaning}") for name, meaning in SAW.items()), (None, "No finished run")]
+        groups = ((title, [one for one in self.names if self.saw[one] == saw]) for saw, title in titles)
         return [(title, methods) for title, methods in groups if methods]
 
 
