@@ -4,10 +4,10 @@ import itertools
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import Any, Literal, overload
 
 import numpy as np
 
@@ -22,12 +22,10 @@ from .reports.report import Place, Report
 from .settings import dotted, flatten
 from .spec import checked_study
 
-if TYPE_CHECKING:
-    from .driver import Tally
-
 log = logging.getLogger(__name__)
 
 _NAME = "compare"
+_OF_LAUNCH = ("out", "jobs", "executor", "address", "slurm", "progress")
 _LISTS = {"backbone": "backbones", "ood_alg": "algorithms", "regularizer": "regularizers", "adapt": "adaptations"}
 _ALIASES = {"model_name": "backbone", "dataset_name": "dataset", "algorithm": "ood_alg", "adaptation": "adapt"}
 
@@ -36,25 +34,15 @@ _ALIASES = {"model_name": "backbone", "dataset_name": "dataset", "algorithm": "o
 def compare(*, dry_run: Literal[False] = False, **flags: Any) -> Report: ...
 @overload
 def compare(*, dry_run: Literal[True], **flags: Any) -> DryRun: ...
-def compare(
-    *,
-    out: Place | None = None,
-    dry_run: bool = False,
-    jobs: int | None = None,
-    executor: str = "local",
-    address: str | None = None,
-    slurm: Mapping[str, Any] | None = None,
-    progress: "Callable[[Tally], None] | None" = None,
-    **flags: Any,
-) -> Report | DryRun:
+def compare(*, dry_run: bool = False, **flags: Any) -> Report | DryRun:
     """Run every combination of the values given and test the differences, as `goodb compare` does.
 
     The keywords are its flags, and a list makes an axis: `compare(backbone=["GCN", MyModule], lr=[0.01, 0.001])`.
     `dataset`, `target` and `backbone` take all that `run` takes, and `methods` the entries of a study file.
     """
-    plan = _plan(flags, out)
-    where: dict[str, Any] = {"out": out, "jobs": jobs, "executor": executor, "address": address, "slurm": slurm}
-    result = launch(plan, _NAME, dry_run=dry_run, progress=progress, **where)
+    where = {name: flags.pop(name) for name in _OF_LAUNCH if name in flags}
+    plan = _plan(flags, where.get("out"))
+    result = launch(plan, _NAME, dry_run=dry_run, **where)
     if isinstance(result, Report) and result.failed:
         log.warning("%d of %d cells have failures, whose causes the report gives.", result.failed, len(plan.cells))
     return result

@@ -45,7 +45,8 @@ class Plan:
         """For each cell, without the trainings that an earlier cell has too."""
         counts, seen = [], set()
         for cell in self.cells:
-            training = json.dumps([cell.config().unadapted.to_dict(), cell.training_space], default=str)
+            graphs = list(map(id, self.graphs.get(cell.labels.dataset, {}).values()))
+            training = json.dumps([cell.config().unadapted.to_dict(), cell.training_space, graphs], default=str)
             counts.append(self.count_runs(cell) - (self._count(cell.training_space) if training in seen else 0))
             seen.add(training)
         return counts

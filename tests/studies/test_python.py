@@ -77,6 +77,7 @@ def test_graphs_in_memory_keep_apart_and_score_as_in_run(in_process):
     assert "good_backbones.load(" in str(report) and "goodb predict" not in str(report)
     targets = good_backbones.compare(dataset=first, target=[second, target], dry_run=True).to_frame()
     assert list(targets["dataset"]) == ["graph to target 1", "graph to target 2"]
+    assert list(targets["jobs"]) == [5, 5]
 
 
 def test_a_script_needs_no_main_guard_and_its_class_reaches_the_workers():

@@ -100,6 +100,8 @@ def _summary(analysis: Analysis) -> PaperTable:
             caption += f" The mean rank is over the {analysis.ranked_on} data sets that every method has."
     if any(table.synthetic for table in tables):
         caption += f" Synthetic: {on(lambda table: table.synthetic)}."
+    if absent := [table.name for table in analysis.tables if not table.sample]:
+        caption += f" Left out, without a finished run: {'; '.join(absent)}."
     names = {row.labels.method: analysis.name(row) for row in rows}
     saw = {method: one.saw for method, one in analysis.standings.items()}
     return PaperTable("summary", "", caption, names, saw, _panels(columns), cautions=notes_of_report(analysis))
