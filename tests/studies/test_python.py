@@ -77,6 +77,7 @@ def test_graphs_in_memory_keep_apart_and_score_as_in_run(in_process):
     assert "good_backbones.load(" in str(report) and "goodb predict" not in str(report)
     targets = good_backbones.compare(dataset=first, target=[second, target], dry_run=True).to_frame()
     assert list(targets["dataset"]) == ["graph to target 1", "graph to target 2"]
+    assert list(targets["jobs"]) == [5, 5]
 
 
 def test_a_script_needs_no_main_guard_and_its_class_reaches_the_workers():
@@ -114,6 +115,7 @@ def test_a_report_holds_what_the_command_prints(capsys):
         ("compare", {"executor": "rey"}, "local, ray or slurm"),
         ("compare", {"jobs": 0}, "1 or more"),
         ("compare", {"backbone": torch.nn.Linear(1, 1)}, "built already"),
+        ("compare", {"backbone": lambda in_channels, out_channels: globals()}, "cannot be saved"),
         ("report", {"folder": "out", "score": "train"}, "one of ood_test"),
         ("report", {"folder": "out", "correction": "bonferroni"}, "one of holm"),
         ("report", {"folder": "out", "format": "docx"}, "Unknown format"),
