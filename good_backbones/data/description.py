@@ -8,8 +8,8 @@ from ..config import resolve_flags
 from ..config.objects import take_objects
 from ..display import Block, Displayed, Grid
 from ..errors import first_few
+from . import loading
 from .describe import describe as facts_of
-from .loading import load_dataset
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -118,7 +118,7 @@ def describe(dataset: Any = None, **flags: Any) -> Description:
     """A data set and its split, before any training. The keywords are the flags of `goodb data describe`."""
     flags, objects = take_objects({"dataset": dataset, **flags})
     config = resolve_flags(flags)
-    loaded = load_dataset(config, objects.get("dataset"), objects.get("target"))
+    loaded = loading.load_dataset(config, objects.get("dataset"), objects.get("target"))
     domain = config.data.domain
     return Description(config.dataset_name, domain, config.data.shift_type, **facts_of(loaded, domain))
 

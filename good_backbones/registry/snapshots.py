@@ -36,7 +36,7 @@ class Snapshot(NamedTuple):
             return cls(file.getvalue(), frozenset(pickler.imports))
 
     def digest(self, module: str) -> str:
-        """With the user's files that it only names. `module` is the factory's, and counts even where it is installed."""
+        """With the user's files that it only names. `module` is the factory's, which counts even if installed."""
         for name in self.imports:
             with suppress(ImportError):
                 import_module(name)

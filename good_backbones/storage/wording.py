@@ -24,7 +24,7 @@ def run_blocks(result: Result) -> list[Block]:
     return [
         f"{' + '.join(parts)} on {data_title(result)}",
         *score_blocks(result, f"each row at its epoch with the {rule}"),
-        *([f"Energies of seed {first.seed} at that epoch:", _energies(first.energies)] if first.energies else []),
+        *(_energies(first.seed, first.energies) if first.energies else ()),
         saved_in(result),
     ]
 
@@ -83,7 +83,7 @@ def saved_in(result: Result) -> str:
     return f"Saved in {from_here(Path(result.runs[0].dir).parent)}"
 
 
-def _energies(layers: list[dict[str, Any]]) -> Grid:
+def _energies(seed: int, layers: list[dict[str, Any]]) -> Iterator[Block]:
     names = [f"{name}{form}" for name in ("dirichlet", "mahalanobis") for form in ("", "_scale_free")]
     rows = [
         [
@@ -93,4 +93,5 @@ def _energies(layers: list[dict[str, Any]]) -> Grid:
         ]
         for layer in layers
     ]
-    return Grid(("Layer", "Dirichlet", "scale-free", "Mahalanobis", "scale-free", "Eigenvalues of M"), rows)
+    yield f"Energies of seed {seed} at that epoch:"
+    yield Grid(("Layer", "Dirichlet", "scale-free", "Mahalanobis", "scale-free", "Eigenvalues of M"), rows)

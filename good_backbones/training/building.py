@@ -97,7 +97,7 @@ def _built_module(choice: Choice, **supplied: Any) -> nn.Module:
         )
     try:
         module = choice.build(**supplied)
-    except Exception as error:
+    except (TypeError, ValueError, AssertionError, RuntimeError) as error:  # how layers refuse their arguments
         if isinstance(error, UsageError) or is_out_of_memory(error):
             raise
         raise UsageError(
