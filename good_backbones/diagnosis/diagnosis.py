@@ -1,7 +1,7 @@
 """All that can be said about a model on a target without its labels."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, astuple, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,7 @@ from ..data.columns import Columns
 from ..data.rows import Rows
 from ..inference.parts import Part
 from ..storage.results import FORMAT
-from .estimate import Estimate, Verdict, judge_without_labels
+from .estimate import NOTABLE_DROP, Estimate, Verdict, judge_without_labels
 from .evidence import Evidence
 from .profile import Profile
 from .reference import nodes_of
@@ -40,7 +40,13 @@ class Diagnosis:
 
     @classmethod
     def of(
-        cls, evidence: Evidence, probabilities: np.ndarray, data: Dataset, parts: Sequence[Part], classes: Sequence[str]
+        cls,
+        evidence: Evidence,
+        probabilities: np.ndarray,
+        data: Dataset,
+        parts: Sequence[Part],
+        classes: Sequence[str],
+        is_adapted: bool,
     ) -> "Diagnosis":
         """`probabilities` are the model's final ones on the nodes of `parts`."""
         nodes = nodes_of(data, parts)
@@ -50,7 +56,9 @@ class Diagnosis:
             *data_shifts(evidence.mixture.references[0].profile, profile, Columns.of(data), Rows(nodes)),
             *prediction_shifts(*sides, classes),
         ]
-        judged = judge_without_labels(evidence, probabilities.argmax(axis=1), shifts)
+        judged = judge_without_labels(
+            evidence, probabilities.argmax(axis=1) if is_adapted else evidence.target.classes, shifts
+        )
         owners = np.repeat([part.index for part in parts], [len(part.rows) for part in parts])
         rows, ranks = np.concatenate([part.rows for part in parts]), unfamiliarity(evidence)
 
@@ -69,6 +77,16 @@ class Diagnosis:
         ]
         facts = {"shifts": shifts, "nodes": len(rows), "least_familiar": list(map(listed, least)), "classes": classes}
         return cls(**vars(judged), **facts, evidence=evidence, profile=profile)  # type: ignore[arg-type]
+
+    def as_mean_of(self, by_graph: Sequence[tuple[str, "Diagnosis"]]) -> "Diagnosis":
+        """The score of several graphs is their mean, whatever their sizes, and it holds only if each one's does."""
+        estimate = Estimate(*np.mean([astuple(one.estimate) for _, one in by_graph], axis=0).tolist())
+        doubts = [
+            " ".join([f"{name}:", one.conclusion, *one.reasons]) for name, one in by_graph if one.verdict != "holds"
+        ]
+        if self.id_score - estimate.score > NOTABLE_DROP and any(one.verdict == "degraded" for _, one in by_graph):
+            return replace(self, estimate=estimate, verdict="degraded", reasons=[])
+        return replace(self, estimate=estimate, verdict="unknown" if doubts else "holds", reasons=doubts)
 
     @cached_property
     def conclusion(self) -> str:

@@ -56,7 +56,7 @@ def judge_without_labels(evidence: Evidence, classes: np.ndarray, shifts: Sequen
     """`classes` are the model's final answers. Where it was adapted, they differ from those of `evidence`."""
     id_score, nodes = float(evidence.right.mean()), len(classes)
     drop, drop_error = _drop(evidence)
-    changed, gain = _adaptation(evidence.target, classes)
+    changed, gain = _adaptation(evidence.target, classes, errors=1 - id_score + drop)
     score = float(np.clip(id_score - drop + gain, 0, 1))
     doubts = [
         *(_share_error(id_score, len(evidence.right)), _share_error(score, nodes)),
@@ -109,17 +109,18 @@ def _signals(evidence: Evidence, side: Side) -> tuple[float, float]:
     return drop, math.sqrt(variance)
 
 
-def _adaptation(before: Side, classes: np.ndarray) -> tuple[float, float]:
+def _adaptation(before: Side, classes: np.ndarray, errors: float) -> tuple[float, float]:
     """The share of the answers that changed, and the accuracy gained.
 
     Changes that even out between the classes are mostly corrections. Those that move the class shares far are forced.
+    No adaptation mends more than half of the `errors`, so any further change breaks a right answer.
     """
     changed, count = float((classes != before.classes).mean()), before.probabilities.shape[1]
     forced = total_variation(np.bincount(classes, minlength=count) / len(classes), before.probabilities.mean(axis=0))
     unforced = total_variation(
         np.bincount(before.classes, minlength=count) / len(classes), before.probabilities.mean(axis=0)
     )
-    return changed, GAIN_PER_CHANGE * changed - max(forced - unforced - LARGE_DROP / 2, 0)
+    return changed, min(GAIN_PER_CHANGE * changed - max(forced - unforced - LARGE_DROP / 2, 0), errors - changed)
 
 
 def _beyond_reach(evidence: Evidence, shifts: Sequence[Shift]) -> Iterator[str]:

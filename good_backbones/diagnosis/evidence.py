@@ -36,20 +36,22 @@ class Side(NamedTuple):
 class Mixture:
     """The members' probabilities are calibrated, weighted, and calibrated once more, all on ID validation."""
 
-    def __init__(self, references: Sequence[Reference], weights: Sequence[float]) -> None:
+    def __init__(self, references: Sequence[Reference], weights: Sequence[float], balance: float = 0.0) -> None:
+        """The probabilities are then divided by the classes' shares to the power `balance`."""
         self.references, self.weights = references, np.array(weights) / sum(weights)
         self.splits = [split for split in references[0].validation if all(split in r.validation for r in references)]
         validation = self._validation(self.splits[0])
         self.temperatures = [calibrate(Predictions(one.behaviour.logits, one.y)).temperature for one in validation]
         mixed = self._mixed(one.behaviour.logits for one in validation)
         self.temperature = calibrate(Predictions(mixed, validation[0].y)).temperature
+        self.offsets = -balance * np.log(np.bincount(validation[0].y, minlength=mixed.shape[1]).clip(1))
 
     def calibrated(self, logits: Iterable[np.ndarray]) -> np.ndarray:
         """`[members, nodes, classes]`."""
         return np.stack([softmax(one / heat) for one, heat in zip(logits, self.temperatures, strict=True)])
 
     def probabilities(self, logits: Iterable[np.ndarray]) -> np.ndarray:
-        return softmax(self._mixed(logits) / self.temperature)
+        return softmax(self._mixed(logits) / self.temperature + self.offsets)
 
     def side(self, members: Sequence[Behaviour]) -> Side:
         probabilities = self.probabilities(one.logits for one in members)

@@ -40,7 +40,7 @@ class Behaviour:
         """`found` holds every node of the graphs that `parts` lie in."""
         logits, energies, alike, degrees = [], [], [], []
         for part in parts:
-            data = dataset.graphs[part.index]
+            data = part.data_in(dataset)
             whole = np.zeros((data.num_nodes, task.num_classes), np.float32)
             for other in (other for other in found if other.index == part.index):
                 whole[other.rows] = task.class_logits(found[other].logits).cpu().numpy()
@@ -101,7 +101,7 @@ def source_profile(problem: Problem) -> Profile:
 
 
 def nodes_of(dataset: Dataset, parts: Sequence[Part]) -> Nodes:
-    return [(dataset.graphs[part.index], part.rows) for part in parts]
+    return [(part.data_in(dataset), part.rows) for part in parts]
 
 
 def _thinned(values: np.ndarray) -> np.ndarray:

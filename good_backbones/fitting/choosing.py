@@ -1,6 +1,5 @@
 """Train one seed's candidates and weigh them, with the evidence in words."""
 
-import time
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +17,7 @@ from ..policy.simulation import held_out_environment
 from ..policy.weights import paired_gain, stacked_weights
 from ..storage.checkpoints import load_state
 from ..storage.results import SCORE_NAMES, MetricFacts
+from ..studies.worker import OUT_OF_TIME
 from ..training.building import restore_model
 from .runner import Runner, Trained
 
@@ -49,7 +49,10 @@ def tried_candidates(runner: Runner, seed: int, deadline: float | None) -> list[
         tried[-1]["for"].insert(0, evidence)
         return tried
     skipped = {"name": INVARIANT.name, "purpose": INVARIANT.purpose, "weight": 0.0, "dir": None, "validation": {}}
-    return [*tried, {**skipped, "for": [], "against": [f"Not trained. {evidence}"], "cut_short": False}]
+    return [
+        *tried,
+        {**skipped, "for": [], "against": [f"Not trained. {evidence}"], "cut_short": OUT_OF_TIME in evidence},
+    ]
 
 
 def _evidence_for_invariance(
@@ -66,8 +69,6 @@ def _evidence_for_invariance(
     risks = first.read_history()[first.read_result()["selected"][runner.base.general.select]["epoch"] - 1]["risks"]
     if (data := held_out_environment(runner.problem.dataset, risks)) is None:
         return False, "There are too few environments or nodes to simulate a shift between them."
-    if deadline is not None and time.time() > deadline:
-        return False, "No time was left to simulate a shift."
     base = resolve(layer_from_flags({"dataset": IN_MEMORY}))
     general = runner.base.general.model_copy(
         update={"select": None, "out": str(runner.base.out.with_name("simulation"))}
@@ -106,7 +107,7 @@ def _entry(run: Trained, weight: float, finished: list[Trained], runner: Runner)
     }
     entry.update({"validation": {}, "for": [], "against": [], "cut_short": run.cut_short})
     if run.failure:
-        return {**entry, "against": [run.failure]}
+        return {**entry, "against": [run.failure], "failed": True}
     entry["dir"] = run.folder.path.relative_to(runner.base.out.parent).as_posix()
     facts = MetricFacts.of(run.folder.read_result())
     for split in _reference(run).validation:

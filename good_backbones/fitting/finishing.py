@@ -12,7 +12,7 @@ from ..inference.problem import Problem
 from ..inference.scoring import scores
 from ..inference.stage import Outputs
 from ..policy.adapting import Decision
-from ..policy.weights import paired_gain
+from ..policy.weights import best_balance, paired_gain
 from ..serving.fitted_seed import FittedSeed
 from ..serving.judging import diagnosis_of, judged_parts
 from ..serving.seed import Subject
@@ -36,6 +36,9 @@ def finish_seed(
         FittedSeed(folder, record, None, ()),
         Subject(problem.dataset, problem.parts, True, lambda: problem),
     )
+    if problem.task.scorer and problem.task.metric != "accuracy":
+        references = [member.reference(subject.source) for member in model.members]
+        record["balance"] = best_balance(references, model.weights, problem.task.scorer)
     usual_veto, out_of_time = model.veto, []
 
     model.veto = lambda _part, decision: replace(decision, adaptation=None)

@@ -16,9 +16,9 @@ from ..config import Config, layer_from_flags, resolve
 from ..devices import running
 from ..errors import UsageError
 from ..files import locked
-from ..inference.problem import Problem
+from ..inference.problem import Problem, names_fingerprint
 from ..storage.datasets import write_dataset
-from ..storage.folders import DATA_COPY, RunFolder, data_slug
+from ..storage.folders import DATA_COPY, NUMERICS, RunFolder, data_slug
 from ..storage.records import read_result
 from ..studies.executors import open_executor
 from ..training.experiment import take_objects
@@ -75,7 +75,7 @@ def fit(
         runner = Runner(base, problem, workers, progress)
         for done, (number, seed) in enumerate(config.seeds):
             folder = RunFolder(home / f"seed{seed}")
-            if not folder.fit.exists() or read_result(folder.fit)["cut_short"]:
+            if not _is_complete(folder):
                 now = time.time()  # each seed gets an equal part of what is left
                 allowed = None if time_limit is None else (started + time_limit - now) / (len(config.seeds) - done)
                 tried = tried_candidates(runner, seed, None if allowed is None else now + _TRAINING_SHARE * allowed)
@@ -86,6 +86,12 @@ def fit(
     for note in result.notes:
         log.warning(note)
     return result
+
+
+def _is_complete(folder: RunFolder) -> bool:
+    """A candidate that failed is tried again, since its worker may only have been killed."""
+    record = read_result(folder.fit) if folder.fit.exists() else None
+    return record is not None and not record["cut_short"] and not any(one.get("failed") for one in record["tried"])
 
 
 def _config(flags: Mapping[str, Any]) -> Config:
@@ -99,5 +105,6 @@ def _home(config: Config, problem: Problem, rule: str) -> Path:
     """Named by all that decides the numbers, as a run's folder is."""
     data = {key: value for key, value in config.to_dict()["dataset"].items() if key not in ("dataset_root", "offline")}
     code = config.metric.component.source_digest if config.metric else None
-    identity = json.dumps([POLICY, data, rule, problem.fingerprint, problem.device.type, code], sort_keys=True)
+    content = [problem.fingerprint, names_fingerprint(problem.dataset)]  # the folder keeps a copy of the data
+    identity = json.dumps([POLICY, NUMERICS, data, rule, content, problem.device.type, code], sort_keys=True)
     return (config.out / data_slug(config) / f"fit_{hashlib.sha256(identity.encode()).hexdigest()[:12]}").resolve()

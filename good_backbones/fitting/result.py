@@ -57,6 +57,8 @@ def _explanation(record: Mapping[str, Any]) -> list[str]:
         " ".join([f"{one['weight']:.0%} {one['name']}, which {one['purpose']}.", *one["for"][:-1]]) for one in used
     ]
     lines += [f"Left out {one['name']}. {' '.join(one['against'])}" for one in record["tried"] if not one["weight"]]
+    if record.get("balance"):
+        lines.append(f"Favoured the rarer classes, which gives a better {record['metric']} on validation.")
     for key, name in record["targets"].items():
         decision = record["decisions"][key]
         action = (

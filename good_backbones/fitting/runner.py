@@ -90,7 +90,9 @@ class Runner:
         general = self.base.general
         data = stage_problem(self.problem, self.base.out / ".staged")
         plugins = {path: Path(path).read_bytes() for path in general.plugin}
-        documents = [run.candidate.config(self.base).to_dict() for run in runs]
+        # With every key of `train`, so that a worker fills none from the data set's presets.
+        configs = [run.candidate.config(self.base) for run in runs]
+        documents = [{**config.to_dict(), "train": config.train.model_dump()} for config in configs]
         jobs = [
             Job(document, seed, run.folder.path, data, plugins, general.threads or 1, deadline)
             for run, document in zip(runs, documents, strict=True)

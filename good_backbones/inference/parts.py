@@ -1,6 +1,6 @@
 """A data set's nodes, in the sets that are predicted together."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 
 import numpy as np
@@ -44,6 +44,14 @@ class Part:
     @property
     def is_scored(self) -> bool:
         return self.split != UNSPLIT and len(self._labelled) > 0
+
+    def data_in(self, dataset: Dataset) -> NodeData:
+        """Its graph in the data set's numbering, without the edges that an inductive split hides from it."""
+        data = dataset.graphs[self.index]
+        if data.arrival is None or self.graph.num_nodes == data.num_nodes:
+            return data
+        seen = (data.arrival[data.edge_index] <= _ARRIVAL[self.split]).all(axis=0)
+        return replace(data, edge_index=data.edge_index[:, seen], edge_weight=None)
 
     def labelled(self, values: Tensor) -> Tensor:
         """Of one row for each node, the rows of those with a label."""

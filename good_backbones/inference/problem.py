@@ -1,5 +1,7 @@
 """A data set on its device, ready for any number of runs."""
 
+import hashlib
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -112,3 +114,11 @@ def source_fingerprint(dataset: Dataset) -> str:
         if not data.is_target
     )
     return fingerprint(replace(dataset, graphs=tuple(graphs)))
+
+
+def names_fingerprint(dataset: Dataset) -> str:
+    """Of what training does not read, and `predict` does: the nodes' ids and groups, and how the table was encoded."""
+    digest = hashlib.sha256(json.dumps(dict(dataset.encoding), sort_keys=True).encode())
+    for names in (one for data in dataset.graphs for one in (data.node_ids, data.group)):
+        digest.update(b"none" if names is None else np.asarray(names, str).tobytes())
+    return digest.hexdigest()[:16]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..api.batch import Batch
-from ..api.inference import Target
+from ..api.dataset import NodeData
 from ..diagnosis.estimate import judge_without_labels
 from ..diagnosis.evidence import Evidence, as_sure_as
 from .candidates import DEEP, NEAR
@@ -87,11 +87,9 @@ def combine(decision: Decision, evidence: Evidence, adapted: Sequence[np.ndarray
     return as_sure_as(final, judge_without_labels(evidence, final.argmax(axis=1), ()).estimate.score)
 
 
-def reach_of(target: Target, source: Batch) -> float:
-    if target.graph is not source.graph:
-        return 0.0
-    start, end = target.graph.edge_index.cpu().numpy()
-    return float(np.isin(target.nodes.cpu().numpy(), end[np.isin(start, source.nodes.cpu().numpy())]).mean())
+def reach_of(data: NodeData, rows: np.ndarray) -> float:
+    start, end = data.edge_index
+    return float(np.isin(rows, end[data.masks["train"][start]]).mean()) if "train" in data.masks else 0.0
 
 
 def _doubt_in_shares(evidence: Evidence) -> float:

@@ -5,13 +5,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..diagnosis.evidence import Mixture
+from ..api.metric import Metric, Predictions
+from ..diagnosis.evidence import Mixture, log
 from ..diagnosis.reference import Reference
 
 _PRIOR_NODES = 10
 """Imagined validation nodes that favour all candidates alike, so that a few real ones decide little."""
 _ID_AGAINST_OOD = 0.25
 _ROUNDS = 300
+_BALANCES = (0.0, 0.25, 0.5, 0.75, 1.0)
+_GAIN_PER_BALANCE = 0.01
 SMALLEST_WEIGHT = 0.02
 SIGNIFICANT = 2.0
 
@@ -35,6 +38,17 @@ def stacked_weights(references: Sequence[Reference]) -> np.ndarray:
         weights = (shares @ count + _PRIOR_NODES / len(weights)) / (count.sum() + _PRIOR_NODES)
     weights[weights < SMALLEST_WEIGHT] = 0
     return weights / weights.sum()
+
+
+def best_balance(references: Sequence[Reference], weights: Sequence[float], metric: Metric) -> float:
+    """How far to even out the classes. The likeliest class is no best answer to a metric such as macro F1."""
+
+    def score(balance: float) -> float:
+        mixture = Mixture(references, weights, balance)
+        side, y = mixture.validation(mixture.splits[-1])
+        return (1 if metric.higher_is_better else -1) * metric.score(Predictions(log(side.probabilities), y))
+
+    return max(_BALANCES, key=lambda balance: score(balance) - _GAIN_PER_BALANCE * balance)
 
 
 def paired_gain(right: np.ndarray, rival: np.ndarray) -> tuple[float, bool]:

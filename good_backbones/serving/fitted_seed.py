@@ -42,12 +42,12 @@ class FittedSeed:
         self.folder, self.record, self.rule = folder, record, record["selection"]
         self.chosen = record["selected"].get(self.rule, {})
         used = [one for one in record["tried"] if one["weight"]]
-        folders = [RunFolder(folder.path.parent / one["dir"]) for one in used]
+        folders = [RunFolder(folder.path.resolve().parent / one["dir"]) for one in used]
         self.members = [SavedSeed(one, one.read_result(), None, given) for one in folders]
         self.weights: list[float] = [one["weight"] for one in used]
         self._names: list[str] = [one["name"] for one in used]
         self.config, self.task = self.members[0].config, self.members[0].task
-        self.decisions: dict[str, Decision] = {key: Decision(**one) for key, one in record.get("decisions", {}).items()}
+        self.decisions = self._stored_decisions()
         """By the key of each target, from the last inference."""
         self.veto: Veto = self._by_ood_validation
         """Has the last word on each decision."""
@@ -62,9 +62,11 @@ class FittedSeed:
     def infer(self, subject: Subject, features: bool = False, only: Sequence[Part] = ()) -> Outputs:
         """On all parts, or `only` some. The features are those of the candidate with the most weight, unadapted."""
         by_member = [member.unadapted(subject, features) for member in self.members]
-        mixture = Mixture([member.reference(subject.source) for member in self.members], self.weights)
+        references = [member.reference(subject.source) for member in self.members]
+        mixture = Mixture(references, self.weights, self.record.get("balance", 0))
         stored = load_state(self.folder.outputs) if subject.own and self.chosen else {}
-        self.decisions = self.decisions if subject.own else {}
+        if not only:
+            self.decisions = self._stored_decisions() if subject.own else {}
         found = {}
         for part in only or subject.parts:
             if part.key in stored:
@@ -80,12 +82,16 @@ class FittedSeed:
     def compare_scores(self, task: Task, found: Outputs) -> None:
         """Its candidates are built in, and their checksums show damage."""
 
+    def _stored_decisions(self) -> dict[str, Decision]:
+        return {key: Decision(**one) for key, one in self.record.get("decisions", {}).items()}
+
     def _adapted(self, evidence: Evidence, part: Part, subject: Subject) -> np.ndarray:
         probabilities = evidence.target.probabilities
         if not part.is_target:
             return probabilities
         source, lags = subject.source().batch, {name: evidence.lag_of(at) for at, name in enumerate(self._names)}
-        decision = self.decisions[part.key] = self.veto(part, decide(evidence, reach_of(part.target, source), lags))
+        reach = reach_of(subject.data.graphs[part.index], part.rows) if subject.own else 0.0
+        decision = self.decisions[part.key] = self.veto(part, decide(evidence, reach, lags))
         if (name := decision.adaptation) is None:
             return probabilities
         logger.info("Adapting to %s nodes by %s.", f"{len(part.nodes):,}", name)
@@ -101,7 +107,7 @@ class FittedSeed:
             except RunFailed:
                 self.decisions[part.key] = decision.overruled(f"{name} diverged")
                 return probabilities
-            adapted.append(softmax(self.task.class_logits(logits).cpu().numpy()))
+            adapted.append(softmax(self.task.class_logits(logits).cpu().numpy() + evidence.mixture.offsets))
         return combine(decision, evidence, adapted)
 
     def _by_ood_validation(self, _part: Part, decision: Decision) -> Decision:

@@ -49,6 +49,9 @@ class RunData:
         if self.copy or expected is None:
             return self._whole
         data = self._load(self.trained_on, {"target": None, "inductive": False})
+        has_ood_nodes = any(graph.masks.keys() & {"ood_val", "ood_test"} for graph in data.graphs)
+        if has_ood_nodes and self.record["config"]["dataset"].get("inductive"):
+            data = self._load(self.trained_on, {"target": None})
         return data if source_fingerprint(data) == expected else self._whole
 
     def other(self, graph: Any) -> Dataset:
@@ -58,6 +61,16 @@ class RunData:
                 if self.is_training(data := self._load(graph)):
                     self.trained_on = graph
                     return data
+        if (
+            isinstance(graph, str | os.PathLike)
+            and not self.given.keys() - set(_PLACES)
+            and Path(graph).resolve() == Path(self._name).resolve()
+        ):
+            log.warning(
+                "%s is where the run was trained, so a score or an estimate on it counts the training nodes too. "
+                "Leave it out to get those of the run's own split.",
+                graph,
+            )
         facts = self.record["dataset"]
         fixed = (self.record["encoding"], facts["class_names"], facts["features"])
         data = read_other_graph(graph, self.record["config"]["dataset"], *fixed, self.plugin, self.given)

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ..api.dataset import UNLABELLED
 from ..api.metric import Predictions
 from ..api.task import Task
 from ..diagnosis.diagnosis import Diagnosis
@@ -32,7 +32,11 @@ def mean_probabilities(task: Task, by_seed: Sequence[Outputs]) -> dict[Part, Ten
 
 def evidence_of(seeds: Seeds, subject: Subject, parts: Sequence[Part]) -> Evidence:
     members = [member for seed in seeds for member in seed.members]
-    mixture = Mixture([one.reference(subject.source) for one in members], [w for seed in seeds for w in seed.weights])
+    weights, balance = (
+        [w for seed in seeds for w in seed.weights],
+        fmean(seed.record.get("balance", 0) for seed in seeds),
+    )
+    mixture = Mixture([one.reference(subject.source) for one in members], weights, balance)
     behaviours = [Behaviour.of(subject.data, one.task, one.unadapted(subject), parts) for one in members]
     return Evidence(mixture, mixture.side(behaviours), has_diverse_members=len(members) > len(seeds))
 
@@ -47,19 +51,26 @@ def diagnosis_of(seeds: Seeds, subject: Subject, by_seed: Sequence[Outputs]) -> 
     if not (parts := judged_parts(subject)):
         raise UsageError("The run has no test nodes to judge. Give another graph with --dataset.")
     probabilities = mean_probabilities(seeds[0].task, by_seed)
-    final = torch.cat([probabilities[part] for part in parts]).cpu().numpy()
-    classes = seeds[0].record["dataset"]["class_names"]
-    return Diagnosis.of(evidence_of(seeds, subject, parts), final, subject.data, parts, classes)
+    classes, is_adapted = seeds[0].record["dataset"]["class_names"], any(seed.adapted_by for seed in seeds)
+
+    def of(some: Sequence[Part]) -> Diagnosis:
+        final = torch.cat([probabilities[part] for part in some]).cpu().numpy()
+        return Diagnosis.of(evidence_of(seeds, subject, some), final, subject.data, some, classes, is_adapted)
+
+    return of(parts) if len(parts) == 1 else of(parts).as_mean_of([(part.name, of([part])) for part in parts])
 
 
 def true_scores(subject: Subject, probabilities: dict[Part, Tensor], task: Task) -> dict[str, Any]:
-    """A label that training lacks counts as an error, and leaves only the accuracy defined."""
-    y = torch.cat([part.y for part in subject.parts]).cpu().numpy()
-    if not (labelled := y != UNLABELLED).any():
+    """Means over the graphs. A label that training lacks counts as an error, and leaves only the accuracy defined."""
+    by_graph = [
+        Predictions(log(part.labelled(probabilities[part]).cpu().numpy()), part.labelled(part.y).cpu().numpy())
+        for part in subject.parts
+        if part.is_scored
+    ]
+    if not by_graph:
         return {}
-    rows = torch.cat([probabilities[part] for part in subject.parts]).cpu().numpy()
-    predictions = Predictions(log(rows[labelled]), y[labelled])
-    scores = {"accuracy": float(np.mean(predictions.classes == predictions.y))}
-    if y.max() < task.num_classes and task.scorer and math.isfinite(score := task.scorer.score(predictions)):
-        scores[task.metric] = float(score)
-    return {"labelled": len(predictions), "scores": scores}
+    scores = {"accuracy": fmean(np.mean(one.classes == one.y) for one in by_graph)}
+    is_defined = max(one.y.max() for one in by_graph) < task.num_classes
+    if is_defined and task.scorer and math.isfinite(score := fmean(map(task.scorer.score, by_graph))):
+        scores[task.metric] = score
+    return {"labelled": sum(map(len, by_graph)), "scores": scores}

@@ -3,6 +3,8 @@
 import hashlib
 import json
 import re
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -96,6 +98,17 @@ def run_folder(config: Config, seed: int, selection: str, data_fingerprint: str,
     digest = hashlib.sha256(identity.encode()).hexdigest()[:12]
     name = _slug(config.backbone.name, config.algorithm.name, digest)
     return RunFolder(config.out / data_slug(config) / name / f"seed{seed}")
+
+
+def folder_for_encoding(
+    config: Config, seed: int, selection: str, data_fingerprint: str, device_type: str, encoding: Mapping[str, Any]
+) -> RunFolder:
+    """A table in other units can give the same standardised features. Its run must still encode new tables its way."""
+    first, text = run_folder(config.unadapted, seed, selection, data_fingerprint, device_type), json.dumps(encoding)
+    with suppress(UsageError):  # damage is reported where the result is used
+        if encoding and first.result.exists() and first.read_result()["encoding"] != json.loads(text):
+            data_fingerprint += text
+    return run_folder(config, seed, selection, data_fingerprint, device_type)
 
 
 def adapted_folder(trained: RunFolder, config: Config) -> RunFolder:

@@ -115,7 +115,7 @@ class Result:
             for number, folder, record in records
         ]
         scores = summary([run.scores for run in runs])
-        before = [run.unadapted["scores"] for run in runs if run.unadapted]
+        before = [run.unadapted["scores"] if run.unadapted else run.scores for run in runs]
         shared = [name for name in runs[0].intervals if all(name in run.intervals for run in runs)]
         return cls(
             config=config,
@@ -127,7 +127,7 @@ class Result:
             dataset=first["dataset"],
             notes=notes_of([record for _, _, record in records]),
             saw=max((run.saw for run in runs), key=list(SAW).index),
-            unadapted=summary(before) if before else None,
+            unadapted=summary(before) if any(run.unadapted for run in runs) else None,
             metrics={split: summary([run.metrics.get(split, {}) for run in runs])["mean"] for split in runs[0].metrics},
             intervals={
                 name: [statistics.fmean(run.intervals[name][end] for run in runs) for end in (0, 1)] for name in shared

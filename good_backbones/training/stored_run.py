@@ -22,7 +22,7 @@ from ..inference.stage import checked_adaptation
 from ..ops.buffers import reusing_buffers
 from ..storage.checkpoints import load_state, save_state
 from ..storage.events import EventLog
-from ..storage.folders import RunFolder, run_folder, settings, trained_folder
+from ..storage.folders import RunFolder, folder_for_encoding, settings, trained_folder
 from ..storage.records import write_result
 from ..storage.results import FORMAT
 from .adapted_run import adapt_run
@@ -47,7 +47,8 @@ def selection_rule(config: Config, problem: Problem) -> str:
 
 
 def folder_of(config: Config, problem: Problem, seed: int) -> RunFolder:
-    return run_folder(config, seed, selection_rule(config, problem), problem.fingerprint, problem.device.type)
+    rule, encoding = selection_rule(config, problem), problem.dataset.encoding
+    return folder_for_encoding(config, seed, rule, problem.fingerprint, problem.device.type, encoding)
 
 
 def train_seed(

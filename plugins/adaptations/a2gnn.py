@@ -40,16 +40,19 @@ class A2GNN(Adaptation):
         network = Asymmetric(predictor, [source.graph.features.shape[1], *self.widths], self.hops, self.dropout)
         network.to(source.graph.features.stored)
 
+        draws = self.draws if max(len(source.nodes), len(target.nodes)) > self.sample else 1
+
         def drawn(states: Tensor, nodes: Tensor) -> Tensor:
-            rows = nodes[torch.randint(len(nodes), (self.draws * self.sample,), device=nodes.device)]
-            return states.index_select(0, rows).unflatten(0, (self.draws, -1))
+            """A side that is no larger than a sample is taken whole."""
+            if len(nodes) <= self.sample:
+                return states.index_select(0, nodes).expand(draws, -1, -1)
+            rows = nodes[torch.randint(len(nodes), (draws * self.sample,), device=nodes.device)]
+            return states.index_select(0, rows).unflatten(0, (draws, -1))
 
         def loss() -> Tensor:
             ours, theirs = network.encode(source.graph, 0), network.encode(target.graph, self.hops)
-            distances = map(mmd, drawn(ours, source.nodes), drawn(theirs, target.nodes))
-            return (
-                source.losses(network.classify(ours, source.graph)).mean() + self.weight * sum(distances) / self.draws
-            )
+            distance = sum(map(mmd, drawn(ours, source.nodes), drawn(theirs, target.nodes))) / draws
+            return source.losses(network.classify(ours, source.graph)).mean() + self.weight * distance
 
         descend(loss, network.parameters(), self.steps, self.lr, self.weight_decay)
         return network.eval()

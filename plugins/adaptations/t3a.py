@@ -27,6 +27,8 @@ class T3A(Adaptation):
         fits = [_classifier(_propagated(features, target.graph, hops), logits) for hops in range(MAX_HOPS + 1)]
         hops = max(range(len(fits)), key=lambda index: fits[index][0])
         explained, rows, bias = fits[hops]
+        if target.graph.num_nodes < 2:
+            raise UsageError("It finds the classifier from the target graph's nodes, and one is too few.")
         if not explained >= LEAST_EXPLAINED:
             raise UsageError(
                 f"It replaces a linear classifier, and none explains more than {explained:.0%} of this model's logits "

@@ -22,6 +22,8 @@ class Tent(Adaptation):
             )
 
     def adapt(self, predictor: Predictor, target: Target, source: Batch | None) -> Predictor:
+        if batch_norms(predictor) and target.graph.num_nodes < 2:
+            raise UsageError("Batch norm cannot take its statistics from a graph of one node.")
         for norm in batch_norms(predictor):  # without running statistics, it takes those of the graph that it is given
             norm.track_running_stats, norm.running_mean, norm.running_var = False, None, None
 

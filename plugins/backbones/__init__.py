@@ -51,6 +51,12 @@ def register_backbones(register: Register) -> None:
         summary="GAT with the Mahalanobis regularizer, in the MGAT paper's settings.",
     )
     register(
+        "MGAT-Hops",
+        f"{__name__}.hop_mean:HopMean",
+        preset={"regularizer": {"Mahalanobis": {"weight": 1e-5}}},
+        summary="One attention layer that averages many hops, with the Mahalanobis regularizer. Made for Consistency.",
+    )
+    register(
         "MGAT-Deep",
         f"{deep}:DeepAttention",
         preset={"regularizer": {"Mahalanobis": {"objective": "floor", "weight": 0.01}}},

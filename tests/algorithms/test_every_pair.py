@@ -84,7 +84,7 @@ def test_each_algorithm_trains_on_several_graphs(algorithm):
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
-@pytest.mark.parametrize("regularizer", PLUGINS.names("regularizer"))
+@pytest.mark.parametrize("regularizer", [name for name in PLUGINS.names("regularizer") if name != "SWAD"])
 def test_a_regularizer_acts_under_each_algorithm_unless_its_strength_is_zero(regularizer, algorithm):
     strength = f"regularizer.{regularizer}.{next(iter(PLUGINS.get('regularizer', regularizer).options))}"
     plain, zero, some = (

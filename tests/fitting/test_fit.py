@@ -2,17 +2,24 @@ import json
 import shutil
 import signal
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from good_backbones import UsageError, diagnose, fit, load, predict
+from good_backbones import Dataset, UsageError, diagnose, fit, load, predict, run
 from good_backbones.cli import invoke
-from good_backbones.config import resolve_flags
+from good_backbones.config import IN_MEMORY, resolve_flags
+from good_backbones.diagnosis.reference import source_profile
+from good_backbones.fitting import choosing
 from good_backbones.fitting import fit as fitting
+from good_backbones.inference.problem import Problem
+from good_backbones.policy.adapting import reach_of
 from good_backbones.policy.candidates import CANDIDATES
 from good_backbones.training.trainer import Trainer
+from support import ROOT
 from support.shifted import community_graph, saved, scrambled, unlabelled, with_split
 from support.studies import as_json
 
@@ -161,3 +168,53 @@ def test_seeds_are_averaged_and_an_edit_is_refused(capsys):
 def test_what_it_would_ignore_is_refused(flags):
     with pytest.raises(UsageError, match=r"itself|above 0"):
         fit(**flags)
+
+
+def test_a_simulation_without_time_is_made_up_for(monkeypatch):
+    evidence = choosing._evidence_for_invariance
+    with monkeypatch.context() as patch:
+        patch.setattr(choosing, "_evidence_for_invariance", lambda *given: evidence(*given[:3], deadline=0.0))
+        hurried = fit(select="id_val", set={"dataset.nodes": 1500})
+    assert hurried.tried[-1]["cut_short"] and any("time limit" in note for note in hurried.notes)
+    assert not fit(select="id_val", set={"dataset.nodes": 1500}).tried[-1]["cut_short"]
+
+
+def test_the_estimate_of_several_graphs_is_their_mean():
+    def scored(graph, name):
+        return replace(graph, masks={"ood_test": np.ones(graph.num_nodes, bool)}, name=name)
+
+    source = replace(SOURCE, masks={split: mask for split, mask in SOURCE.masks.items() if split != "ood_test"})
+    easy, hard = community_graph(2000, 2, noise=1.2, homophily=0.95), community_graph(150, 3, noise=3, homophily=0.2)
+    result = fit(dataset=Dataset.of(source, scored(easy, "easy"), scored(hard, "hard")), select="id_val")
+    alone = [diagnose(result.runs[0].dir, graph).estimate.score for graph in (easy, hard)]
+    assert result.estimate["score"] == pytest.approx(np.mean(alone), abs=1e-4) and result.verdict != "holds"
+
+
+def test_a_metric_that_averages_over_classes_gets_answers_that_suit_it():
+    graph = replace(with_split(community_graph(2400, shares=(6, 6, 1), noise=2.2, homophily=0.4)), env_id=None)
+    data = Dataset.of(replace(graph, y=(graph.y == 2).astype(np.int64)), one_logit=True)
+    plain, suited = (fit(dataset=data, metric=metric) for metric in ("accuracy", "balanced_accuracy"))
+    assert suited.mean["ood_test"] > plain.metrics["ood_test"]["balanced_accuracy"] + 0.1
+    table = predict(suited.runs[0].dir).query("split == 'ood_test'")
+    recalls = (table["prediction"] == table["label"]).groupby(table["label"]).mean()
+    assert recalls.mean() == pytest.approx(suited.mean["ood_test"])
+
+
+@pytest.mark.parametrize("train", [fit, partial(run, max_epoch=15)], ids=["fit", "run"])
+def test_a_table_in_other_units_gets_a_model_that_reads_those(train):
+    shutil.copytree(ROOT / "examples" / "papers", "papers")
+    train(dataset="papers", domain="year")
+    nodes = pd.read_csv("papers/nodes.csv")
+    nodes.assign(pages=2 * nodes["pages"]).to_csv("papers/nodes.csv", index=False)
+    model = load(train(dataset="papers", domain="year").runs[0].dir)
+    own, anew = (table.query("index > 500")["prediction"] for table in (model.predict(), model.predict("papers")))
+    assert (own == anew).mean() > 0.9
+
+
+def test_an_inductive_split_is_judged_on_the_edges_that_each_part_has():
+    problem = Problem.load(resolve_flags({"dataset": IN_MEMORY, "set": {"dataset.inductive": True}}), SOURCE)
+    degrees = problem.batch.graph.edge_index[1].bincount(minlength=800)[problem.batch.nodes]
+    assert source_profile(problem).degrees.mean() == pytest.approx(degrees.float().mean(), rel=0.02)
+    source, target = SOURCE.edge_index
+    rows = np.flatnonzero(SOURCE.masks["ood_test"])
+    assert reach_of(SOURCE, rows) == np.mean([SOURCE.masks["train"][source[target == row]].any() for row in rows])

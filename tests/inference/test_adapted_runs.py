@@ -14,8 +14,8 @@ from support.shifted import community_graph, saved, scrambled, unlabelled, with_
 from support.third_party import add_component
 
 ADAPTATIONS = catalogue().names("adaptation")
-SHORT = {"SelfTraining": {"steps": 2}, "InfoMax": {"steps": 5}}
-SAW = {"SelfTraining": "both", "InfoMax": "both"}
+SHORT = {"SelfTraining": {"steps": 2}, "InfoMax": {"steps": 5}, "A2GNN": {"steps": 15, "sample": 50, "draws": 1, "hops": 1, "weight": 1, "layers": 1}}
+SAW = {"SelfTraining": "both", "InfoMax": "both", "A2GNN": "both"}
 SOURCE, TARGET = community_graph(), community_graph(seed=1, shift=0.7)
 
 
@@ -74,8 +74,12 @@ def test_adapting_a_finished_run_trains_nothing_and_predict_agrees(name, monkeyp
 def test_a_plain_module_with_one_logit(name, monkeypatch):
     add_component(monkeypatch, "backbone", "PyGSAGE", GraphSAGE)
     data = Dataset.of(replace(with_split(SOURCE), y=SOURCE.y % 2), one_logit=True, metric="roc_auc")
-    result = adapted(name, dataset=data, backbone="PyGSAGE", norm="BatchNorm", ood_alg="Mixup", max_epoch=30)
-    assert result.mean["ood_test"] > 0.75
+    flags = {"dataset": data, "backbone": "PyGSAGE", "norm": "BatchNorm", "ood_alg": "Mixup", "max_epoch": 30}
+    if name == "Matcha":
+        with pytest.raises(UsageError, match="decoupled backbone"):
+            adapted(name, **flags)
+    else:
+        assert adapted(name, **flags).mean["ood_test"] > 0.75
 
 
 def test_info_max_undoes_a_shift_of_the_features():
@@ -142,3 +146,9 @@ def test_load_gives_rows_in_the_order_of_the_table():
     )
     np.testing.assert_array_equal(model.predict().filter(like="p_"), model.predict_proba())
     np.testing.assert_allclose(model.embed(), model.embed(replace(SOURCE, y=SOURCE.y * 0)), atol=1e-6)
+
+
+def test_predict_adapts_from_the_source_that_an_inductive_run_saw():
+    flags = {"dataset": saved(with_split(SOURCE), "source.npz"), "target": saved(TARGET, "target.npz")}
+    model = load(adapted("InfoMax", **flags, set={"dataset.inductive": True}).runs[0].dir)
+    np.testing.assert_allclose(model.predict_proba("target.npz"), model.predict_proba()[240:], atol=1e-5)

@@ -165,3 +165,12 @@ def test_ood_validation_shows_a_change_in_what_the_labels_mean():
     blind, told = (diagnose(run(select=rule, max_epoch=40).runs[0].dir) for rule in ("id_val", "ood_val"))
     assert told.verdict == "degraded"
     assert told.estimate.score < blind.estimate.score - 0.1
+
+
+def test_an_adaptation_that_breaks_right_answers_lowers_the_estimate():
+    clean = {"noise": 1.2, "homophily": 0.95}
+    source, skewed = community_graph(800, **clean), community_graph(600, 4, shares=(8, 1, 1), **clean)
+    folder = run(dataset=source, max_epoch=40).runs[0].dir
+    before, after = (predict(folder, skewed, trained_on=source, adapt=name).attrs for name in ("none", "InfoMax"))
+    assert after["scores"]["accuracy"] < before["scores"]["accuracy"] - 0.05
+    assert after["estimate"]["score"] < before["estimate"]["score"] - 0.05 and after["verdict"] != "holds"
