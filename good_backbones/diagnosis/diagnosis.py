@@ -1,7 +1,7 @@
 """All that can be said about a model on a target without its labels."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, astuple, dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,7 @@ from ..data.rows import Rows
 from ..display import Block, Displayed, as_html
 from ..inference.parts import Part
 from ..storage.results import FORMAT
-from .estimate import Estimate, Verdict, judge_without_labels
+from .estimate import NOTABLE_DROP, Estimate, Verdict, judge_without_labels
 from .evidence import Evidence
 from .profile import Profile
 from .reference import nodes_of
@@ -45,7 +45,13 @@ class Diagnosis(Displayed):
 
     @classmethod
     def of(
-        cls, evidence: Evidence, probabilities: np.ndarray, data: Dataset, parts: Sequence[Part], classes: Sequence[str]
+        cls,
+        evidence: Evidence,
+        probabilities: np.ndarray,
+        data: Dataset,
+        parts: Sequence[Part],
+        classes: Sequence[str],
+        is_adapted: bool,
     ) -> "Diagnosis":
         """`probabilities` are the model's final ones on the nodes of `parts`."""
         nodes = nodes_of(data, parts)
@@ -55,7 +61,9 @@ class Diagnosis(Displayed):
             *data_shifts(evidence.mixture.references[0].profile, profile, Columns.of(data), Rows(nodes)),
             *prediction_shifts(*sides, classes),
         ]
-        judged = judge_without_labels(evidence, probabilities.argmax(axis=1), shifts)
+        judged = judge_without_labels(
+            evidence, probabilities.argmax(axis=1) if is_adapted else evidence.target.classes, shifts
+        )
         owners = np.repeat([part.index for part in parts], [len(part.rows) for part in parts])
         rows, ranks = np.concatenate([part.rows for part in parts]), unfamiliarity(evidence)
 
@@ -74,6 +82,16 @@ class Diagnosis(Displayed):
         ]
         facts = {"shifts": shifts, "nodes": len(rows), "least_familiar": list(map(listed, least)), "classes": classes}
         return cls(**vars(judged), **facts, evidence=evidence, profile=profile)  # type: ignore[arg-type]
+
+    def as_mean_of(self, by_graph: Sequence[tuple[str, "Diagnosis"]]) -> "Diagnosis":
+        """The score of several graphs is their mean, whatever their sizes, and it holds only if each one's does."""
+        estimate = Estimate(*np.mean([astuple(one.estimate) for _, one in by_graph], axis=0).tolist())
+        doubts = [
+            " ".join([f"{name}:", one.conclusion, *one.reasons]) for name, one in by_graph if one.verdict != "holds"
+        ]
+        if self.id_score - estimate.score > NOTABLE_DROP and any(one.verdict == "degraded" for _, one in by_graph):
+            return replace(self, estimate=estimate, verdict="degraded", reasons=[])
+        return replace(self, estimate=estimate, verdict="unknown" if doubts else "holds", reasons=doubts)
 
     @cached_property
     def conclusion(self) -> str:
