@@ -21,13 +21,18 @@ class Columns:
         features = encoding.get("features")
         if not isinstance(features, list) or not all(isinstance(one, Mapping) and "column" in one for one in features):
             features = []
-        numeric = [feature for feature in features if "categories" not in feature]
+        numeric = [feature for feature in features if "categories" not in feature and "width" not in feature]
+        numeric += [
+            {"column": feature["column"], "part": part}
+            for feature in features
+            for part in feature.get("words", range(feature.get("width", 0)))
+        ]
         sources = numeric + [feature for feature in features for _ in feature.get("categories", ())]
         self._sources = sources if len(sources) == width else []
         self.names: list[str] = [feature["column"] for feature in self._sources]
         """For each feature, or empty without a table."""
         self.numeric = len(numeric) if self._sources else width
-        """So many features are numbers or dates. They come first."""
+        """So many features are numbers, dates or made from text. They come first."""
         self.categories: dict[str, slice] = {}
         """The one-hot features of each column of categories."""
         for index, name in enumerate(self.names[self.numeric :], self.numeric):
@@ -41,9 +46,10 @@ class Columns:
         return f"'{self.names[index]}'" if self.names else str(index)
 
     def label(self, index: int) -> str:
-        """As `name`, and with the category that a one-hot feature stands for."""
+        """As `name`, and with the category that a one-hot feature stands for, or the word."""
         if index < self.numeric:
-            return self.name(index)
+            part = self._source(index).get("part")
+            return self.name(index) if part is None else f"'{self.names[index]}: {part}'"
         category = self._sources[index]["categories"][index - self.categories[self.names[index]].start]
         return f"'{self.names[index]} = {category}'"
 

@@ -1,14 +1,12 @@
 """Fetch the files that a data set lacks. A file appears whole and checked, or not at all."""
 
-import hashlib
 import logging
-import shutil
 import tempfile
 import time
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,8 +17,7 @@ from .cache import one_at_a_time
 log = logging.getLogger(__name__)
 
 DRIVE = "https://drive.google.com/uc?id="
-RETRY_PAUSES = (1.0, 4.0)
-"""Seconds before the second and the third attempt."""
+RETRIES = 2
 _TIMEOUT = 30
 _SECONDS_BETWEEN_REPORTS = 2
 _WORTH_RETRYING = (408, 429)
@@ -29,9 +26,9 @@ _WORTH_RETRYING = (408, 429)
 class _Unusable(Exception):
     """Says what is wrong with a response or a file."""
 
-    def __init__(self, reason: str, may_pass: bool = False) -> None:
-        super().__init__(reason)
-        self.may_pass = may_pass
+
+class _MayPass(_Unusable, ValueError):
+    """Pooch tries again after a `ValueError`."""
 
 
 @dataclass(frozen=True)
@@ -107,17 +104,17 @@ def _checked(path: Path) -> Path:
     return path
 
 
-def _check_content(path: Path) -> None:
+def _check_content(path: Path, suffix: str = "") -> None:
     with path.open("rb") as file:
         start = file.read(1024).removeprefix(b"\xef\xbb\xbf").lstrip()
     if not start:
-        raise _Unusable("it is empty", may_pass=True)
+        raise _MayPass("it is empty")
     if start.startswith(b"<"):  # none of the formats read here starts so
         raise _Unusable("it is an HTML page in place of the data")
     if start.startswith(b"version https://git-lfs"):
         raise _Unusable("it is a Git LFS pointer in place of the data")
-    if (path.suffix in (".zip", ".npz") or start.startswith(b"PK\x03\x04")) and not zipfile.is_zipfile(path):
-        raise _Unusable("the archive is truncated or damaged", may_pass=True)
+    if ((suffix or path.suffix) in (".zip", ".npz") or start.startswith(b"PK\x03\x04")) and not zipfile.is_zipfile(path):
+        raise _MayPass("the archive is truncated or damaged")
 
 
 def _check_readable(path: Path, read: Callable[[Path], object]) -> None:
@@ -128,30 +125,42 @@ def _check_readable(path: Path, read: Callable[[Path], object]) -> None:
 
 
 def _check_hash(path: Path, expected: str | None) -> None:
-    if expected is None:
-        return
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(2**20):
-            digest.update(block)
-    if digest.hexdigest() != expected.lower():
-        raise _Unusable(f"it is not the published file (its SHA-256 is {digest.hexdigest()}, not {expected})")
+    import pooch
+
+    if expected is not None and (found := pooch.file_hash(str(path))) != expected.lower():
+        raise _Unusable(f"it is not the published file (its SHA-256 is {found}, not {expected})")
 
 
 def _download(url: str, path: Path, name: str) -> None:
-    log.info("Downloading %s from %s", name, url)
-    for attempt, pause in enumerate((*RETRY_PAUSES, None), start=1):
-        try:
-            if url.startswith(DRIVE):
-                _from_drive(url, path)
-            else:
-                _from_web(url, path, name)
-            return _check_content(path)
-        except _Unusable as error:
-            if pause is None or not error.may_pass:
-                raise
-            log.info("Attempt %d at %s failed: %s. Trying again.", attempt, name, error)
-            time.sleep(pause)
+    import pooch
+
+    def attempt(url: str, output: str, _: object) -> None:
+        log.info("Downloading %s from %s", name, url)
+        if url.startswith(DRIVE):
+            _from_drive(url, output)
+        else:
+            _from_web(url, Path(output), name)
+        _check_content(Path(output), Path(name).suffix)
+
+    # In a folder of its own, since gdown leaves a partial file behind when it fails.
+    with tempfile.TemporaryDirectory(prefix=".partial", dir=path.parent) as scratch, _quiet_pooch():
+        source = pooch.Pooch(Path(scratch), "", {name: None}, {name: url}, retry_if_failed=RETRIES)
+        Path(source.fetch(name, downloader=attempt)).replace(path)
+
+
+@contextmanager
+def _quiet_pooch() -> Iterator[None]:
+    """It would print the paths of temporary files."""
+    import pooch
+
+    def drop(_: logging.LogRecord) -> bool:
+        return False
+
+    pooch.get_logger().addFilter(drop)
+    try:
+        yield
+    finally:
+        pooch.get_logger().removeFilter(drop)
 
 
 def _from_web(url: str, path: Path, name: str) -> None:
@@ -165,27 +174,23 @@ def _from_web(url: str, path: Path, name: str) -> None:
         download(url, str(path), None)
     except RequestException as error:
         if error.response is None:
-            raise _Unusable(f"the connection failed or was cut ({type(error).__name__})", may_pass=True) from error
+            raise _MayPass(f"the connection failed or was cut ({type(error).__name__})") from error
         status = error.response.status_code
         may_pass = status >= 500 or status in _WORTH_RETRYING
-        raise _Unusable(f"the server answered {status} {error.response.reason}", may_pass) from error
+        raise (_MayPass if may_pass else _Unusable)(f"the server answered {status} {error.response.reason}") from error
     if (size := path.stat().st_size) < progress.total:
-        raise _Unusable(f"the connection was cut after {size} of {progress.total} bytes", may_pass=True)
+        raise _MayPass(f"the connection was cut after {size} of {progress.total} bytes")
 
 
-def _from_drive(url: str, path: Path) -> None:
+def _from_drive(url: str, output: str) -> None:
     import gdown
     from requests import RequestException
 
-    # In a folder of its own, since gdown leaves a partial file behind when it fails.
-    with tempfile.TemporaryDirectory(prefix=".partial", dir=path.parent) as scratch:
-        output = Path(scratch, path.name)
-        try:
-            gdown.download(id=url.removeprefix(DRIVE), output=str(output), use_cookies=False, timeout=_TIMEOUT)
-        except (gdown.exceptions.DownloadError, RequestException) as error:
-            reason = " ".join(str(error).split())[:200].rstrip(".")
-            raise _Unusable(f"Google Drive did not give it ({reason})", may_pass=True) from error
-        output.replace(path)
+    try:
+        gdown.download(id=url.removeprefix(DRIVE), output=output, use_cookies=False, timeout=_TIMEOUT)
+    except (gdown.exceptions.DownloadError, RequestException) as error:
+        reason = " ".join(str(error).split())[:200].rstrip(".")
+        raise _MayPass(f"Google Drive did not give it ({reason})") from error
 
 
 class _Progress:
@@ -210,27 +215,31 @@ class _Progress:
 
 
 def _unpack(path: Path, archive: Archive, folder: Path, needed: str, hashes: Mapping[str, str]) -> None:
-    """Names in the archive only select members and never become paths, so nothing can land outside `folder`."""
-    try:
-        with zipfile.ZipFile(path) as opened, ExitStack() as placements:
-            found = {
-                member: name
-                for member, endings in archive.members.items()
-                for name in opened.namelist()
-                if f"/{name}".endswith(tuple(f"/{ending}" for ending in endings))
-            }
-            if needed not in found:
+    """Into a scratch folder first. From there, only the members that are looked for go to their fixed places."""
+    import pooch
+
+    def matching(names: Iterable[str], endings: Sequence[str]) -> list[str]:
+        return [name for name in names if f"/{name}".endswith(tuple(f"/{ending}" for ending in endings))]
+
+    with tempfile.TemporaryDirectory(prefix=".partial", dir=folder) as scratch, _quiet_pooch():
+        try:
+            with zipfile.ZipFile(path) as opened:
+                names = opened.namelist()
+            if not matching(names, archive.members[needed]):
                 raise _Unusable(f"the archive holds no {archive.members[needed][0]}")
-            for member, name in found.items():
-                if (folder / member).exists():
-                    continue
-                temporary = placements.enter_context(atomic_path(folder / member))
-                with opened.open(name) as source, temporary.open("wb") as target:
-                    shutil.copyfileobj(source, target)
-                try:
-                    _check_content(temporary)
-                    _check_hash(temporary, hashes.get(member))
-                except _Unusable as error:
-                    raise _Unusable(f"its member {name} is unusable: {error}") from error
-    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
-        raise _Unusable(f"the archive is truncated or damaged ({error})") from error
+            wanted = {member: endings for member, endings in archive.members.items() if not (folder / member).exists()}
+            members = matching(names, [ending for endings in wanted.values() for ending in endings])
+            pooch.Unzip(members, str(Path(scratch).resolve()))(str(path), "download", None)
+        except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+            raise _Unusable(f"the archive is truncated or damaged ({error})") from error
+        unpacked = sorted(file.relative_to(scratch).as_posix() for file in Path(scratch).rglob("*"))
+        found = {member: name for member, endings in wanted.items() for name in matching(unpacked, endings)}
+        for member, name in found.items():
+            try:
+                _check_content(Path(scratch, name))
+                _check_hash(Path(scratch, name), hashes.get(member))
+            except _Unusable as error:
+                raise _Unusable(f"its member {name} is unusable: {error}") from error
+        for member, name in found.items():
+            (folder / member).parent.mkdir(parents=True, exist_ok=True)
+            Path(scratch, name).replace(folder / member)

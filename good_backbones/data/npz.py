@@ -4,7 +4,7 @@ import json
 import logging
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -34,18 +34,28 @@ _Header = tuple[tuple[int, ...], np.dtype]
 
 def read_npz(path: Path) -> Dataset:
     """`x`, `edge_index` and `y` with GOOD's optional fields, or the CSR layout of CitationFull, as stored."""
-    fields = _read_arrays(path)
-    notes = _notes(fields.pop(NOTES), path) if NOTES in fields else {}
-    if "x" not in fields:
-        fields["x"] = _take_csr(fields, "attr", path) if "attr_data" in fields else fields.pop("attr_matrix", None)
+    return dataset_from_npz(npz_fields(path), path)
+
+
+def npz_fields(path: Path, find_parts: Callable[[list[str]], Mapping[str, str]] = lambda _: {}) -> dict[str, Any]:
+    """With CSR pieces put together. `find_parts` gives the usual names of entries that have others."""
+    fields = _read_arrays(path, find_parts)
+    if "x" not in fields and "attr_data" in fields:
+        fields["x"] = _take_csr(fields, "attr", path)
     if "edge_index" not in fields and "adj_data" in fields:
         adjacency = _take_csr(fields, "adj", path)
         adjacency.eliminate_zeros()
         entries = adjacency.tocoo()
         fields["edge_index"] = np.stack([entries.row, entries.col])
         fields["edge_weight"] = None if (entries.data == 1).all() else entries.data
-    if "y" not in fields:
-        fields["y"] = fields.pop("labels", None)
+    return fields
+
+
+def dataset_from_npz(fields: dict[str, Any], path: Path) -> Dataset:
+    notes = _notes(fields.pop(NOTES), path) if NOTES in fields else {}
+    for name, other in (("x", "attr_matrix"), ("y", "labels")):
+        if name not in fields:
+            fields[name] = fields.pop(other, None)
     dataset = dataset_from_fields(fields, str(path), shifted=notes.get("shifted", False))
     if not notes:
         return dataset
@@ -55,28 +65,25 @@ def read_npz(path: Path) -> Dataset:
     return replace(dataset, graphs=graphs, **{key: notes[key] for key in ("metric", "one_logit", "info", "encoding")})
 
 
-def _read_arrays(path: Path) -> dict[str, Any]:
+def _read_arrays(path: Path, find_parts: Callable[[list[str]], Mapping[str, str]]) -> dict[str, Any]:
     """Only what the graph can use is loaded. Any other member is there by name, as an empty array."""
     arrays = {}
     try:
         with zipfile.ZipFile(path) as archive:
             names = [member.removesuffix(".npy") for member in archive.namelist() if member.endswith(".npy")]
             headers = {name: _header(archive, name) for name in names}
-            parts = _parts_of_graph(set(names))
-            count = _num_nodes(headers)
+            found = find_parts(names)
+            parts, count = _parts_of_graph(set(names)) | found.keys(), _num_nodes(headers, found)
+            # The official CitationFull files hold pickled extras, such as the papers' texts.
+            needed = {*_NEEDED, *found, *parts & {"attr_matrix"}}
+            if pickled := [name for name in names if headers[name][1].hasobject and name in needed]:
+                raise _pickled(path, pickled, names)
             for name, (shape, dtype) in headers.items():
-                if dtype.hasobject:
-                    # The official CitationFull files hold pickled extras, such as the papers' texts.
-                    if name in _NEEDED:
-                        raise UsageError(
-                            f"{path}: '{name}' is a pickled object, and loading it could run code. Save it as an array "
-                            "of numbers or text, or sparse features as attr_{data,indices,indptr,shape}."
-                        )
-                elif name in parts or _is_column(name, shape, dtype, count):
+                if not dtype.hasobject and (name in parts or _is_column(name, shape, dtype, count)):
                     with archive.open(f"{name}.npy") as file:
                         arrays[name] = np.lib.format.read_array(file, allow_pickle=False)
-                else:
-                    arrays[name] = np.empty(0)
+                elif name not in parts:
+                    arrays[name] = np.empty((0, 0) if len(shape) > 1 or dtype.hasobject else 0)
     except UsageError:
         raise
     except OSError as error:
@@ -84,6 +91,16 @@ def _read_arrays(path: Path) -> dict[str, Any]:
     except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
         raise UsageError(f"{path} is damaged, cut short or not an .npz file ({error}). Replace it.") from error
     return arrays
+
+
+def _pickled(path: Path, pickled: list[str], names: list[str]) -> UsageError:
+    listed = " and ".join(f"'{name}'" for name in pickled)
+    subject = f"{listed} is a pickled object" if len(pickled) == 1 else f"{listed} are pickled objects"
+    return UsageError(
+        f"{path}: {subject}, which could run code when loaded. Its entries are: {', '.join(names)}. Save arrays of "
+        "numbers or text: a sparse matrix m as m.toarray(), or as adj_data=m.data, adj_indices=m.indices, "
+        "adj_indptr=m.indptr and adj_shape=m.shape, with attr_ in place of adj_ for the features."
+    )
 
 
 def _header(archive: zipfile.ZipFile, name: str) -> _Header:
@@ -105,9 +122,10 @@ def _parts_of_graph(names: set[str]) -> set[str]:
     return parts
 
 
-def _num_nodes(headers: Mapping[str, _Header]) -> int | None:
+def _num_nodes(headers: Mapping[str, _Header], found: Mapping[str, str]) -> int | None:
     """From the labels, whose number is later checked against the features."""
-    shape = headers["y" if "y" in headers else "labels"][0] if headers.keys() & {"y", "labels"} else ()
+    names = (*(name for name in found if found[name] == "y"), "y", "labels")
+    shape = next((headers[name][0] for name in names if name in headers), ())
     return shape[0] if shape else None
 
 

@@ -14,14 +14,14 @@ from ..errors import UsageError
 from .checks import check_graph
 from .loading import load_dataset
 from .own.features import matching
-from .own.frames import is_frames
+from .own.sources import holds_tables
 from .splitting import notes_without_split
 
 _PLACES = ("dataset_root", "offline")
 _EDGE_OPTIONS = ("directed", "repeated_edges")
 _FILE_OPTIONS = (
     *("id_column", "label_column", "fill_missing", "unlabelled", "similar_values"),
-    *("decimal", "date_order", "text_encoding", "repeated_edges"),
+    *("decimal", "date_order", "text_encoding", "repeated_edges", "edge_columns", "weight_column"),
 )
 """What may differ between the training tables and others. The rest decides the features, which training has fixed."""
 
@@ -49,13 +49,14 @@ def read_other_graph(
     config = resolve(base, {"dataset": given})
     if config.dataset.component.declares("encoding"):
         source = source if name == IN_MEMORY else Path(config.dataset_name)
-        is_tables = is_frames(source) or (isinstance(source, Path) and source.is_dir())
+        is_tables = holds_tables(source)
         if fixed := sorted(given.keys() - {*_FILE_OPTIONS, *_PLACES, *(() if is_tables else _EDGE_OPTIONS)}):
             raise UsageError(f"dataset.{fixed[0]} applies to training only. Leave it out.")
         carried = {key: trained.get(key) for key in (_FILE_OPTIONS if is_tables else _EDGE_OPTIONS) if is_own}
         if encoding and not is_tables:
             carried = {"directed": encoding["directed"]}
-        data = resolve(base, {"dataset": carried}, {"dataset": given}).dataset.build(source=source, encoding=encoding)
+        reader = resolve(base, {"dataset": carried}, {"dataset": given}).dataset
+        data = reader.build(source=source, encoding=encoding, offline=config.data.offline)
         if given.get("label_column") and not data.class_names:
             raise UsageError(f"{name} has no labels in a column '{given['label_column']}'.")
     else:

@@ -12,7 +12,11 @@ from .fields import dataset_from_fields
 
 def dataset_from_pyg(data: Any, where: str = "The graph") -> Dataset:
     """`data` is one graph: a `Data`, a dict of its fields, or what an `InMemoryDataset` is or saves."""
-    return dataset_from_fields({name: _plain(value) for name, value in _fields(data, where).items()}, where)
+    return dataset_from_fields(pyg_fields(data, where), where)
+
+
+def pyg_fields(data: Any, where: str) -> dict[str, Any]:
+    return {name: _plain(value) for name, value in _fields(data, where).items()}
 
 
 def _fields(data: Any, where: str) -> Mapping[str, Any]:

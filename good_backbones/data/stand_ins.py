@@ -49,7 +49,9 @@ def _sparse_tensor(layout: str, parts: tuple[Any, ...]) -> sp.csr_matrix:
         return sp.csr_matrix((parts[1], tuple(parts[0])), shape=parts[2])
     if layout == "torch.sparse_csr":
         return checked_csr(parts[2], parts[1], parts[0], parts[3])
-    raise UsageError("of sparse tensors, only matrices in the COO or CSR layout can be read.")
+    if layout == "torch.sparse_csc":
+        return checked_csr(parts[2], parts[1], parts[0], parts[3][::-1]).T.tocsr()
+    raise UsageError("of sparse tensors, only matrices in the COO, CSR or CSC layout can be read.")
 
 
 def checked_csr(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, shape: Any) -> sp.csr_matrix:
@@ -130,6 +132,7 @@ BY_NAME: dict[str, Any] = {
     "torch_geometric.data.data.DataEdgeAttr": _ignored,
     "torch_geometric.data.data.DataTensorAttr": _ignored,
     "torch_geometric.data.storage.GlobalStorage": _Fields,
+    "torch_geometric.data.storage.AttrType": lambda value: value,
     "torch_geometric.edge_index.EdgeIndex": _ignored,
     "torch_geometric.edge_index.SortOrder": _ignored,
     "torch_geometric.index.Index": _ignored,

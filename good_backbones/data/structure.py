@@ -72,3 +72,23 @@ def _triangles(adjacency: sp.csr_matrix) -> np.ndarray:
             if counts_top:
                 counts += np.asarray(closed.sum(axis=0)).ravel()
     return counts[np.argsort(order)]
+
+
+PROFILE_NOTE = (
+    "The nodes have no features, so they get five from the structure of the whole graph: the logarithm of the degree, "
+    "and its least, greatest, mean and spread among the neighbours."
+)
+
+
+def degree_profile(edge_index: np.ndarray, count: int) -> np.ndarray:
+    """The local degree profile of Cai and Wang (2018) on logarithms, which need no further scaling."""
+    node, neighbour = distinct_edges(edge_index, symmetric=True, loops=False)
+    degree = np.bincount(node, minlength=count)
+    profile, linked = np.zeros((count, 5)), degree > 0
+    profile[:, 0] = np.log1p(degree)
+    values, starts = profile[neighbour, 0], (np.cumsum(degree) - degree)[linked]
+    least, most, total = (reduce.reduceat(values, starts) for reduce in (np.minimum, np.maximum, np.add))
+    mean = total / degree[linked]
+    variance = np.add.reduceat((values - np.repeat(mean, degree[linked])) ** 2, starts) / degree[linked]
+    profile[linked, 1:] = np.column_stack([least, most, mean, np.sqrt(variance).round(9)])
+    return profile.astype(np.float32)

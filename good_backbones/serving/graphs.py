@@ -14,6 +14,7 @@ from ..config import IN_MEMORY, merge, resolve
 from ..data.checks import fingerprint
 from ..data.loading import load_dataset
 from ..data.other_graph import read_other_graph
+from ..data.own.options import listed
 from ..errors import UsageError
 from ..inference.problem import source_fingerprint
 from ..storage.datasets import read_dataset
@@ -79,8 +80,9 @@ class RunData:
             name = self.copy or (self.trained_on if isinstance(self.trained_on, str | os.PathLike) else self._name)
             target = self.record["config"]["dataset"].get("target")
             raise UsageError(
-                f"{name}{f' or {target}' * bool(target)} has changed since the run was trained, so its split and "
-                f"scores no longer apply. Train again, or give --dataset {target or name} to predict on a new graph."
+                f"{name}{f' or {target}' * bool(target)} has changed since the run was trained, or is read "
+                "differently by this release, so the run's split and scores no longer apply. "
+                f"Train again, or give --dataset {target or name} to predict on a new graph."
             )
         return data
 
@@ -98,4 +100,9 @@ class RunData:
             )
         places = {key: value for key, value in self.given.items() if key in _PLACES}
         section = merge(self.record["config"]["dataset"], places, {"dataset_name": name}, changes or {})
+        if "category_columns" in section:
+            # The first release read free text, vectors and other names for the split as categories.
+            trained = [one["column"] for one in self.record["encoding"].get("features", ()) if "categories" in one]
+            if trained and Path(name).is_dir():
+                section["category_columns"] = [*listed(section["category_columns"]), *trained]
         return load_dataset(resolve({"plugin": self.plugin, "dataset": section}), None if is_named else graph)

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, product
 from pathlib import Path
 
 import numpy as np
@@ -52,11 +52,17 @@ def twitch(
 
 
 def read_language(language: str, root: Path, offline: bool) -> NodeData:
-    folder, stem = root / "twitch", f"{language}/musae_{language}"
-    y = _labels(fetch_member(ARCHIVE, folder, f"{stem}_target.csv", offline))
-    edge_index = read_edges(fetch_member(ARCHIVE, folder, f"{stem}_edges.csv", offline), len(y))
-    features = f"{stem}.json" if (folder / f"{stem}.json").exists() else f"{stem}_features.json"
-    return NodeData(_features(fetch_member(ARCHIVE, folder, features, offline), len(y)), edge_index, y, name=language)
+    folder, short = root / "twitch", language[:2]
+
+    def file(*endings: str) -> Path:
+        """Other copies spell ENGB and PTBR as EN and PT."""
+        names = (f"{one}/musae_{other}{end}" for one, other, end in product(*[(language, short)] * 2, endings))
+        usual = f"{language}/musae_{language}{endings[-1]}"
+        return fetch_member(ARCHIVE, folder, next((one for one in names if (folder / one).exists()), usual), offline)
+
+    y = _labels(file("_target.csv"))
+    edge_index = read_edges(file("_edges.csv"), len(y))
+    return NodeData(_features(file(".json", "_features.json"), len(y)), edge_index, y, name=language)
 
 
 def _labels(path: Path) -> np.ndarray:

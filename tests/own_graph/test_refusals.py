@@ -64,7 +64,6 @@ CASES = {
     "open quote": ({"nodes": as_text(NODES).replace("n9,", '"n9,')}, "row 11: a quote"),
     "NUL": ({"nodes": as_text(NODES).replace("n9,", "n9\0,")}, "row 11: a cell holds a NUL"),
     "totals": ({"nodes": [*NODES, {**NODES[0], "id": "Total"}]}, "row 62 … totals"),
-    "no features": ({"nodes": [{"id": row["id"], "label": row["label"]} for row in NODES]}, "no column left"),
     "empty file": ({"nodes": "\n"}, "nodes.csv is empty"),
     "no nodes": ({"nodes": "id,label\n"}, "a header and no rows"),
     "no edges": ({"edges": "source,target\n"}, "a header and no edges"),
@@ -113,7 +112,7 @@ def test_refused(case):
         read(**arguments)
 
 
-def test_a_column_of_free_text_is_refused_before_the_edges_are_read():
+def test_a_column_of_names_is_refused():
     nodes = [{"id": row, "label": row % 2, "title": f"Title {row}"} for row in range(5000)]
     with pytest.raises(UsageError, match=r"5,000 different texts, and the limit is 1,000.*ignore_columns=title"):
         read(nodes, edges="")

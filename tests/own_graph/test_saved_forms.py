@@ -136,7 +136,6 @@ def test_file_names(suffix):
 
 
 def test_parquet_with_types_and_a_list_column(tmp_path):
-    pytest.importorskip("pyarrow")
     rows = [{**row, "vector_0": row["score"], "vector_1": row["price"]} for row in node_rows()]
     nodes = pd.read_csv(io.StringIO(as_text(node_rows())), keep_default_na=False, parse_dates=["day"])
     nodes["vector"] = nodes[["score", "price"]].to_numpy().tolist()

@@ -1,38 +1,42 @@
-"""A graph that is arrays already: an .npz or .pt file, or an object in memory."""
+"""A graph that is arrays already: an .npz, .pt or .mat file, or an object in memory."""
 
-import zlib
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
-from numpy.lib.npyio import NpzFile
 
 from ...api.dataset import UNLABELLED, Dataset, NodeData
-from ...errors import UsageError
+from ...errors import UsageError, first_few
 from ..checks import check_graph
 from ..edges import RepeatedEdges, merge_edges
-from ..npz import read_npz
+from ..fields import dataset_from_fields
+from ..npz import NOTES, dataset_from_npz, npz_fields
 from ..pickles import load_torch_file
-from ..pyg import dataset_from_pyg
+from ..pyg import pyg_fields
 from ..shifts import is_missing
+from .array_names import Arrays, standard_names
 from .edges import CONFLICT_REMEDY
 from .labels import MAX_CLASSES
 from .options import Shift
-from .splitting import check_shift, split_by_options
+from .splitting import check_shift, split_by_options, without_missing_domain
+
+_CHOSEN = "chosen"
+"""In `Dataset.info` until the split: --split_seed has chosen among the file's splits."""
 
 
 def name_of(source: Any) -> str:
     return str(source) if isinstance(source, Path) else "the graph passed in Python"
 
 
-def read_arrays(source: Any, directed: bool | None, repeated: RepeatedEdges | None, needs_labels: bool) -> Dataset:
+def read_arrays(
+    source: Any, directed: bool | None, repeated: RepeatedEdges | None, needs_labels: bool, shift: Shift | None = None
+) -> Dataset:
     """Features stay as they are, and so do edges unless an option says otherwise."""
     where = name_of(source)
-    dataset = _load(source, where, needs_labels)
+    dataset = _load(source, where, needs_labels, shift or Shift())
     for graph in dataset.graphs:
         check_graph(graph, graph.x.shape[-1], where)
     if directed is not False and repeated is None:
@@ -44,21 +48,26 @@ def read_arrays(source: Any, directed: bool | None, repeated: RepeatedEdges | No
 
 
 def split_arrays(dataset: Dataset, shift: Shift, where: str) -> Dataset:
-    has_own_split = any(graph.masks for graph in dataset.graphs)
-    check_shift(shift, has_own_split)
+    has_own_split, info = any(graph.masks for graph in dataset.graphs), {"split": "given", **dataset.info}
+    check_shift(replace(shift, split_seed=0) if info.pop(_CHOSEN, False) else shift, has_own_split)
     graph = dataset.graphs[0]
-    if (values := graph.columns.get(shift.domain or "")) is not None and (
-        without := np.flatnonzero(is_missing(values) & (graph.y != UNLABELLED))
-    ).size:
-        raise UsageError(f"{where}: node {without[0]} has a label and no '{shift.domain}'. Give it one.")
-    dataset = split_by_options(replace(dataset, info={"split": "given", **dataset.info}), shift, where)
+    if (values := graph.columns.get(shift.domain or "")) is not None:
+        if (
+            without := np.flatnonzero(is_missing(values) & (graph.y != UNLABELLED))
+        ).size > 0 and not shift.skip_missing_domain:
+            raise UsageError(
+                f"{where}: node {without[0]} has a label and no '{shift.domain}' ({len(without):,} in all). "
+                "Give it one, or leave such nodes out with --set dataset.skip_missing_domain=true."
+            )
+        dataset = without_missing_domain(dataset, is_missing(values), shift)
+    dataset = split_by_options(replace(dataset, info=info), shift, where)
     if shift.shift_type is None and not has_own_split and graph.env_id is not None:
         (split,) = dataset.graphs
         return replace(dataset, graphs=(replace(split, env_id=np.where(split.masks["train"], graph.env_id, -1)),))
     return dataset
 
 
-def _load(source: Any, where: str, needs_labels: bool) -> Dataset:
+def _load(source: Any, where: str, needs_labels: bool, shift: Shift) -> Dataset:
     if isinstance(source, Dataset):
         return source
     if isinstance(source, NodeData):
@@ -67,37 +76,54 @@ def _load(source: Any, where: str, needs_labels: bool) -> Dataset:
                 f"{where}: y holds {largest}, and there are {source.num_nodes} nodes. Number the classes from 0."
             )
         return Dataset.of(source)
-    if isinstance(source, Path) and source.suffix.lower() == ".npz":
-        if needs_labels or (fields := _unlabelled_npz(source)) is None:
-            return read_npz(source)
-        source = fields
-    elif isinstance(source, Path):
-        if source.suffix.lower() not in (".pt", ".pth"):
-            raise UsageError(
-                f"{source} is not a graph. Give an .npz file, a .pt file, or the folder with nodes.csv and edges.csv."
-            )
-        source = load_torch_file(source)
-    return dataset_from_pyg(source if needs_labels else _with_labels(source), where)
+    seed = shift.split_seed if needs_labels and shift.shift_type is None else None
+    rename = partial(standard_names, needs_labels=needs_labels, with_split=seed is not None)
+    suffix = source.suffix.lower() if isinstance(source, Path) else None
+    if suffix == ".npz":
+        if NOTES in (fields := npz_fields(source, rename)):
+            return dataset_from_npz(fields, source)
+    elif suffix == ".mat":
+        fields = _matlab_fields(source)
+    elif suffix in (None, ".pt", ".pth"):
+        fields = pyg_fields(load_torch_file(source) if suffix else source, where)
+    else:
+        raise UsageError(
+            f"{source} is not a graph. Give the folder with nodes.csv and edges.csv, or a file that ends in .npz, .pt, "
+            ".mat, .xlsx, .graphml, .gexf or .gml."
+        )
+    fields = {name: value for name, value in fields.items() if value is not None}
+    arrays = Arrays(fields, rename(fields), where, from_one=suffix == ".mat")
+    arrays.labels(needs_labels)
+    arrays.edges()
+    is_chosen = arrays.split(arrays.features(), seed)
+    unused = [name for name in arrays.unused() if name != shift.domain]
+    arrays.fields.pop("edge_attr", None)
+    dataset = dataset_from_fields(arrays.fields, where, shifted=True)
+    if unused := [name for name in unused if needs_labels or name not in dataset.graphs[0].columns]:
+        hint = " One weight per edge can be given as edge_weight." * any(
+            "edge" in one or "weight" in one for one in unused
+        )
+        arrays.notes.append(f"In {Path(where).name}, not used: {first_few(unused, 10)}.{hint}")
+    return replace(dataset, info={**dataset.info, **({_CHOSEN: True} if is_chosen else {})}, notes=tuple(arrays.notes))
 
 
-def _unlabelled_npz(path: Path) -> dict[str, np.ndarray] | None:
-    """None for any other file, whose faults `read_npz` explains."""
-    with (
-        suppress(OSError, ValueError, EOFError, BadZipFile, zlib.error),
-        path.open("rb") as file,
-        NpzFile(file) as archive,
-    ):
-        if "x" in archive and not {"y", "labels"} & set(archive):
-            return {name: archive[name] for name in ("x", "edge_index", "edge_weight", "node_ids") if name in archive}
-    return None
+def _matlab_fields(path: Path) -> Mapping[str, Any]:
+    from scipy.io import loadmat
 
-
-def _with_labels(data: Any) -> Any:
-    """A graph to predict on may come without `y`."""
-    fields = data.to_dict() if hasattr(data, "to_dict") else data
-    if isinstance(fields, Mapping) and fields.get("y") is None and hasattr(fields.get("x"), "shape"):
-        return {**fields, "y": np.full(fields["x"].shape[:1], UNLABELLED)}
-    return data
+    try:
+        fields = loadmat(path, simplify_cells=True)
+    except NotImplementedError as error:
+        raise UsageError(f"{path} is in MATLAB's format 7.3. Save it with the option '-v7'.") from error
+    except Exception as error:  # a damaged file can raise anything
+        raise UsageError(f"{path} is damaged, cut short or not a MATLAB file ({error}). Replace it.") from error
+    fields = {name: value for name, value in fields.items() if not name.startswith("__")}
+    if len(fields) == 1 and isinstance(inner := next(iter(fields.values())), dict):  # one struct
+        fields = inner
+    # Rows of text are padded to one length.
+    return {
+        name: np.char.strip(one) if getattr(one, "dtype", np.dtype(int)).kind == "U" else one
+        for name, one in fields.items()
+    }
 
 
 def _with_distinct_edges(graph: NodeData, directed: bool, repeated: RepeatedEdges | None, where: str) -> NodeData:

@@ -15,7 +15,8 @@ MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "non
 BOOLEANS = frozenset({"true", "false"})
 PLAIN_NUMBER = re.compile(r"[-+]?\d{1,30}(\.\d+)?")
 
-_WHOLE_WITH_POINT = re.compile(r"([-+]?\d+)[.,]0{1,2}")
+_WHOLE_WITH_POINT = re.compile(r"([-+]?\d+)[.,](0{1,2}|0{4,})")  # 1.000 may be a thousand
+_WITH_EXPONENT = re.compile(r"-?\d\.\d{15,}e\+[01]\d")
 
 
 def is_missing(text: str) -> bool:
@@ -28,7 +29,9 @@ def loose_key(text: str) -> str:
 
 
 def without_point(text: str) -> str:
-    """3.0 as 3. pandas writes whole numbers so once a column has a gap."""
+    """3.0 as 3. pandas writes whole numbers so once a column has a gap, and NumPy with an exponent."""
+    if _WITH_EXPONENT.fullmatch(text) and float(text).is_integer():
+        return str(int(float(text)))
     match = _WHOLE_WITH_POINT.fullmatch(text)
     return match[1] if match else text
 
@@ -58,6 +61,9 @@ class Distinct:
     def count(self, chosen: np.ndarray) -> int:
         return int(chosen[self.codes].sum())
 
+    def where(self, chosen: np.ndarray) -> np.ndarray:
+        return np.flatnonzero(chosen[self.codes])
+
     def first(self, chosen: np.ndarray) -> tuple[int, str]:
         """The position and the text of the first row with one of the `chosen` texts."""
         position = int(chosen[self.codes].argmax())
@@ -68,8 +74,7 @@ class Distinct:
         readable = ~np.isnan(readings).all(axis=0)
         stray = ~readable & ~self.missing
         if stray.any() and (required or self.count(readable) >= self.count(stray) or readable.sum() > stray.sum()):
-            position, text = self.first(stray)
-            raise table.error(position, column, f"{quoted(text)} {fault}")
+            raise table.error(self.where(stray), column, f"{quoted(self.first(stray)[1])} {fault}")
         return not stray.any()
 
     def renamed(self, names: list[str]) -> "Distinct":
@@ -90,14 +95,17 @@ def as_categories(table: Table, column: Column, distinct: Distinct, similar: Sim
     distinct = distinct.renamed(names)
     counts = np.bincount(distinct.codes + 1, minlength=len(distinct.texts) + 1)[1:]
     usual: dict[str, str] = {}
+    near: dict[int, str] = {}
     for code in np.argsort(-counts, kind="stable"):
         text = distinct.texts[code]
         other = usual.setdefault(loose_key(text), text)
         if other != text and similar is None and text.casefold() not in BOOLEANS:
-            raise table.error(
-                int((distinct.codes == code).argmax()),
-                column,
-                f"{quoted(text)} is nearly {quoted(other)}, which other rows have. Correct it, or give "
-                "--set dataset.similar_values=merge if they are the same, or keep if they differ.",
-            )
+            near[code] = other
+    if near:
+        rows = np.flatnonzero(np.isin(distinct.codes, list(near)))
+        text, other = distinct.texts[distinct.codes[rows[0]]], near[distinct.codes[rows[0]]]
+        cause = f"{quoted(text)} is nearly {quoted(other)}, which other rows have. Correct it, or give --set"
+        raise table.error(
+            rows, column, f"{cause} dataset.similar_values=merge if they are the same, or keep if they differ."
+        )
     return distinct.renamed([*(usual[loose_key(text)] for text in distinct.texts), ""])

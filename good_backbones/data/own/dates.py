@@ -19,7 +19,8 @@ _FORMS = (("%d-%m-%Y", "%d-%m-%y"), ("%m-%d-%Y", "%m-%d-%y"), ("%y-%m-%d",))
 """For each of `ORDERS`. Left to guess, pandas would swap day and month row by row, and take "May" for a date."""
 _DATE = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]*\s+)?(?!(?:\d\.\d\d?|\d\d\.\d)\.\d\d\b)"  # 1.2.24 is a version
-    r"(?P<day>\d{4} ?[-/.年][-/. \d月日]+?|\d\d?([-/.]) ?\d\d?\2 ?\d+|\d\d?[-/]\d{4}|[-/. \w]{0,5}?[a-z]{3}[-/., \w]+?\d)"
+    r"(?P<day>\d{4} ?[-/.年][-/. \d月日]+?|\d\d?([-/.]) ?\d\d?\2 ?\d+|\d\d?[-/]\d{4}"
+    r"|[-/. \w]{0,5}?[a-z]{3}[-/., \w]+?\d)"
     r"(?:[t\s,]+(?P<time>\d\d?:\d\d[\d:.]*\s*(?:[ap]m)?)\s*(?:z|utc|gmt)?(?P<zone>[+-][\d:]+)?)?"
 )
 

@@ -16,7 +16,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
-from ...errors import UsageError
+from ...errors import UsageError, first_few
+from .faults import report
 from .table import Column, Table, by_key, clean, cleaned
 from .text_encodings import read_utf8
 
@@ -31,6 +32,8 @@ class Header:
     separator: str
     names: Sequence[str]
     rows_above_data: int
+    is_comment: bool = False
+    note: str = ""
 
     @property
     def width(self) -> int:
@@ -63,15 +66,16 @@ def parse_delimited(path: Path, content: bytes, find_header: FindHeader) -> Tabl
         filled = reduce(pc.or_, (pc.not_equal(column, "") for column in cells)).to_numpy()
         cells, numbers = [column.filter(filled) for column in cells], numbers[filled]
     columns = _named(path, list(map(Column, header.names, cells)))
-    return Table(path, by_key(path, columns), numbers, header.separator)
+    return Table(path, by_key(path, columns), numbers, header.separator, notes=[header.note] * bool(header.note))
 
 
 def _as_header(line: str, number: int) -> Header:
+    is_comment, line = bool(re.match(r"[#%](?![,;|\t])", line)), re.sub(r"^[#%]+ +", "", line)
     with suppress(csv.Error):
         separator = _separator(re.sub(r'[^\t;,| "]+', "a", line.rstrip("\r\n")))
         names = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        return Header(separator, list(map(clean, names)), number)
-    return Header(",", [clean(line).strip('"')], number)
+        return Header(separator, list(map(clean, names)), number, is_comment)
+    return Header(",", [clean(line).strip('"')], number, is_comment)
 
 
 @lru_cache
@@ -97,22 +101,28 @@ def _regular(path: Path, body: bytes, header: Header) -> bytes:
     width, number = header.width, header.rows_above_data
     lines, result = io.TextIOWrapper(io.BytesIO(body), "utf-8", newline=""), io.BytesIO()
     text = io.TextIOWrapper(result, "utf-8", newline="", write_through=True)
-    writer = csv.writer(text, delimiter=header.separator)
+    writer, uneven = csv.writer(text, delimiter=header.separator), []
     try:
         for row in csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True):
             number += 1
-            if len(row) < width and not "".join(row).strip().strip("\x1a"):
+            if len(row) < width or "".join(row[width:]).strip():
+                if "".join(row).strip().strip("\x1a") and not re.match(r"[#%]+(\s|$)", row[0]):
+                    uneven.append((number, len(row)))
                 row = []
-            elif len(row) < width or "".join(row[width:]).strip():
-                fix = (
-                    "Keep the separators of empty cells" if len(row) < width else "Quote cells that hold the separator"
-                )
-                cause = f"the header has {width} columns and this row has {len(row)}."
-                raise UsageError(f"{path}, row {number}: {cause} {fix}, and remove rows that are not data.")
             writer.writerow(row and row[:width] + [""] * (len(header.names) - width))
     except csv.Error as error:
         raise UsageError(f"{path}, row {number + 1}: a quote is misplaced or left open ({error}).") from error
+    finally:
+        _report_uneven(path, uneven, width)
     return result.getvalue()
+
+
+def _report_uneven(path: Path, uneven: list[tuple[int, int]], width: int) -> None:
+    if uneven:
+        (number, size), others = uneven[0], first_few([f"row {number}" for number, _ in uneven[1:]], 5)
+        remedy = "Keep the separators of empty cells" if size < width else "Quote cells that hold the separator"
+        cause = f"the header has {width} columns and this row has {size}. {remedy}, and remove rows that are not data."
+        report(UsageError(f"{path}, row {number}: {cause}" + f" Also {others}." * bool(others)))
 
 
 def _named(path: Path, columns: list[Column]) -> list[Column]:

@@ -1,56 +1,66 @@
 """The edge table as node indices, each edge once and in order."""
 
-import logging
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from ...errors import UsageError
+from ...errors import UsageError, first_few
 from ..edges import Edges, RepeatedEdges, merge_edges
 from .cells import loose_key
+from .ends import end_columns
+from .faults import report
+from .names import WEIGHTS
 from .nodes import Nodes
 from .numbers import NumberReader
 from .table import Column, Table, quoted
-
-log = logging.getLogger(__name__)
 
 CONFLICT_REMEDY = "Give --set dataset.repeated_edges=sum, mean or max, or dataset.directed=true if direction matters."
 
 
 def read_edges(table: Table, nodes: Nodes, directed: bool, repeated: RepeatedEdges | None, weighted: bool) -> Edges:
-    ends = _end_columns(table)
-    weight_column = table.columns.get("weight") if weighted else None
-    unused = [column.name for key, column in table.columns.items() if column not in ends and key != "weight"]
-    if unused:
-        message = "%s: edges go from '%s' to '%s', and weights would be in 'weight'. Not used: %s."
-        log.warning(message, table.path, ends[0].name, ends[1].name, ", ".join(unused[:10]))
-    source, target = (_indices(table, column, nodes) for column in ends)
-    weight = None if weight_column is None else _weights(table, weight_column, nodes)
+    return look_up_edges(table, nodes, directed, repeated, weighted)()
+
+
+def look_up_edges(
+    table: Table, nodes: Nodes, directed: bool, repeated: RepeatedEdges | None, weighted: bool
+) -> Callable[[], Edges]:
+    """The result merges the edges. That takes the most memory, so it does not hold on to the table's text."""
+    given = nodes.options.weight_column
+    weights = table.column(given, "See dataset.weight_column.") if given else table.find(*WEIGHTS)
+    ends = end_columns(table, nodes, weights)
+    _note_unused(table, nodes, ends, weights, weighted, directed)
+    with ThreadPoolExecutor(2) as pool:
+        source, target = pool.map(nodes.find, ends)
+    for column, indices in zip(ends, (source, target), strict=True):
+        if (unknown := np.flatnonzero(indices < 0)).size:
+            report(table.error(unknown, column, _unknown(column.cell(unknown[0]), nodes)))
+    weight = _weights(table, weights, nodes) if weights and weighted else None
+    if len(table) and min(source.min(), target.min()) < 0:
+        source, target, weight = source[:0], target[:0], None
+    rows = replace(table, columns={})
 
     def conflict(first: int, second: int) -> UsageError:
         pair = " and ".join(quoted(nodes.ids[end[second]]) for end in (source, target))
-        cause = f"the edge between {pair} is repeated from row {table.rows[first]} with another weight."
-        return table.error(second, weight_column, f"{cause} {CONFLICT_REMEDY}")
+        cause = f"the edge between {pair} is repeated from {rows.place(first)} with another weight."
+        return rows.error(second, weights, f"{cause} {CONFLICT_REMEDY}")
 
-    return merge_edges(source, target, weight, len(nodes), directed, repeated, conflict)
-
-
-def _end_columns(table: Table) -> list[Column]:
-    if {"source", "target"} <= table.columns.keys():
-        return [table.columns["source"], table.columns["target"]]
-    keys = list(table.columns)[:2]
-    misplaced = any(key in table.columns and key not in keys[at:][:1] for at, key in enumerate(("source", "target")))
-    may_be_edge_id = "id" in keys and len(table.columns.keys() - {"weight"}) > 2
-    if len(keys) < 2 or misplaced or may_be_edge_id or "weight" in keys:
-        names = ", ".join(column.name for column in table.columns.values())
-        raise UsageError(f"{table.path}: cannot tell the ends of an edge among {names}. Name them source and target.")
-    return [table.columns[key] for key in keys]
+    return partial(merge_edges, source, target, weight, len(nodes), directed, repeated, conflict)
 
 
-def _indices(table: Table, column: Column, nodes: Nodes) -> np.ndarray:
-    indices = nodes.find(column)
-    if (unknown := np.flatnonzero(indices < 0)).size:
-        raise table.error(unknown[0], column, _unknown(column.cell(unknown[0]), nodes))
-    return indices
+def _note_unused(
+    table: Table, nodes: Nodes, ends: list[Column], weights: Column | None, weighted: bool, directed: bool
+) -> None:
+    used = [*ends, weights] if weighted else ends
+    nodes.table.notes.extend(table.notes)
+    if unused := [column for column in table.columns.values() if column not in used and not column.is_empty()]:
+        note = f"In {table.path.name}, edges go from '{ends[0].name}' to '{ends[1].name}'. Not used: "
+        note += f"{first_few([column.name for column in unused], 10)}."
+        note += " dataset.weight_column names a column of weights." * (weighted and weights is None)
+        is_directed = any(column.cell(0).casefold() == "directed" for column in unused)  # Gephi's Type
+        nodes.table.notes.append(note + " dataset.directed=true keeps their direction." * (is_directed > directed))
 
 
 def _unknown(text: str, nodes: Nodes) -> str:
@@ -67,7 +77,7 @@ def _weights(table: Table, column: Column, nodes: Nodes) -> np.ndarray:
     assert weight is not None
     if (bad := np.flatnonzero(~(weight >= 0))).size:
         fault = "missing" if np.isnan(weight[bad[0]]) else "negative"
-        raise table.error(bad[0], column, f"the weight is {fault}. Give every edge a weight of 0 or more.")
+        raise table.error(bad, column, f"the weight is {fault}. Give every edge a weight of 0 or more.")
     return weight
 
 

@@ -6,12 +6,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import scipy.sparse as sp
 
+from ...errors import UsageError
 from ..columns import Feature, rescale, signed_log
 from ..columns import source_columns as source_columns
 from ..outliers import LARGEST_VALUE
 from .cells import loose_key, without_point
 from .nodes import Nodes, Values
 from .table import quoted
+from .texts import describe_text, encode_text
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +22,21 @@ MOSTLY_ZERO = 0.85
 HEAVY_TAIL = 100
 """A column whose largest value is this many times the typical one is put on a logarithmic scale."""
 _DENSE_CATEGORIES = 64
+
+
+def describe_all(nodes: Nodes, columns: Mapping[str, Values], train: np.ndarray) -> list[Feature]:
+    options = nodes.options
+    if options.text_model and options.max_words:
+        raise UsageError("dataset.max_words applies to TF-IDF, and not to dataset.text_model. Leave one out.")
+    if (options.text_model or options.max_words) and not any(column.kind == "text" for column in columns.values()):
+        option = "text_model" if options.text_model else "max_words"
+        raise UsageError(f"dataset.{option} applies to free text, and none was found. Name it in dataset.text_columns.")
+    return [
+        describe_text(name, column.values[train], options)
+        if column.kind == "text"
+        else describe(name, column, train, options.scale_features is not False)
+        for name, column in columns.items()
+    ]
 
 
 def describe(name: str, column: Values, train: np.ndarray, scaled: bool) -> Feature:
@@ -51,26 +68,31 @@ def refuse_missing(nodes: Nodes, name: str, column: Values, can_ignore: bool) ->
 
 
 def encode(nodes: Nodes, features: Sequence[Feature], columns: Mapping[str, Values]) -> np.ndarray | sp.csr_matrix:
-    """The numbers and dates, and after them one feature for each category."""
-    numeric = [feature for feature in features if feature["kind"] != "category"]
+    """The numbers and dates, then the features of texts, and then one feature for each category."""
+    numeric = [feature for feature in features if feature["kind"] in ("number", "date")]
     categorical = [feature for feature in features if feature["kind"] == "category"]
-    dense = np.empty((len(nodes), len(numeric)), np.float32)
+    dense = np.empty((len(nodes), len(numeric)), np.float32, "F")
     for index, feature in enumerate(numeric):
         values = columns[feature["column"]].values
         values = np.where(np.isnan(values), feature["fills"].get(nodes.options.fill_missing, np.nan), values)
         dense[:, index] = _within_float32(nodes, feature, values)
     dense += 0  # -0.0 and 0.0 must give the same fingerprint
-    blocks = [_one_hot(nodes, feature, columns[feature["column"]]) for feature in categorical]
-    if sum(block.shape[1] for block in blocks) > max(_DENSE_CATEGORIES, len(numeric)):
-        return sp.hstack([sp.csr_matrix(dense), *blocks], format="csr", dtype=np.float32)
-    return np.hstack([dense, *(block.toarray() for block in blocks)]) if blocks else dense
+    texts = [feature for feature in features if feature["kind"] == "text"]
+    blocks = [dense, *(encode_text(one, columns[one["column"]].values, nodes.options.offline) for one in texts)]
+    blocks += [_one_hot(nodes, feature, columns[feature["column"]]) for feature in categorical]
+    sparse, total = (sum(one.shape[1] for one in blocks if sp.issparse(one) or both) for both in (False, True))
+    if sparse > max(_DENSE_CATEGORIES, total - sparse):
+        return sp.hstack(list(map(sp.csr_matrix, blocks)), format="csr", dtype=np.float32)
+    blocks = [block.toarray() if sp.issparse(block) else block for block in blocks]
+    return np.concatenate(blocks, axis=1, out=np.empty((len(nodes), total), np.float32))
 
 
 def row_sums(columns: Mapping[str, Values], count: int) -> np.ndarray:
     """The domain `word`: the sum of a node's features before scaling."""
     total = np.zeros(count)
     for column in columns.values():
-        total += ~column.missing if column.kind == "category" else np.where(column.missing, 0, column.values)
+        values = [len(text.split()) for text in column.values] if column.kind == "text" else column.values
+        total += np.where(column.missing, 0, 1 if column.kind == "category" else values)
     return total
 
 

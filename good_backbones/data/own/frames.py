@@ -1,6 +1,7 @@
-"""Tables whose columns have types: Parquet files, DataFrames and NetworkX graphs."""
+"""Tables whose columns have types: Parquet files and DataFrames."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,57 +11,75 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...errors import UsageError
-from .table import Column, Table, by_key, clean, cleaned, mapped, name_key
-
-
-def is_frames(source: Any) -> bool:
-    is_pair = isinstance(source, tuple | list) and len(source) == 2
-    return hasattr(source, "is_multigraph") or (is_pair and all(isinstance(one, pd.DataFrame) for one in source))
-
-
-def tables_of(source: Any, id_column: str | None) -> tuple[Table, Table]:
-    if hasattr(source, "is_multigraph"):
-        nodes = pd.DataFrame([{**values, "id": str(node)} for node, values in source.nodes(data=True)])
-        edges = [{**values, "source": str(one), "target": str(other)} for one, other, values in source.edges(data=True)]
-        source = nodes, pd.DataFrame(edges or {"source": [], "target": []})
-    nodes, edges = source
-    if name_key(id_column or "id") not in [name_key(str(name)) for name in nodes]:
-        nodes = nodes.reset_index(names=nodes.index.name if id_column else "id")
-    return _table(Path("nodes"), pa.table(nodes)), _table(Path("edges"), pa.table(edges))
+from .names import IDS, bare_key, clean, name_key
+from .table import Column, Table, by_key, cleaned, mapped
 
 
 def read_parquet(path: Path) -> Table:
     from pyarrow.parquet import ParquetFile
 
     try:
-        return _table(path, ParquetFile(path).read())
+        table = ParquetFile(path).read()
     except (OSError, pa.ArrowException) as error:
         raise UsageError(f"Cannot read {path}: {error}") from error
-
-
-def _table(path: Path, table: pa.Table) -> Table:
     named = [pair for pair in zip(table.column_names, table.columns, strict=True) if not pair[0].startswith("__index_")]
-    columns = [column for name, values in named for column in _columns(path, clean(name), values)]
-    return Table(path, by_key(path, columns), np.arange(1, table.num_rows + 1, dtype=np.int32))
+    return _table(path, named, np.arange(1, table.num_rows + 1, dtype=np.int32))
 
 
-def _columns(path: Path, name: str, values: pa.ChunkedArray) -> Iterator[Column]:
+def frame_as_table(path: Path, frame: pd.DataFrame, unit: str = "row") -> Table:
+    """A named index counts as columns. Messages give a row by its index."""
+    levels = [name for name in frame.index.names if name is not None and name not in frame]
+    named = [*((name, frame.index.get_level_values(name)) for name in levels), *frame.items()]
+    named = [(str(name), _as_arrow(values)) for name, values in named if name != "Unnamed: 0"]
+    return _table(path, named, frame.index.to_numpy(), unit)
+
+
+def with_ids(nodes: pd.DataFrame, id_column: str | None) -> pd.DataFrame:
+    """The index holds the ids unless a column does, or may."""
+    wanted = {name_key(id_column)} if id_column else set(IDS)
+    keys = {key(str(name)) for name in (*nodes.index.names, *nodes) for key in (name_key, bare_key)}
+    is_row_number = nodes.index.name is None and pd.api.types.is_integer_dtype(nodes.index)
+    may_be_ids = any(key.endswith("id") or key in ("node", "name", "key", "index", "unnamed:_0") for key in keys)
+    if id_column or wanted & keys or nodes.index.nlevels > 1 or (is_row_number and may_be_ids):
+        return nodes
+    return nodes.rename_axis("id")
+
+
+def _as_arrow(values: pd.Series | pd.Index) -> pa.ChunkedArray:
+    if isinstance(values.dtype, pd.CategoricalDtype | pd.SparseDtype):
+        values = pd.Series(np.asarray(values))
+    if values.dtype == object:  # of tensors, arrays and NumPy's scalars
+        values = pd.Series([cell.tolist() if hasattr(cell, "tolist") else cell for cell in values], dtype=object)
+    with suppress(pa.ArrowException, OverflowError):
+        array = pa.array(values, from_pandas=True)
+        if not isinstance(array.type, pa.BaseExtensionType):
+            return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
+    return pa.chunked_array([[None if pd.isna(cell) is True else str(cell) for cell in values]], pa.string())
+
+
+def _table(path: Path, named: list[tuple[str, pa.ChunkedArray]], rows: np.ndarray, unit: str = "row") -> Table:
+    records = [name for name, values in named if pa.types.is_struct(values.type) or pa.types.is_map(values.type)]
+    columns = [column for name, values in named if name not in records for column in _columns(clean(name), values)]
+    notes = [f"In {path.name}, '{name}' holds records and is not used. Flatten it to use it." for name in records]
+    return Table(path, by_key(path, columns), rows, unit=unit, notes=notes)
+
+
+def _columns(name: str, values: pa.ChunkedArray, part_of: str = "") -> Iterator[Column]:
     kind, types = values.type, pa.types
     if types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind):
-        lengths = pc.list_value_length(values).fill_null(0).to_numpy()
-        if (odd := np.flatnonzero(lengths != lengths[:1])).size:
-            cause = f"the list has {lengths[odd[0]]} values, and that of row 1 has {lengths[0]}."
-            raise UsageError(f"{path}, row {odd[0] + 1}, column '{name}': {cause}")
-        for index in range(lengths.max(initial=0)):
-            yield from _columns(path, f"{name}_{index}", pc.list_element(values, index))
-    elif types.is_nested(kind):
-        raise UsageError(f"{path}, column '{name}': values of the type {kind} cannot be read. Flatten or remove it.")
-    elif types.is_floating(kind):
-        yield Column(name, numbers=values.to_numpy())
-    elif types.is_string(kind) or types.is_large_string(kind) or types.is_integer(kind):
-        yield Column(name, cleaned(values.cast(pa.string()).fill_null("")))
+        lengths = np.unique(pc.list_value_length(values).drop_null())
+        if len(lengths) == 1:
+            for index in range(lengths[0]):
+                yield from _columns(f"{name}_{index}", pc.list_element(values, index), part_of or name)
+            return
+    if types.is_floating(kind) or (types.is_integer(kind) and not values.null_count):
+        yield Column(name, numbers=values.to_numpy(), part_of=part_of)
+    elif types.is_string(kind) or types.is_large_string(kind):
+        yield Column(name, cleaned(values.fill_null("")), part_of=part_of)
+    elif types.is_nested(kind) or types.is_null(kind):
+        yield Column(name, pa.chunked_array([list(map(_text, values.to_pylist()))], pa.string()), part_of=part_of)
     else:
-        yield Column(name, mapped(values.cast(getattr(kind, "value_type", kind)), _text))
+        yield Column(name, mapped(values.cast(getattr(kind, "value_type", kind)), _text), part_of=part_of)
 
 
 def _text(value: Any) -> str:

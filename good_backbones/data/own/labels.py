@@ -1,6 +1,8 @@
 """Labels, splits and environments from the node table."""
 
 import logging
+import re
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +11,7 @@ from ...api.dataset import SPLITS, UNLABELLED, NodeData
 from ...errors import UsageError, suggestion
 from ..inductive import SPLIT_COLUMN
 from .cells import BOOLEANS, PLAIN_NUMBER, Distinct, is_missing, without_point
+from .names import LABELS, SPLIT_NAMES, full_split_names
 from .nodes import Nodes, Values
 from .options import listed
 from .table import Column, name_key, quoted
@@ -17,12 +20,20 @@ log = logging.getLogger(__name__)
 
 MAX_CLASSES = 10_000
 _NOT_CLASSES = "Labels must be classes: group them, or name another column with --label_column."
-_SPLIT_NAMES = {
-    **{split: split for split in SPLITS},
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
+
+
+def find_labels(nodes: Nodes, free: Mapping[str, Column], required: bool) -> Column | None:
+    """The column that the option names, or else the one of `free` that has a usual name for labels."""
+    table, given = nodes.table, nodes.options.label_column
+    if (column := table.find(given or "label")) is None and not given:
+        column = replace(table, columns=dict(free)).find(*LABELS)
+        if column is not None and any(re.fullmatch(r"[-+]?\d*\.\d*[1-9]\d*", cell) for cell in column.cells()[:100]):
+            column = None  # a coordinate
+        if column is not None:
+            log.info("%s: the labels are taken from the column '%s'.", table.path, column.name)
+    if column is None and required:
+        return table.column(given or "label", "Name the column of labels with --label_column.")
+    return column
 
 
 def read_labels(nodes: Nodes, column: Column) -> Values:
@@ -47,7 +58,7 @@ def check_classes(nodes: Nodes, column: Column, labels: Values) -> None:
     if classes < 2:
         found = f"every label is {quoted(labels.categories[0])}" if classes else "no node has a label"
         raise UsageError(f"{where}: {found}, and training needs two classes or more.")
-    if classes > max(labelled // 2, 50):
+    if classes > max(labelled // 2, 50) or classes == labelled > 10:
         raise UsageError(f"{where}: {labelled:,} nodes have {classes:,} different labels. {_NOT_CLASSES}")
     if (alone := np.flatnonzero(np.bincount(labels.values[~labels.missing]) == 1)).size:
         log.warning("%s: only one node has the label %s. Is it misspelt?", where, quoted(labels.categories[alone[0]]))
@@ -55,17 +66,16 @@ def check_classes(nodes: Nodes, column: Column, labels: Values) -> None:
 
 def with_own_split(graph: NodeData, nodes: Nodes, column: Column) -> NodeData:
     distinct = Distinct.of(column)
-    names = np.array(["" if is_missing(text) else _SPLIT_NAMES.get(name_key(text), "?") for text in distinct.texts])
+    names = np.array(["" if is_missing(text) else SPLIT_NAMES.get(name_key(text), "?") for text in distinct.texts])
     if (names == "?").any():
         position, text = distinct.first(names == "?")
         hint = suggestion(text, ["val", "test", *SPLITS])
-        raise nodes.table.error(position, column, f"{quoted(text)} is not the name of a split. {hint}")
-    # As in GOOD, plain val and test are the OOD sets where there are ID sets beside them.
-    prefix = "ood_" if {"id_val", "id_test"} & set(names) else "id_"
-    if {"val", "test"} & set(names) and {prefix + "val", prefix + "test"} & set(names):
+        cause = f"{quoted(text)} is not the name of a split. {hint}"
+        raise nodes.table.error(distinct.where(names == "?"), column, cause)
+    splits = np.array(full_split_names(names.tolist()))
+    if {name[:3] for name in splits[names != splits]} & {name[:3] for name in names}:
         position, text = distinct.first(np.isin(names, ["val", "test"]))
         raise nodes.table.error(position, column, f"{quoted(text)} could be ID or OOD. Put id_ or ood_ before it.")
-    splits = np.array([prefix + name if name in ("val", "test") else name for name in names])
     codes, labelled = distinct.codes[nodes.positions], graph.y != UNLABELLED
     if left_out := int(((splits != "")[codes] & ~labelled).sum()):
         log.warning("%s: %d nodes have a split and no label, so they are not scored.", nodes.table.path, left_out)

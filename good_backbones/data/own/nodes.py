@@ -11,10 +11,13 @@ import pyarrow.compute as pc
 from ...errors import UsageError
 from .cells import Distinct, as_categories, without_point
 from .dates import read_dates
-from .folder import ID_REMEDY
+from .faults import report
+from .headers import ID_REMEDY
+from .names import IDS
 from .numbers import NumberReader
 from .options import TableOptions
 from .table import Column, Table, mapped, name_key, quoted
+from .texts import is_prose
 
 log = logging.getLogger(__name__)
 
@@ -26,13 +29,15 @@ class Values:
     """A column in the order of the nodes."""
 
     kind: str
-    """number, date or category."""
+    """number, date, category or text."""
     values: np.ndarray
-    """float64, or for categories indices into `categories`."""
+    """float64, indices into `categories`, or texts."""
     categories: tuple[str, ...] = ()
 
     @property
     def missing(self) -> np.ndarray:
+        if self.kind == "text":
+            return self.values == ""
         return self.values < 0 if self.kind == "category" else np.isnan(self.values)
 
 
@@ -40,17 +45,19 @@ class Nodes:
     def __init__(self, table: Table, options: TableOptions) -> None:
         self.table = table
         self.options = options
-        self.id_column = table.column(options.id_column or "id", ID_REMEDY)
+        usual = None if options.id_column else table.find(*IDS)
+        self.id_column = usual or table.column(options.id_column or "id", ID_REMEDY)
         if not len(table):
             raise UsageError(f"{table.path} has a header and no rows.")
         self._numbers = NumberReader(table, options.decimal)
         ids = self.id_column.texts
-        if (empty := pc.index(ids, "").as_py()) >= 0:
+        named, originals = pc.not_equal(ids, "").to_numpy(), pc.index_in(ids, ids).to_numpy()
+        if not named.all():
             cause = "the id is empty. Give it one, or remove the row if it is not a node."
-            raise table.error(empty, self.id_column, cause)
-        originals = pc.index_in(ids, ids).to_numpy()
-        first_rows = np.flatnonzero(originals == np.arange(len(ids)))
-        self._check_repeats(originals)
+            report(table.error(np.flatnonzero(~named), self.id_column, cause))
+        is_first = originals == np.arange(len(ids))
+        first_rows = np.flatnonzero(named & is_first)
+        self._check_repeats(np.flatnonzero(named & ~is_first), originals)
         self.positions = first_rows[_order(ids.take(first_rows))]
         """Where in the table each node is."""
         self._ids = ids.take(self.positions)
@@ -74,14 +81,18 @@ class Nodes:
         return {without_point(name): number for number, name in enumerate(self.ids)}
 
     def read(self, column: Column, kind: str | None = None, limit: int | None = None, remedy: str = "") -> Values:
-        """The column as `kind`, or as what most of its cells are. `limit` bounds the categories."""
+        """As `kind`, or as what most of its cells are. `limit` bounds the categories, and admits free text."""
         correct = "Correct it." if kind else _AS_CATEGORIES.format(name_key(column.name))
         if kind in (None, "number") and (numbers := self._numbers.read(column, bool(kind), correct)) is not None:
             return Values("number", numbers[self.positions])
         order = self.options.date_order
         if kind in (None, "date") and (days := read_dates(self.table, column, order, bool(kind), correct)) is not None:
             return Values("date", days[self.positions])
-        return self.categories(column, Distinct.of(column), limit, remedy)
+        distinct = Distinct.of(column)
+        is_varied = limit is not None and len(distinct.texts) > min(max(len(self) // 2, 10), limit)
+        if kind == "text" or (kind is None and is_varied and is_prose(sorted(distinct.texts))):
+            return Values("text", np.array(distinct.texts, object)[distinct.codes[self.positions]])
+        return self.categories(column, distinct, limit, remedy)
 
     def categories(self, column: Column, distinct: Distinct, limit: int | None = None, remedy: str = "") -> Values:
         if limit is not None and (count := len(set(distinct.texts) - {""})) > limit:
@@ -93,20 +104,25 @@ class Nodes:
         return Values("category", found.codes[self.positions], tuple(found.texts))
 
     def error(self, nodes: np.ndarray, column: Column | None, cause: str) -> UsageError:
-        """About the nodes of a mask. It names the one that comes first in the file."""
-        return self.table.error(self.positions[nodes].min(), column, cause)
+        """About the nodes of a mask. `cause` concerns the one that comes first in the file."""
+        return self.table.error(np.sort(self.positions[nodes]), column, cause)
 
-    def _check_repeats(self, originals: np.ndarray) -> None:
-        if not (repeats := np.flatnonzero(originals != np.arange(len(originals)))).size:
+    def _check_repeats(self, repeats: np.ndarray, originals: np.ndarray) -> None:
+        if not repeats.size:
             return
-        for column in self.table.columns.values():
-            differs = pc.not_equal(column.texts.take(repeats), column.texts.take(originals[repeats])).to_numpy()
-            for here in repeats[differs][:1]:
-                name, new, old = self.id_column.cell(here), column.cell(here), column.cell(originals[here])
-                cause = f"the id {quoted(name)} is repeated from row {self.table.rows[originals[here]]}, with"
-                remedy = "Keep one row for each node."
-                raise self.table.error(here, column, f"{cause} {quoted(new)} in place of {quoted(old)}. {remedy}")
-        log.warning("%s: %d rows repeat another row exactly and count once.", self.table.path, len(repeats))
+        differs = {
+            column: pc.not_equal(column.texts.take(repeats), column.texts.take(originals[repeats])).to_numpy()
+            for column in self.table.columns.values()
+        }
+        if not (rows := repeats[np.any(list(differs.values()), axis=0)]).size:
+            return log.warning("%s: %d rows repeat another row exactly and count once.", self.table.path, len(repeats))
+        here, there = rows[0], originals[rows[0]]
+        column = next(column for column in differs if column.cell(here) != column.cell(there))
+        cause = (
+            f"the id {quoted(self.id_column.cell(here))} is repeated from {self.table.place(there)}, with "
+            f"{quoted(column.cell(here))} in place of {quoted(column.cell(there))}. Keep one row for each node."
+        )
+        report(self.table.error(rows, column, cause))
 
 
 def _order(ids: pa.ChunkedArray) -> np.ndarray:

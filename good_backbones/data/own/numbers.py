@@ -36,7 +36,7 @@ class NumberReader:
         values = self._read_spelt(column, required, remedy) if values is None else values
         if values is not None and (huge := np.flatnonzero(np.abs(values) > np.finfo(np.float32).max)).size:
             cause = f"{quoted(column.cell(huge[0]))} is infinite or beyond 3.4e38. Correct it, or leave it empty."
-            raise self._table.error(huge[0], column, cause)
+            raise self._table.error(huge, column, cause)
         return values
 
     def _read_spelt(self, column: Column, required: bool, remedy: str) -> np.ndarray | None:
@@ -44,7 +44,7 @@ class NumberReader:
         words = np.array([_BOOLEANS.get(text.casefold(), np.nan) for text in distinct.texts])
         if (distinct.missing | ~np.isnan(words)).all():
             return words[distinct.codes]
-        readings = _readings(distinct.texts)
+        readings = readings_of(distinct.texts)
         if not distinct.are_all(readings, required, self._table, column, f"is text in a column of numbers. {remedy}"):
             return None
         if len(currencies := set(re.findall(f"[{_CURRENCIES}]", "".join(distinct.texts)))) > 1:
@@ -98,7 +98,7 @@ def _plain(cells: pa.ChunkedArray) -> np.ndarray | None:
     return None
 
 
-def _readings(texts: list[str]) -> np.ndarray:
+def readings_of(texts: list[str]) -> np.ndarray:
     """The values with a decimal point and with a decimal comma, or NaN where a text cannot be read so."""
     cells = pa.array([text.translate(_AS_ASCII).replace("∞", "inf").strip() for text in texts], pa.string())
     divisor = np.where(pc.ends_with(cells, "%"), 100, 1)

@@ -29,10 +29,16 @@ class TableOptions:
     decimal: DecimalMark | None = None
     date_order: DateOrder | None = None
     text_encoding: str | None = None
+    edge_columns: Names = None
+    weight_column: str | None = None
+    text_columns: Names = None
+    text_model: str | None = None
+    max_words: int | None = None
+    offline: bool = False
 
     def refuse_for(self, source: str) -> None:
         for option in fields(self):
-            if getattr(self, option.name) is not None:
+            if getattr(self, option.name) is not None and option.name != "offline":
                 raise UsageError(f"dataset.{option.name} applies to a folder of tables, not to {source}. Leave it out.")
 
 
@@ -44,6 +50,7 @@ class Shift:
     train_on: Literal["low", "high"] | None = None
     val_domains: Names = None
     test_domains: Names = None
+    skip_missing_domain: bool = False
 
 
 def listed(given: Names) -> list[str]:

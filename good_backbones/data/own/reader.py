@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import fields, replace
-from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from ...api.dataset import Dataset, Metric
-from ...api.options import Count
+from ...api.options import ADDED, Count
 from ...errors import UsageError
 from ..edges import RepeatedEdges
 from .options import DateOrder, DecimalMark, Fill, Names, Shift, SimilarValues, TableOptions
@@ -37,34 +36,40 @@ def read_own_graph(
     decimal: DecimalMark | None = None,
     date_order: DateOrder | None = None,
     text_encoding: str | None = None,
+    skip_missing_domain: Annotated[bool, ADDED] = False,
+    edge_columns: Annotated[Names, ADDED] = None,
+    weight_column: Annotated[str | None, ADDED] = None,
+    text_columns: Annotated[Names, ADDED] = None,
+    text_model: Annotated[str | None, ADDED] = None,
+    max_words: Annotated[Count | None, ADDED] = None,
+    offline: bool = False,
 ) -> Dataset:
-    """Your own graph: a folder of tables, an .npz or .pt file, or a PyG Data.
+    """Your own graph: tables, a file of a graph or of arrays, or an object in Python.
 
     With the `encoding` of an earlier data set, which is empty if that was not made from tables, the graph is read for
     prediction: it gets that data set's features and no split, and needs no labels.
     """
     given = locals()
     options = TableOptions(**{option.name: given[option.name] for option in fields(TableOptions)})
-    shift = Shift(domain, shift_type or (domain and "covariate"), split_seed, train_on, val_domains, test_domains)
+    shift = Shift(**{option.name: given[option.name] for option in fields(Shift)})
+    shift = replace(shift, shift_type=shift_type or (domain and "covariate"))
 
     # Here, so that listing the data sets does not load pandas.
     from .arrays import name_of, read_arrays, split_arrays
-    from .frames import is_frames
+    from .sources import holds_tables
     from .tabular import read_tables, read_tables_like
 
-    if directed is None and hasattr(source, "is_multigraph"):
-        directed = source.is_directed()
-    if not (is_frames(source) or (isinstance(source, Path) and source.is_dir())):
+    if not holds_tables(source):
         options.refuse_for(name_of(source))
-        dataset = read_arrays(source, directed, repeated_edges, needs_labels=encoding is None)
+        dataset = read_arrays(source, directed, repeated_edges, encoding is None, shift)
         dataset = split_arrays(dataset, shift, name_of(source)) if encoding is None else dataset
     elif encoding is None:
-        dataset = read_tables(source, options, shift, bool(directed), repeated_edges)
+        dataset = read_tables(source, options, shift, directed, repeated_edges)
     elif encoding:
         dataset = read_tables_like(source, options, encoding, repeated_edges)
     else:
         raise UsageError(
-            f"The run was not trained on tables, so nothing says which columns of {source} are its features. "
-            "Give the graph as an .npz or .pt file."
+            f"The run was not trained on tables, so nothing says which columns of {name_of(source)} are its "
+            "features. Give the graph as arrays: an .npz or .pt file, or a PyG Data."
         )
     return replace(dataset, metric=metric) if metric else dataset

@@ -19,12 +19,35 @@ def check_shift(shift: Shift, has_own_split: bool) -> None:
     given = held_out + ["train_on"] * (shift.train_on is not None)
     if given and (shift.shift_type != "covariate" or shift.domain is None):
         raise UsageError(f"dataset.{given[0]} applies to a covariate shift. Give --domain, or leave it out.")
+    if shift.skip_missing_domain and shift.domain is None:
+        raise UsageError("dataset.skip_missing_domain applies to a domain. Give --domain, or leave it out.")
     if len(held_out) == 1:
         raise UsageError("Give both dataset.val_domains and dataset.test_domains. A value in both is shared by halves.")
     if held_out and shift.train_on is not None:
         raise UsageError("dataset.train_on does not apply once dataset.test_domains says what is held out.")
     if has_own_split and shift.shift_type is None and shift.split_seed:
         raise UsageError("This graph has a split of its own, which --split_seed cannot change. Add --shift_type.")
+
+
+def chosen_split(count: int, seed: int, notes: list[str]) -> int:
+    """Which of the `count` splits that a graph brings to use."""
+    if count == 1:
+        return 0
+    if seed >= count:
+        raise UsageError(f"This graph has {count} splits of its own, so --split_seed must be 0 to {count - 1}.")
+    notes.append(f"The split is number {seed} of the graph's own {count}. --split_seed chooses among 0 to {count - 1}.")
+    return seed
+
+
+def without_missing_domain(dataset: Dataset, missing: np.ndarray, shift: Shift) -> Dataset:
+    graph, *others = dataset.graphs
+    if not (count := int((missing & (graph.y != UNLABELLED)).sum())):
+        return dataset
+    note = (
+        f"{count:,} labelled nodes have no '{shift.domain}' and are left out of every split. They still pass messages."
+    )
+    graph = replace(graph, y=np.where(missing, UNLABELLED, graph.y))
+    return replace(dataset, graphs=(graph, *others), notes=(*dataset.notes, note))
 
 
 def split_by_options(dataset: Dataset, shift: Shift, where: str, names: tuple[str, ...] = ()) -> Dataset:

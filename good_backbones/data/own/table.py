@@ -1,9 +1,7 @@
 """A table of cells that remembers the row of the file that each came from."""
 
-import re
-import unicodedata
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,17 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...errors import UsageError, suggestion
+from .names import bare_key
+from .names import clean as clean
+from .names import name_key as name_key
 
-_INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f]|\x1b\\[[0-9;]*m")
-
-
-def name_key(name: str) -> str:
-    """Column names are the same whatever their case, padding, and spaces or dashes for underscores."""
-    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", clean(name)).casefold())
-
-
-def clean(text: str) -> str:
-    return unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).strip()
+_ROWS_SHOWN = 5
 
 
 def quoted(text: str) -> str:
@@ -54,10 +46,15 @@ class Column:
     """The cells as clean text."""
     numbers: np.ndarray | None = None
     """In place of `pieces`, where the source says that the column holds numbers."""
+    part_of: str = ""
+    """The column of vectors that this is one position of."""
 
     @cached_property
     def texts(self) -> pa.ChunkedArray:
-        return mapped(pa.chunked_array([self.numbers]), _number_text) if self.pieces is None else self.pieces
+        if self.numbers is None:
+            return self.pieces
+        numbers = pa.chunked_array([self.numbers])
+        return mapped(numbers, _number_text) if self.numbers.dtype.kind == "f" else numbers.cast(pa.string())
 
     def cells(self) -> list[str]:
         return self.texts.to_pylist()
@@ -75,20 +72,46 @@ class Table:
     columns: dict[str, Column]
     """By `name_key`, in the file's order."""
     rows: np.ndarray
-    """The number of each row in the file, as a spreadsheet counts them."""
+    """The number of each row in the file, as a spreadsheet counts them, or else what the source calls it."""
     separator: str | None = None
+    unit: str = "row"
+    notes: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.rows)
 
+    def find(self, *names: str) -> Column | None:
+        """The first of `names` that the table has, perhaps with another tool's marks."""
+        found = (self.columns.get(key) or self._by_bare_key.get(key) for key in map(name_key, names))
+        return next(filter(None, found), None)
+
     def column(self, name: str, remedy: str = "") -> Column:
-        if (found := self.columns.get(name_key(name))) is None:
+        if (found := self.find(name)) is None:
             raise missing_column(self.path, name, [column.name for column in self.columns.values()], remedy)
         return found
 
-    def error(self, position: int, column: Column | None, cause: str) -> UsageError:
-        where = f", column '{column.name}'" if column else ""
-        return UsageError(f"{self.path}, row {self.rows[position]}{where}: {cause}".strip())
+    def parts_of(self, name: str) -> list[Column]:
+        return [one for one in self.columns.values() if one.part_of and bare_key(one.part_of) == bare_key(name)]
+
+    def place(self, position: int) -> str:
+        return f"{self.unit} {self.rows[position]}"
+
+    def error(self, position: int | np.ndarray, column: Column | None, cause: str) -> UsageError:
+        """Of several positions, `cause` is about the first, and the others are listed."""
+        first, *others = np.atleast_1d(position)[: _ROWS_SHOWN + 1]
+        cells = [column.cell(at) if column else "" for at in others]
+        also = ", ".join(
+            self.place(at) + f" ({quoted(cell)})" * bool(cell) for at, cell in zip(others, cells, strict=True)
+        )
+        also += f" and {more:,} more" if (more := np.size(position) - 1 - len(others)) else ""
+        where = f"{self.path}, {self.place(first)}" + (f", column '{column.name}'" if column else "")
+        return UsageError(f"{where}: {cause.strip()}" + f" Also {also}." * bool(also))
+
+    @cached_property
+    def _by_bare_key(self) -> dict[str, Column]:
+        # Neo4j's :LABEL is mostly the same for all nodes, so a property of that name goes first.
+        ordered = sorted(self.columns.values(), key=lambda column: not column.name.endswith(":LABEL"))
+        return {bare_key(column.name): column for column in ordered}
 
 
 def missing_column(path: Path, name: str, present: Sequence[str], remedy: str) -> UsageError:
@@ -106,4 +129,4 @@ def by_key(path: Path, columns: Sequence[Column]) -> dict[str, Column]:
 
 
 def _number_text(number: float) -> str:
-    return "" if number != number else str(int(number)) if float(number).is_integer() else repr(number)
+    return "" if number != number else str(int(number)) if number.is_integer() else repr(number)

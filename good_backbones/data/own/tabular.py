@@ -1,114 +1,179 @@
-"""A folder of tables as a data set."""
+"""A node table and an edge table as a data set."""
 
 import logging
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from ...api.dataset import UNLABELLED, Dataset, NodeData
-from ...errors import UsageError, suggestion
-from ..edges import RepeatedEdges
-from ..inductive import SPLIT_COLUMN
+from ...errors import UsageError, first_few, suggestion
+from ..edges import Edges, RepeatedEdges
 from ..shifts import BUILT_IN_DOMAINS
+from ..structure import PROFILE_NOTE, degree_profile
 from . import features
-from .edges import read_edges
-from .folder import find_table, read_edge_table, read_node_table
-from .frames import is_frames, tables_of
-from .labels import check_classes, read_environments, read_labels, with_own_split
+from .edges import look_up_edges
+from .faults import all_faults, going_on, report
+from .feature_columns import named_columns, read_feature, read_feature_columns
+from .given_splits import find_split
+from .labels import check_classes, find_labels, read_environments, read_labels, with_own_split
 from .nodes import Nodes, Values
 from .options import Shift, TableOptions, listed
-from .splitting import check_shift, split_by_options
-from .table import Column, Table, name_key, quoted
+from .sources import open_tables
+from .splitting import check_shift, split_by_options, without_missing_domain
+from .table import Column, name_key, quoted
+from .vectors import with_vectors
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1
-"""Of `Dataset.encoding`."""
-MAX_CATEGORIES = 1000
+FORMAT = 2
+"""Of `Dataset.encoding`. One without text or structure is written as format 1, which the first release reads."""
 _TOTALS = ("total", "totals", "grand_total", "sum")
 
 
 def read_tables(
-    folder: Path, options: TableOptions, shift: Shift, directed: bool, repeated: RepeatedEdges | None
+    folder: Any, options: TableOptions, shift: Shift, directed: bool | None, repeated: RepeatedEdges | None
 ) -> Dataset:
-    nodes, edge_table = _open(folder, options)
-    label = nodes.table.column(options.label_column or "label", "Name the column of labels with --label_column.")
-    if label is nodes.id_column:
-        raise UsageError(f"{nodes.table.path}: the column '{label.name}' cannot hold both the ids and the labels.")
-    free = _free_columns(nodes, label)
-    domain = _domain_column(nodes, shift, label)
-    split, env = free.pop(SPLIT_COLUMN, None), free.pop("env", None)
-    split, env = (None if column is None or column.is_empty() else column for column in (split, env))
-    check_shift(shift, has_own_split=split is not None)
-
-    labels = read_labels(nodes, label)
-    check_classes(nodes, label, labels)
-    columns = _feature_columns(nodes, {key: column for key, column in free.items() if column is not domain}, domain)
-    edge_index, weight = read_edges(edge_table(), nodes, directed, repeated, weighted=True)
-    if not edge_index.size:
-        raise UsageError(f"{edge_table().path} has a header and no edges.")
+    """`folder` is any source that `holds_tables`."""
+    with all_faults() as faults:
+        whole = [shift.domain, *listed(options.category_columns), *listed(options.text_columns)]
+        nodes, read_edges, is_directed = _open(folder, options, whole, faults)
+        directed = is_directed if directed is None else directed
+        label = find_labels(nodes, _free_columns(nodes, None), required=True)
+        assert label is not None
+        free, domain = _free_columns(nodes, label), _domain_column(nodes, shift, label)
+        free = {key: column for key, column in free.items() if column is not domain}
+        split, env, shift = _given_split(nodes, free, shift)
+        with going_on():
+            labels = read_labels(nodes, label)
+            check_classes(nodes, label, labels)
+        columns = read_feature_columns(nodes, free, domain)
+        with going_on():
+            along = None if domain is None else _read_domain(nodes, domain, label, shift)
+        with going_on():
+            edge_index, weight = read_edges(directed, repeated, None)
+        if faults and split is not None:  # for its own faults
+            with_own_split(NodeData(np.zeros((len(nodes), 0)), np.zeros((2, 0)), np.zeros(len(nodes))), nodes, split)
 
     # The features are scaled by the training nodes, so the split comes first.
     graph = NodeData(np.zeros((len(nodes), 0), np.float32), edge_index, labels.values, weight, node_ids=nodes.ids)
-    if split is not None and shift.shift_type is None:
-        graph = with_own_split(graph, nodes, split)
+    graph = graph if split is None else with_own_split(graph, nodes, split)
     info = {"split": "given", "edges": "directed" if directed else "symmetric"}
-    dataset = _split(Dataset((graph,), labels.categories, info=info), nodes, shift, domain, columns)
+    dataset = _split(Dataset((graph,), labels.categories, info=info), nodes, shift, along, columns)
     (graph,) = dataset.graphs
-    if env is not None and shift.shift_type is None:
+    if env is not None:
         graph = replace(graph, env_id=read_environments(nodes, env, graph.masks["train"]))
-    for column in (split, env):
-        if column is not None and column is not domain and shift.shift_type is not None:
-            log.warning("The split is made anew, so the column '%s' is not used.", column.name)
 
-    scaled = options.scale_features is not False
-    described = [features.describe(key, column, graph.masks["train"], scaled) for key, column in columns.items()]
-    encoding = {"format": FORMAT, "features": described, "directed": directed, "weighted": weight is not None}
-    graph = replace(graph, x=features.encode(nodes, described, columns))
-    return replace(dataset, graphs=(graph,), encoding=encoding)
+    described = features.describe_all(nodes, columns, graph.masks["train"])
+    is_new = not described or any(feature["kind"] == "text" for feature in described)
+    encoding = {"format": 1 + is_new, "features": described, "directed": directed, "weighted": weight is not None}
+    graph = replace(graph, x=_features(nodes, described, columns, edge_index))
+    return replace(dataset, graphs=(graph,), encoding=encoding, notes=(*nodes.table.notes, *dataset.notes))
 
 
 def read_tables_like(
-    folder: Path, options: TableOptions, encoding: Mapping[str, Any], repeated: RepeatedEdges | None
+    folder: Any, options: TableOptions, encoding: Mapping[str, Any], repeated: RepeatedEdges | None
 ) -> Dataset:
     """Other tables with the features of an earlier data set. They get no split and need no labels."""
     if encoding["format"] > FORMAT:
         raise UsageError(f"The run describes its features in format {encoding['format']}. Upgrade good-backbones.")
-    nodes, edge_table = _open(folder, options)
-    label = nodes.table.columns.get(name_key(options.label_column or "label"))
-    labels = Values("category", np.full(len(nodes), UNLABELLED)) if label is None else read_labels(nodes, label)
-    columns = {}
-    for feature in encoding["features"]:
-        name = feature["column"]
-        columns[name] = nodes.read(nodes.table.column(name, "The run was trained with it."), feature["kind"])
-        features.refuse_missing(nodes, name, columns[name], can_ignore=False)
-    edge_index, weight = read_edges(edge_table(), nodes, encoding["directed"], repeated, encoding["weighted"])
-    if encoding["weighted"] and weight is None:
-        raise UsageError(f"{edge_table().path} has no column 'weight', and the run was trained with edge weights.")
-    x = features.encode(nodes, encoding["features"], columns)
+    kinds = {feature["column"]: feature["kind"] for feature in encoding["features"]}
+    with all_faults() as faults:
+        nodes, read_edges, _ = _open(folder, options, list(kinds), faults)
+        used = [nodes.id_column, *(nodes.table.find(name) for name in kinds)]
+        others = {key: column for key, column in nodes.table.columns.items() if column not in used}
+        label, columns = find_labels(nodes, others, required=False), {}
+        with going_on():
+            labels = Values("category", np.full(len(nodes), UNLABELLED)) if label is None else read_labels(nodes, label)
+        for name, kind in kinds.items():
+            with going_on():
+                columns[name] = read_feature(
+                    nodes, name, nodes.table.column(name, "The run was trained with it."), kind
+                )
+        for vector in {one.part_of for one in others.values()} & {one.part_of for one in used if one} - {""}:
+            nodes.table.notes.append(f"The lists in '{vector}' are longer than the run's. Check that they are alike.")
+        edge_index, weight = read_edges(encoding["directed"], repeated, encoding["weighted"])
+    splits = find_split(nodes, list(others.values()), None)[1]
+    if unused := [column.name for column in others.values() if column is not label and column not in splits]:
+        log.info("%s: not used, since they are not features of the run: %s.", nodes.table.path, first_few(unused, 8))
+    x = _features(nodes, encoding["features"], columns, edge_index)
     graph = NodeData(x, edge_index, labels.values, weight, node_ids=nodes.ids)
-    info = {"split": "unused"} if SPLIT_COLUMN in nodes.table.columns else {}
-    return Dataset((graph,), labels.categories, info=info, encoding=encoding)
+    info = {"split": "unused"} if splits else {}
+    return Dataset((graph,), labels.categories, info=info, encoding=encoding, notes=tuple(nodes.table.notes))
 
 
-def _free_columns(nodes: Nodes, label: Column) -> dict[str, Column]:
+def _open(
+    source: Any, options: TableOptions, whole: list[str | None], faults: list[UsageError]
+) -> tuple[Nodes, Callable[[bool, RepeatedEdges | None, bool | None], Edges], bool]:
+    """The nodes, a reader of the edges, and whether the source calls them directed. `whole` are not vectors."""
+    tables = open_tables(source, options)
+    lost_rows, edge_table = bool(faults), tables.edges
+    whole = [*whole, options.id_column or "id", options.label_column or "label", *listed(options.ignore_columns)]
+    nodes = Nodes(with_vectors(tables.nodes, {name_key(name) for name in whole if name}), options)
+
+    def read_edges(directed: bool, repeated: RepeatedEdges | None, weighted: bool | None) -> Edges:
+        """`weighted` is what training found, and None in training."""
+        if lost_rows:  # their nodes would all be reported as unknown
+            return np.zeros((2, 0), np.int64), None
+        table = edge_table(nodes)
+        last = nodes.positions == len(nodes.table) - 1
+        for name in (name for name in nodes.ids[last] if name_key(name).rstrip(":") in _TOTALS):
+            if not any(name in column.cells() for column in table.columns.values()):
+                report(
+                    nodes.error(last, None, f"{quoted(name)} has no edges and looks like a row of totals. Remove it.")
+                )
+        if weighted is None and not len(table):
+            raise UsageError(f"{table.path} has a header and no edges.")
+        path, merged = table.path, look_up_edges(table, nodes, directed, repeated, weighted is not False)
+        del table
+        pa.default_memory_pool().release_unused()
+        edge_index, weight = merged()
+        if weighted and weight is None and edge_index.size:
+            raise UsageError(f"{path} has no column 'weight', and the run was trained with edge weights.")
+        return edge_index, np.zeros(0, np.float32) if weighted and weight is None else weight
+
+    return nodes, read_edges, tables.directed
+
+
+def _features(nodes: Nodes, described: list[Any], columns: Mapping[str, Values], edge_index: np.ndarray) -> Any:
+    if described:
+        return features.encode(nodes, described, columns)
+    nodes.table.notes.append(PROFILE_NOTE)
+    return degree_profile(edge_index, len(nodes))
+
+
+def _free_columns(nodes: Nodes, label: Column | None) -> dict[str, Column]:
     """By name, so that the order of the columns does not matter."""
-    ignored = [nodes.table.column(name, "See dataset.ignore_columns.") for name in listed(nodes.options.ignore_columns)]
-    for column in (nodes.id_column, label):
-        if column in ignored:
-            raise UsageError(f"dataset.ignore_columns names '{column.name}', which holds the ids or the labels.")
+    ignored = named_columns(nodes, "ignore_columns")
+    if label is nodes.id_column:
+        raise UsageError(f"{nodes.table.path}: the column '{nodes.id_column.name}' cannot hold both ids and labels.")
+    for column in (column for column in ignored if column in (nodes.id_column, label)):
+        raise UsageError(f"dataset.ignore_columns names '{column.name}', which holds the ids or the labels.")
     taken = {nodes.id_column, label, *ignored}
     return {key: column for key, column in sorted(nodes.table.columns.items()) if column not in taken}
+
+
+def _given_split(nodes: Nodes, free: dict[str, Column], shift: Shift) -> tuple[Column | None, Column | None, Shift]:
+    """The columns of the split and of the environments, if they apply. All such columns leave `free`."""
+    features = {*named_columns(nodes, "category_columns"), *named_columns(nodes, "text_columns")}
+    candidates = [column for key, column in free.items() if column not in features or key == "split"]
+    split, about, is_chosen = find_split(nodes, candidates, shift.split_seed if shift.shift_type is None else None)
+    about += [env] if (env := free.get("env")) else []
+    for key in [key for key, column in free.items() if column in about]:
+        del free[key]
+    shift = replace(shift, split_seed=0) if is_chosen else shift
+    check_shift(shift, has_own_split=split is not None)
+    if shift.shift_type is not None and (unused := [column.name for column in about if not column.is_empty()]):
+        log.warning("The split is made anew, so these columns are not used: %s.", first_few(unused, 8))
+    return split, None if env is None or env.is_empty() or shift.shift_type else env, shift
 
 
 def _domain_column(nodes: Nodes, shift: Shift, label: Column) -> Column | None:
     if shift.domain is None:
         return None
-    column = nodes.table.columns.get(name_key(shift.domain))
+    column = nodes.table.find(shift.domain)
     if column is None and shift.domain not in BUILT_IN_DOMAINS:
         names = [*BUILT_IN_DOMAINS, *(one.name for one in nodes.table.columns.values())]
         hint = suggestion(shift.domain, names)[:300]
@@ -118,71 +183,26 @@ def _domain_column(nodes: Nodes, shift: Shift, label: Column) -> Column | None:
     return column
 
 
-def _feature_columns(nodes: Nodes, candidates: dict[str, Column], domain: Column | None) -> dict[str, Values]:
-    options, path = nodes.options, nodes.table.path
-    categorical = _categorical(nodes)
-    if stray := [column.name for column in categorical if column is not domain and column not in candidates.values()]:
-        raise UsageError(f"dataset.category_columns names '{stray[0]}', which is neither a feature nor the domain.")
-    columns = {}
-    for key, column in candidates.items():
-        remedy = (
-            f"Each would become a feature. Give --set dataset.ignore_columns={key}, or raise dataset.max_categories."
-        )
-        kind = "category" if column in categorical else None
-        values = nodes.read(column, kind, options.max_categories or MAX_CATEGORIES, remedy)
-        if values.missing.all():
-            log.warning("%s: the column '%s' has no values and is left out.", path, column.name)
-            continue
-        features.refuse_missing(nodes, key, values, can_ignore=True)
-        if kind is None and len(values.categories) > max(len(nodes) // 2, 10):
-            message = "%s: the column '%s' differs for most nodes, like a name. dataset.ignore_columns leaves it out."
-            log.warning(message, path, column.name)
-        columns[key] = values
-    if not columns:
-        raise UsageError(f"{path} has no column left for features. Add some; a column of ones is enough.")
-    if texts := [f"{key} ({len(values.categories)})" for key, values in columns.items() if values.categories]:
-        log.info("Columns read as categories: %s.", ", ".join(texts))
-    return columns
-
-
-def _categorical(nodes: Nodes) -> list[Column]:
-    return [
-        nodes.table.column(name, "See dataset.category_columns.") for name in listed(nodes.options.category_columns)
-    ]
-
-
-def _open(folder: Path, options: TableOptions) -> tuple[Nodes, Callable[[], Table]]:
-    """The edges are read later, so that a fault among the nodes is reported without waiting for them."""
-    if is_frames(folder):
-        node_table, edges = tables_of(folder, options.id_column)
-        return Nodes(node_table, options), lambda: edges
-    node_path, edge_path = find_table(folder, "nodes"), find_table(folder, "edges")
-    nodes = Nodes(read_node_table(node_path, options), options)
-    edge_table = partial(read_edge_table, edge_path, nodes, options)
-    last = nodes.positions == len(nodes.table) - 1
-    for name in nodes.ids[last]:
-        if name_key(name).rstrip(":") in _TOTALS:
-            if not any(name in column.cells() for column in edge_table().columns.values()):
-                raise nodes.error(last, None, f"{quoted(name)} has no edges and looks like a row of totals. Remove it.")
-    return nodes, edge_table
+def _read_domain(nodes: Nodes, domain: Column, label: Column, shift: Shift) -> Values:
+    found = nodes.read(domain, "category" if domain in named_columns(nodes, "category_columns") else None)
+    if found.missing.any() and not shift.skip_missing_domain:
+        labelled = ~read_labels(nodes, label).missing
+        if (without := found.missing & labelled).any():
+            cause = (
+                f"a labelled node has no domain ({without.sum():,} in all). Fill it in, or leave such nodes out with"
+            )
+            raise nodes.error(without, domain, f"{cause} --set dataset.skip_missing_domain=true.")
+    return found
 
 
 def _split(
-    dataset: Dataset, nodes: Nodes, shift: Shift, domain: Column | None, columns: Mapping[str, Values]
+    dataset: Dataset, nodes: Nodes, shift: Shift, along: Values | None, columns: Mapping[str, Values]
 ) -> Dataset:
     (graph,), where = dataset.graphs, str(nodes.table.path)
-
-    def along(values: np.ndarray) -> Dataset:
-        return replace(dataset, graphs=(replace(graph, columns={str(shift.domain): values}),))
-
-    if domain is None:
-        dataset = along(features.row_sums(columns, len(nodes))) if shift.domain == "word" else dataset
+    if along is None and shift.domain == "word":
+        along = Values("number", features.row_sums(columns, len(nodes)))
+    if along is None:
         return split_by_options(dataset, shift, where)
-    found = nodes.read(domain, "category" if domain in _categorical(nodes) else None)
-    if (without := found.missing & (graph.y != UNLABELLED)).any():
-        cause = f"a labelled node has no domain ({without.sum():,} in all). Fill it in, or leave its label empty."
-        raise nodes.error(without, domain, cause)
-    values = found.values
-    if found.kind == "date":
-        values = np.round(values * 86_400_000).astype("datetime64[ms]")
-    return split_by_options(along(values), shift, where, found.categories)
+    values = np.round(along.values * 86_400_000).astype("datetime64[ms]") if along.kind == "date" else along.values
+    dataset = replace(dataset, graphs=(replace(graph, columns={str(shift.domain): values}),))
+    return split_by_options(without_missing_domain(dataset, along.missing, shift), shift, where, along.categories)
