@@ -14,7 +14,11 @@ from support.shifted import community_graph, saved, scrambled, unlabelled, with_
 from support.third_party import add_component
 
 ADAPTATIONS = catalogue().names("adaptation")
-SHORT = {"SelfTraining": {"steps": 2}, "InfoMax": {"steps": 5}, "A2GNN": {"steps": 15, "sample": 50, "draws": 1, "hops": 1, "weight": 1, "layers": 1}}
+SHORT = {
+    "SelfTraining": {"steps": 2},
+    "InfoMax": {"steps": 5},
+    "A2GNN": {"steps": 15, "sample": 50, "draws": 1, "hops": 1, "weight": 1, "layers": 1},
+}
 SAW = {"SelfTraining": "both", "InfoMax": "both", "A2GNN": "both"}
 SOURCE, TARGET = community_graph(), community_graph(seed=1, shift=0.7)
 

@@ -44,6 +44,12 @@ def test_tables(count, weighted, flags):
     assert model.diagnose(new).nodes == count
 
 
+def test_features_that_come_from_the_edges_are_those_of_the_whole_graph():
+    whole, known, new = ((nodes[["id", "label"]], edges) for nodes, edges in papers())
+    model = trained(known)
+    np.testing.assert_allclose(model.predict_proba(new), model.predict_proba(whole)[-3:], atol=1e-5)
+
+
 def test_files_and_whole_numbers_as_ids(tmp_path):
     def numbered(frame):
         ids = frame.columns.intersection(["id", "source", "target"])

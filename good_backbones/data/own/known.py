@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from threading import Lock
 
 import numpy as np
 
@@ -23,6 +24,7 @@ class NodesBeside(Nodes):
         vars(self).update(vars(own))
         self._own, self._load = own, load
         self._known: NodeData | None = None
+        self._loading = Lock()  # the two ends are looked up side by side
 
     def find(self, column: Column, count: int | None = None) -> np.ndarray:
         found = self._own.find(column).copy()
@@ -31,7 +33,8 @@ class NodesBeside(Nodes):
         texts = column.texts.take(rows).to_pylist()
         missing = f"The node {quoted(texts[0])} is not among the {len(self._own):,} of {self.table.path.name}"
         try:
-            known = self._load()
+            with self._loading:
+                known = self._load()
         except UsageError as error:
             raise UsageError(f"{missing}, and cannot be looked up in the known graph. {error}") from error
         ids = [] if known.node_ids is None else known.node_ids.tolist()
@@ -52,4 +55,6 @@ class NodesBeside(Nodes):
             return new
         (graph,) = new.graphs
         known_first = (graph.edge_index + self._known.num_nodes) % len(self)
-        return linked(self._known, replace(new, graphs=(replace(graph, edge_index=known_first),)))
+        # Features that come from the edges are made afterwards, for all nodes.
+        known = replace(self._known, x=self._known.x[:, : graph.x.shape[1]])
+        return linked(known, replace(new, graphs=(replace(graph, edge_index=known_first),)))
