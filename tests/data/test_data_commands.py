@@ -61,7 +61,7 @@ def test_a_description_of_an_inductive_split_and_a_target(labelled, monkeypatch,
     assert described["splits"]["ood_test"] == (labelled or None)
     assert described["by_split"]["ood_val"]["domain_values"] == "2001"
     assert described["notes"] == ["Too few nodes for a score to mean much: ood_test has 2."] * bool(labelled)
-    monkeypatch.setattr("good_backbones.data.loading.load_dataset", lambda config: dataset)
+    monkeypatch.setattr("good_backbones.data.loading.load_dataset", lambda *_: dataset)
     assert invoke(["data", "describe", "--dataset", "Cora", "--domain", "year"]) == 0
     text = capsys.readouterr().out
     assert all(part in text for part in ("inductive", "train 100 nodes", "new (target)", "a_plugins_metric"))
