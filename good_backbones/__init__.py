@@ -16,10 +16,15 @@ if TYPE_CHECKING:
     from .api.inference import Adaptation, Predictor, Target
     from .api.metric import Metric, Predictions
     from .api.task import Task
+    from .data.description import Description, describe
+    from .diagnosis.diagnosis import Diagnosis
     from .fitting.fit import fit
-    from .serving.model import load
+    from .fitting.result import FitResult
+    from .serving.model import TrainedModel, load
     from .serving.prediction import diagnose, predict
     from .storage.results import Result
+    from .studies.comparison import compare
+    from .studies.reports.report import Report, report
     from .training.experiment import run
 
 __version__ = "0.1.0"
@@ -33,6 +38,9 @@ _LAZY = {
     "Backbone": "api.contracts",
     "Batch": "api.batch",
     "Dataset": "api.dataset",
+    "Description": "data.description",
+    "Diagnosis": "diagnosis.diagnosis",
+    "FitResult": "fitting.result",
     "Graph": "api.graph",
     "Metric": "api.metric",
     "NodeData": "api.dataset",
@@ -40,16 +48,21 @@ _LAZY = {
     "Predictions": "api.metric",
     "Predictor": "api.inference",
     "Regularizer": "api.contracts",
+    "Report": "studies.reports.report",
     "Result": "storage.results",
     "Run": "api.contracts",
     "Sampler": "api.contracts",
     "Tap": "api.contracts",
     "Target": "api.inference",
     "Task": "api.task",
+    "TrainedModel": "serving.model",
+    "compare": "studies.comparison",
+    "describe": "data.description",
     "diagnose": "serving.prediction",
     "fit": "fitting.fit",
     "load": "serving.model",
     "predict": "serving.prediction",
+    "report": "studies.reports.report",
     "run": "training.experiment",
 }
 
@@ -59,6 +72,9 @@ __all__ = [
     "Backbone",
     "Batch",
     "Dataset",
+    "Description",
+    "Diagnosis",
+    "FitResult",
     "Graph",
     "Metric",
     "NodeData",
@@ -66,6 +82,7 @@ __all__ = [
     "Predictions",
     "Predictor",
     "Regularizer",
+    "Report",
     "Result",
     "Run",
     "RunFailed",
@@ -73,12 +90,16 @@ __all__ = [
     "Tap",
     "Target",
     "Task",
+    "TrainedModel",
     "UsageError",
+    "compare",
+    "describe",
     "diagnose",
     "fit",
     "hookimpl",
     "load",
     "predict",
+    "report",
     "run",
 ]
 
@@ -87,3 +108,8 @@ def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    """For completion in a notebook."""
+    return sorted({*globals(), *__all__})

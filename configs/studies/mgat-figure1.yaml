@@ -1,3 +1,4 @@
+includes: [parts/stop-on-accuracy.yaml]
 title: "MGAT, Figure 1: accuracy against depth"
 description: GCNII and MGAT-Deep are added. The published figures are those in the paper's text.
 runs: 10

@@ -1,3 +1,4 @@
+includes: [parts/stop-on-accuracy.yaml]
 title: "MGAT, Table 2: accuracy on the citation graphs"
 description: >
   The paper's settings for every method. It does not say which network carries DropEdge and the norms; here it is GAT.
@@ -13,7 +14,7 @@ backbones:
   - {label: BatchNorm, backbone: GAT, norm: BatchNorm}
   - {label: DGN, backbone: GAT, norm: DGN, search: {norm.DGN.strength: [0.001, 0.01, 0.1]}}
   - {backbone: MGAT, search: {regularizer.Mahalanobis.weight: [1.0e-5, 0.0001, 0.001]}}
-  - GCNII
+  - {backbone: GCNII, model_layer: 8, dim_hidden: 64}
   - MGAT-Deep
 overrides:
   - {when: {dataset: PubMed, backbone: [GAT, GCN, DropEdge, PairNorm, BatchNorm, DGN]}, dim_hidden: 128}

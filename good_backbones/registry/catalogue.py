@@ -15,7 +15,7 @@ import pluggy
 
 from ..api import hooks
 from ..errors import UsageError, suggestion
-from .component import KINDS, Component, Kind
+from .component import KINDS, SAVED_BACKBONE, Component, Kind
 
 if TYPE_CHECKING:
     from ..api.metric import Metric
@@ -77,7 +77,8 @@ def catalogue(plugin_files: Iterable[str | Path] = ()) -> Catalogue:
     found.add(installed)
     for path in dict.fromkeys(Path(file).expanduser().resolve() for file in plugin_files):
         if not path.is_file():
-            raise UsageError(f"The plugin file {path} does not exist.")
+            remedy = " If it has moved, give its new place with --plugin, or in Python the class, as backbone=."
+            raise UsageError(f"The plugin file {path} does not exist.{remedy * (path.suffix == SAVED_BACKBONE)}")
         found.add(_from_file(path, path.read_bytes()))
     return found
 
@@ -103,6 +104,10 @@ def _installed() -> tuple[list[Component], dict[str, str]]:
 
 @cache
 def _from_file(path: Path, source: bytes) -> list[Component]:
+    if path.suffix == SAVED_BACKBONE:
+        from .passed import PassedBackbone
+
+        return [PassedBackbone.read(path, source)]
     try:
         components = _registered_by(_import_file(path, source), str(path))
     except Exception as error:

@@ -72,7 +72,7 @@ def finite_logit_penalty(config: Config) -> None:
             raise NotApplicable("It has no penalty on the logits.")
         require(isinstance(penalty, Tensor) and penalty.dim() == 0, "logit_penalty must return a scalar tensor.")
         found = _gradients(penalty, [logits])
-        useful = penalty.isfinite() and found and found[0].isfinite().all() and found[0].any()
+        useful = bool(found) and penalty.isfinite() and found[0].isfinite().all() and found[0].any()
         require(useful, f"With {width} logit(s) a node, the penalty or its gradient is NaN, infinite or always 0.")
 
 
