@@ -2,7 +2,7 @@ includes: [parts/fixed-settings.yaml]
 title: "DGAT, Table 1: attention"
 backbones:
   - GCN
-  - {label: GAT, backbone: GAT, model.linear_head: true}
+  - {label: GAT, backbone: GAT, model.linear_head: true, model.activation: elu}
 published:
   - source: &source Guo et al. 2024, Table 1
     dataset: GOOD-Cora word covariate

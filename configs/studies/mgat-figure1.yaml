@@ -4,7 +4,12 @@ description: GCNII and MGAT-Deep are added. The published figures are those in t
 runs: 10
 baseline: GAT
 datasets: [Cora, CiteSeer, PubMed]
-backbones: [GAT, MGAT, GCNII, MGAT-Deep]
+backbones:
+  - GAT
+  - MGAT
+  - {backbone: GCNII, dim_hidden: 64, dropout_rate: 0.6, max_epoch: 1000,
+     model: {input_dropout: 0.6, theta: 0.5, layer_weight_decay: 0.01}}
+  - MGAT-Deep
 options:
   model_layer: [2, 4, 6, 8]
 overrides:

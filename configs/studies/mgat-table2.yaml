@@ -2,7 +2,7 @@ includes: [parts/stop-on-accuracy.yaml]
 title: "MGAT, Table 2: accuracy on the citation graphs"
 description: >
   The paper's settings for every method. It does not say which network carries DropEdge and the norms; here it is GAT.
-  Each method that has a strength tries three values of it. GCNII and MGAT-Deep are added, with their own presets.
+  Each method that has a strength tries three values of it. MGAT-Deep and a GCNII of its size are added.
 runs: 10
 baseline: GAT
 datasets: [Cora, CiteSeer, PubMed]
@@ -14,7 +14,8 @@ backbones:
   - {label: BatchNorm, backbone: GAT, norm: BatchNorm}
   - {label: DGN, backbone: GAT, norm: DGN, search: {norm.DGN.strength: [0.001, 0.01, 0.1]}}
   - {backbone: MGAT, search: {regularizer.Mahalanobis.weight: [1.0e-5, 0.0001, 0.001]}}
-  - {backbone: GCNII, model_layer: 8, dim_hidden: 64}
+  - {backbone: GCNII, model_layer: 8, dim_hidden: 64, dropout_rate: 0.6, max_epoch: 1000,
+     model: {input_dropout: 0.6, theta: 0.5, layer_weight_decay: 0.01}}
   - MGAT-Deep
 overrides:
   - {when: {dataset: PubMed, backbone: [GAT, GCN, DropEdge, PairNorm, BatchNorm, DGN]}, dim_hidden: 128}
