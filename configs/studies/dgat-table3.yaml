@@ -1,7 +1,6 @@
-includes: [parts/good-splits.yaml, parts/search-space.yaml]
+includes: [parts/good-splits.yaml, parts/search-space.yaml, parts/seven-backbones.yaml]
 title: "DGAT, Table 3: seven backbones on GOOD"
 baseline: DGAT
-backbones: [GCN-, SGC, APPNP, GAT, GraphSAGE, GPRGNN, DGAT]
 published:
   - source: &source Guo et al. 2024, Table 3
     dataset: GOOD-Cora word covariate

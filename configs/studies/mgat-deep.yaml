@@ -1,3 +1,4 @@
+includes: [parts/stop-on-accuracy.yaml]
 title: MGAT-Deep against depth, with and without its regularizer
 runs: 5
 baseline: MGAT-Deep without the regularizer

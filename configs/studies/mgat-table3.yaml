@@ -1,3 +1,4 @@
+includes: [parts/stop-on-accuracy.yaml]
 title: "MGAT, Table 3: the Mahalanobis energy against Dirichlet's"
 description: >
   The paper also gives a final energy, without saying how it is scaled: 0.20, 0.18 and 0.21 under Dirichlet, and 1.21,

@@ -16,7 +16,7 @@ from ..errors import DataAbsent, RunFailed, UsageError
 from ..files import locked, write_text
 from ..registry import catalogue
 from ..storage.datasets import write_dataset
-from ..storage.folders import RunFolder, data_copy, run_folder, trained_folder
+from ..storage.folders import RunFolder, data_copy, folder_for_encoding, trained_folder
 from ..storage.results import MetricFacts
 from .executors import Executor
 from .jobs import Job
@@ -174,8 +174,10 @@ class _Driver:
         document = {**config.to_dict(), "threads": threads, "out": str(runs)}
         placed = resolve(document)
         plugins = {path: Path(path).read_bytes() for path in config.general.plugin}
-        identity = (_rule(config, data), data.fingerprint, self.executor.device_type)
-        return [Job(document, s, run_folder(placed, s, *identity).path, data.path, plugins, threads) for s in seeds]
+        identity = (_rule(config, data), data.fingerprint, self.executor.device_type, data.encoding)
+        return [
+            Job(document, s, folder_for_encoding(placed, s, *identity).path, data.path, plugins, threads) for s in seeds
+        ]
 
     def _write_config(self, cell: Cell, job: Job) -> str:
         """A file with which `goodb run` repeats the cell."""

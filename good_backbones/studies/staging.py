@@ -8,7 +8,7 @@ import hashlib
 import json
 import pickle
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +33,7 @@ class Staged:
     """The splits that an adaptation applies to."""
     tables: Dataset | None = None
     """The data, if it was read from tables that no file holds."""
+    encoding: Mapping[str, Any] = field(default_factory=dict)
 
 
 class Stage:
@@ -63,7 +64,7 @@ class Stage:
         path = stage_problem(problem, self._folder, key)
         targets = {part.split for part in problem.parts if part.is_target}
         tables = dataset if "dataset" in graphs and dataset.encoding else None
-        return Staged(path, problem.fingerprint, problem.rules, problem.task.metric, targets, tables)
+        return Staged(path, problem.fingerprint, problem.rules, problem.task.metric, targets, tables, dataset.encoding)
 
 
 def stage_problem(problem: Problem, folder: Path, key: str = "") -> Path:
