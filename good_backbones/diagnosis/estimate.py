@@ -72,8 +72,7 @@ def judge_without_labels(evidence: Evidence, classes: np.ndarray, shifts: Sequen
         low = min(low, 1 / evidence.target.probabilities.shape[1], score / 2)
     elif not is_degraded and id_score - low > LARGE_DROP:
         reasons.append(f"The interval is too wide to rule out a drop of {100 * LARGE_DROP:.0f} points.")
-    is_clear = is_degraded and (not reasons or id_score - high > NOTABLE_DROP)
-    verdict: Verdict = "degraded" if is_clear else "unknown" if reasons else "holds"
+    verdict: Verdict = "unknown" if reasons else "degraded" if is_degraded else "holds"
     return Judgement(Estimate(score, low, high), verdict, id_score, reasons)
 
 

@@ -94,10 +94,8 @@ def _features(source: Profile, target: Profile, columns: Columns) -> Iterator[Sh
         text = f"Feature {columns.label(index)} is {way} by {size:.2g} standard deviations."
         yield Shift("feature", columns.label(index).replace("'", ""), before, after, size, text)
     if (distance := feature_distance(source, target)) > _LEAST["all features"] or len(moved) > _FEATURES_LISTED:
-        text = (
-            f"The means of {len(moved):,} of the {len(spread):,} features moved. All means and spreads together "
-            f"moved by {distance:.0%} of the features' spread."
-        )
+        means = f"The means of {len(moved):,} of the {len(spread):,} features moved. " if len(moved) else ""
+        text = f"{means}All means and spreads together moved by {distance:.0%} of the features' spread."
         yield Shift("feature", "all features", 0.0, distance, distance, text)
 
 

@@ -214,7 +214,7 @@ def test_a_table_in_other_units_gets_a_model_that_reads_those(train):
 def test_an_inductive_split_is_judged_on_the_edges_that_each_part_has():
     problem = Problem.load(resolve_flags({"dataset": IN_MEMORY, "set": {"dataset.inductive": True}}), SOURCE)
     degrees = problem.batch.graph.edge_index[1].bincount(minlength=800)[problem.batch.nodes]
-    assert source_profile(problem).degrees.mean() == pytest.approx(degrees.float().mean(), rel=0.02)
+    assert source_profile(problem).degrees.mean() == pytest.approx(degrees.numpy().mean(), rel=0.02)
     source, target = SOURCE.edge_index
     rows = np.flatnonzero(SOURCE.masks["ood_test"])
     assert reach_of(SOURCE, rows) == np.mean([SOURCE.masks["train"][source[target == row]].any() for row in rows])
