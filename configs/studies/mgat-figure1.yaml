@@ -7,7 +7,7 @@ datasets: [Cora, CiteSeer, PubMed]
 backbones:
   - GAT
   - MGAT
-  - {backbone: GCNII, dim_hidden: 64, dropout_rate: 0.6, max_epoch: 1000,
+  - {label: GCNII, backbone: GCNII, dim_hidden: 64, dropout_rate: 0.6, max_epoch: 1000,
      model: {input_dropout: 0.6, theta: 0.5, layer_weight_decay: 0.01}}
   - MGAT-Deep
 options:

@@ -14,7 +14,7 @@ backbones:
   - {label: BatchNorm, backbone: GAT, norm: BatchNorm}
   - {label: DGN, backbone: GAT, norm: DGN, search: {norm.DGN.strength: [0.001, 0.01, 0.1]}}
   - {backbone: MGAT, search: {regularizer.Mahalanobis.weight: [1.0e-5, 0.0001, 0.001]}}
-  - {backbone: GCNII, model_layer: 8, dim_hidden: 64, dropout_rate: 0.6, max_epoch: 1000,
+  - {label: GCNII, backbone: GCNII, model_layer: 8, dim_hidden: 64, dropout_rate: 0.6, max_epoch: 1000,
      model: {input_dropout: 0.6, theta: 0.5, layer_weight_decay: 0.01}}
   - MGAT-Deep
 overrides:

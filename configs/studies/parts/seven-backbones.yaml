@@ -3,7 +3,7 @@ backbones:
   - GCN-
   - SGC
   - APPNP
-  - {backbone: GAT, model.activation: elu}
+  - {label: GAT, backbone: GAT, model.activation: elu}
   - GraphSAGE
-  - {backbone: GPRGNN, model_layer: 10}
+  - {label: GPRGNN, backbone: GPRGNN, model_layer: 10}
   - DGAT
