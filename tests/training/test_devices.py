@@ -76,17 +76,26 @@ def test_a_step_on_a_fixed_graph_never_waits_for_the_device(flags):
 
 @pytest.mark.parametrize(
     "flags",
-    [{"ood_alg": "Mixup"}, {"ood_alg": "EERM"}, {"ood_alg": "SRGNN", "train_bs": 40}, {"regularizer": "DropEdge"}],
+    [
+        *({"ood_alg": name} for name in ("Mixup", "EERM", "CIA", "CIA-LRA")),
+        {"ood_alg": "SRGNN", "train_bs": 40},
+        *({"regularizer": name} for name in ("DropEdge", "Consistency")),
+    ],
     ids=str,
 )
 def test_steps_that_build_a_graph_make_every_tensor_on_its_device(flags):
     """With meta as the default device, a tensor that is made without naming one cannot meet the CPU data."""
     with ops.portable():
         trainer = trainer_for(options=WORDS, **flags)
-        for batch in trainer._batches(1):  # torch 2.1's Adam makes its step counter on the default device
+        for batch in trainer.sampler.batches(
+            trainer.batch, 1
+        ):  # torch 2.1's Adam makes its step counter on the default device
             trainer.step(batch, 0.5)
         with torch.device("meta"):
-            losses = [trainer.algorithm.losses(trainer.model, batch, 0.5) for batch in trainer._batches(1)]
+            losses = [
+                trainer.algorithm.losses(trainer.model, batch, 0.5)
+                for batch in trainer.sampler.batches(trainer.batch, 1)
+            ]
     assert all(term.isfinite() for terms in losses for term in terms.values())
 
 
