@@ -7,6 +7,9 @@
 - when: {dataset: *all, shift_type: null, backbone: [GAT, MGAT]}
   model: {heads: 8, activation: elu, attention_dropout: 0.6, message_dropout: 0.6, mask_per_head: true}
   train: {lr: 0.005, select_by: loss}
+- when: {dataset: PubMed, shift_type: null, backbone: GAT}
+  model: {output_heads: 8}
+  train: {lr: 0.01, weight_decay: 0.001}
 
 # The published GCNII (Chen et al. 2020).
 - when: {dataset: *all, shift_type: null, backbone: GCNII}

@@ -13,7 +13,7 @@ backbones:
 options:
   model_layer: [2, 4, 6, 8]
 overrides:
-  - {when: {dataset: PubMed, backbone: GAT}, dim_hidden: 128}
+  - {when: {dataset: PubMed, backbone: GAT}, dim_hidden: 128, model.output_heads: 1, lr: 0.005, weight_decay: 0.0005}
 published:
   - {source: &source "MGAT, section 5.2", dataset: Cora, model_layer: 2, id_test: {GAT: 83, MGAT: 84}}
   - {source: *source, dataset: Cora, model_layer: 8, id_test: {GAT: 60, MGAT: 82}}

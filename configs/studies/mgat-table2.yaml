@@ -19,6 +19,9 @@ backbones:
   - MGAT-Deep
 overrides:
   - {when: {dataset: PubMed, backbone: [GAT, GCN, DropEdge, PairNorm, BatchNorm, DGN]}, dim_hidden: 128}
+  - when: {dataset: PubMed, backbone: [GAT, DropEdge, PairNorm, BatchNorm, DGN]}
+    model.output_heads: 1
+    train: {lr: 0.005, weight_decay: 0.0005}
 published:
   - source: &source MGAT, Table 2
     dataset: Cora
