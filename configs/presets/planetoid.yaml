@@ -23,7 +23,7 @@
 - when: {dataset: PubMed, backbone: MGAT}
   model: {dim_hidden: 128}
 
-# The rest was chosen on validation; docs/results.md has the grids.
+# The rest was chosen on validation; results/README.md names the studies.
 - when: {dataset: [Cora, PubMed], shift_type: null, backbone: MGAT}
   regularizer: {Mahalanobis: {weight: 1.0e-5}}
 - when: {dataset: CiteSeer, shift_type: null, backbone: MGAT}
@@ -32,3 +32,17 @@
 - when: {dataset: *all, shift_type: null, backbone: MGAT-Deep}
   model: {alpha: 0.2, gamma: 0}
   train: {lr: 0.04, max_epoch: 300, patience: null}
+
+- when: {dataset: *all, shift_type: null, backbone: MGAT-Hops}
+  model: {dropout_rate: 0.5, input_dropout: 0.5}
+  train: {select_by: loss, patience: 200}
+- when: {dataset: Cora, shift_type: null, backbone: MGAT-Hops}
+  model: {model_layer: 12, gamma: 0.9}
+  regularizer: {Consistency: {passes: 4, weight: 1.5, temperature: 0.4}}
+- when: {dataset: CiteSeer, shift_type: null, backbone: MGAT-Hops}
+  model: {model_layer: 2, dropout_rate: 0.2, input_dropout: 0}
+  regularizer: {Consistency: {weight: 0.7, temperature: 0.3}}
+- when: {dataset: PubMed, shift_type: null, backbone: MGAT-Hops}
+  model: {model_layer: 5}
+  train: {lr: 0.05, patience: 100}
+  regularizer: {Consistency: {temperature: 0.2}}

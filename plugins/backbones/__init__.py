@@ -53,8 +53,8 @@ def register_backbones(register: Register) -> None:
     register(
         "MGAT-Hops",
         f"{__name__}.hop_mean:HopMean",
-        preset={"regularizer": {"Mahalanobis": {"weight": 1e-5}}},
-        summary="One attention layer that averages many hops, with the Mahalanobis regularizer. Made for Consistency.",
+        preset={"regularizer": {"Mahalanobis": {"weight": 1e-5}, "Consistency": {}}},
+        summary="One attention layer that averages many hops, with the regularizers Mahalanobis and Consistency.",
     )
     register(
         "MGAT-Deep",
