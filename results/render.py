@@ -1,10 +1,12 @@
-"""Write the tables of docs/results.md and the README's figure from the summaries in this folder.
+"""Write the tables of the manual and of this folder's README, and the figure of depth, from the summaries in this folder.
 
 A summary is made by `goodb report runs/STUDY --to results/NAME.csv`. In the page, a table stands between
 `<!-- NAME NAME; SCORE; ROWS; COLUMNS -->` and `<!-- end -->`. ROWS and COLUMNS are templates over its columns.
+`<!-- NAME -->` stands for the function of that name in `headline_tables.py`.
 """
 
 import re
+import runpy
 from pathlib import Path
 
 import matplotlib
@@ -14,14 +16,17 @@ from matplotlib.figure import Figure
 from good_backbones.storage.results import SCORE_NAMES
 
 HERE = Path(__file__).resolve().parent
-PAGE = HERE.parent / "docs" / "results.md"
+PAGES = [HERE / "README.md", *(HERE.parent / "docs" / f"{name}.md" for name in ("results", "fit", "diagnose", "adaptation"))]
 FIGURE = HERE.parent / "docs" / "depth.svg"
 _SLOT = re.compile(r"(<!-- ([^;\n]+); (\w+); ([^;\n]+); ([^;\n]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+_NAMED_SLOT = re.compile(r"(<!-- (?!end)(\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 _MARKS = {"better": " ▲", "worse": " ▼"}
 _ROWS_WORTH_COUNTING = 10
 
 
 def with_tables(page: str) -> str:
+    named = runpy.run_path(str(HERE / "headline_tables.py"))
+    page = _NAMED_SLOT.sub(lambda slot: f"{slot[1]}{named[slot[2]]()}{slot[3]}", page)
     return _SLOT.sub(lambda slot: f"{slot[1]}{table(slot[2].split(), *slot.group(3, 4, 5))}{slot[6]}", page)
 
 
@@ -64,7 +69,7 @@ def draw_depth() -> None:
 
 
 def _text(cell: pd.Series, score: str) -> str:
-    text = f"{100 * cell[f'{score}_mean']:.2f} ± {100 * cell[f'{score}_std']:.2f}"
+    text = " ± ".join(f"{100 * value:.2f}" for value in cell[[f"{score}_mean", f"{score}_std"]].dropna())
     if cell["tested"] == score:
         text += _MARKS.get(cell["verdict"], "")
     published = cell.get(f"published_{score}_mean")
@@ -84,5 +89,6 @@ def _naturally(names: pd.Index) -> pd.Index:
 
 
 if __name__ == "__main__":
-    PAGE.write_text(with_tables(PAGE.read_text(encoding="utf-8")), encoding="utf-8")
+    for path in PAGES:
+        path.write_text(with_tables(path.read_text(encoding="utf-8")), encoding="utf-8")
     draw_depth()

@@ -28,6 +28,8 @@ LARGE_DROP = 0.10
 _EARLY_LOSS = 1.5  # most of what edges give is lost before the last one is
 _SIGNIFICANT = 3.0
 _FEWEST_NODES = 20
+_LEAST_SKILL = 0.2
+"""The share of the commonest class's errors that a model must avoid."""
 _BEYOND_REACH = {"all features": 0.9, "unseen_categories": 0.2, "neighbour_similarity": 0.7}
 """Past these sizes, a model can be confident and wrong."""
 
@@ -133,6 +135,12 @@ def _beyond_reach(evidence: Evidence, shifts: Sequence[Shift]) -> Iterator[str]:
             shift.name if shift.kind == "feature" else shift.kind, math.inf
         ):
             yield f"{shift.text} So far from training, a model can be confident and wrong."
+    commonest = np.bincount(evidence.labels).max() / len(evidence.labels)
+    if evidence.right.mean() - commonest < _LEAST_SKILL * (1 - commonest):
+        yield (
+            f"Always answering the commonest class gets {commonest:.1%} on validation. So weak a model's accuracy "
+            "depends on the target's class shares, which it cannot see."
+        )
     if evidence.confidence_loss < (-0.02 if evidence.share_shift > 0.2 else -0.05):
         yield "The model is surer than on validation. Easier nodes do that, and so do damaged features."
 

@@ -11,6 +11,7 @@ from good_backbones.cli import invoke
 from support import ROOT
 
 README = (ROOT / "README.md").read_text(encoding="utf-8")
+RENDER = runpy.run_path(str(ROOT / "results" / "render.py"))
 
 
 def blocks(language):
@@ -37,7 +38,7 @@ def test_code_of_the_readme(capsys):
 
 
 @pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))], ids=lambda page: page.name
+    "page", [ROOT / "README.md", ROOT / "results" / "README.md", *sorted((ROOT / "docs").glob("*.md"))], ids=lambda page: page.name
 )
 def test_links_lead_to_a_file_and_a_heading(page):
     for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
@@ -48,8 +49,9 @@ def test_links_lead_to_a_file_and_a_heading(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
-def test_the_results_page_shows_the_summaries():
-    page = (ROOT / "docs" / "results.md").read_text(encoding="utf-8")
+@pytest.mark.parametrize("path", RENDER["PAGES"], ids=lambda path: path.name)
+def test_the_pages_show_the_summaries(path):
+    page = path.read_text(encoding="utf-8")
     emptied = re.sub(r"(-->\n)(\|.*\n)+", r"\1", page)
     assert emptied != page
-    assert runpy.run_path(str(ROOT / "results" / "render.py"))["with_tables"](emptied) == page
+    assert RENDER["with_tables"](emptied) == page

@@ -174,3 +174,10 @@ def test_an_adaptation_that_breaks_right_answers_lowers_the_estimate():
     before, after = (predict(folder, skewed, trained_on=source, adapt=name).attrs for name in ("none", "InfoMax"))
     assert after["scores"]["accuracy"] < before["scores"]["accuracy"] - 0.05
     assert after["estimate"]["score"] < before["estimate"]["score"] - 0.05 and after["verdict"] != "holds"
+
+
+def test_a_model_that_hardly_beats_the_commonest_class_is_unknown():
+    weak = {"noise": 30, "homophily": 0.3}
+    folder = run(dataset=community_graph(2000, shares=(3, 1, 1), **weak), max_epoch=20).runs[0].dir
+    found = diagnose(folder, community_graph(600, 1, shares=(1, 3, 1), **weak))
+    assert found.verdict == "unknown" and "commonest class" in found.reasons[0]
