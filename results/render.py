@@ -1,4 +1,4 @@
-"""Write the tables of the manual and of this folder's README, and the figure of depth, from the summaries in this folder.
+"""Write the tables of the manual and of this folder's README, and the figure of depth, from the summaries here.
 
 A summary is made by `goodb report runs/STUDY --to results/NAME.csv`. In the page, a table stands between
 `<!-- NAME NAME; SCORE; ROWS; COLUMNS -->` and `<!-- end -->`. ROWS and COLUMNS are templates over its columns.
@@ -16,7 +16,10 @@ from matplotlib.figure import Figure
 from good_backbones.storage.results import SCORE_NAMES
 
 HERE = Path(__file__).resolve().parent
-PAGES = [HERE / "README.md", *(HERE.parent / "docs" / f"{name}.md" for name in ("results", "fit", "diagnose", "adaptation"))]
+PAGES = [
+    HERE / "README.md",
+    *(HERE.parent / "docs" / f"{name}.md" for name in ("results", "fit", "diagnose", "adaptation")),
+]
 FIGURE = HERE.parent / "docs" / "depth.svg"
 _SLOT = re.compile(r"(<!-- ([^;\n]+); (\w+); ([^;\n]+); ([^;\n]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 _NAMED_SLOT = re.compile(r"(<!-- (?!end)(\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
