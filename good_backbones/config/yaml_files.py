@@ -1,6 +1,8 @@
 """Read, merge and write YAML."""
 
 import io
+import logging
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,9 +12,12 @@ from ruamel.yaml import YAML, YAMLError
 from ..errors import UsageError
 from .yaml_checks import MAX_CHARACTERS, MAX_DEPTH, checked_size, non_breaking_space_hint, too_deep, too_large
 
+log = logging.getLogger(__name__)
+
 Layer = dict[str, Any]
 
 MAX_INCLUDES = 1000
+_CODE_FENCE = re.compile(r"^```(ya?ml)?[ \r]*$", re.MULTILINE)
 
 
 def read_yaml(path: Path) -> Any:
@@ -55,16 +60,31 @@ def _read(path: Path) -> tuple[Any, int]:
             content = file.read(MAX_CHARACTERS + 1)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
+    if len(content) > MAX_CHARACTERS:
+        raise too_large(str(path))
+    text = _CODE_FENCE.sub("", _as_text(content, path))
     try:
-        return _parse(content, str(path))
+        return _parse(text, str(path))
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         where = f", line {mark.line + 1}" if mark else ""
-        hint = non_breaking_space_hint(content.decode(errors="replace"))
+        hint = non_breaking_space_hint(text)
         raise UsageError(f"{path}{where} is not valid YAML: {getattr(error, 'problem', error)}.{hint}") from error
 
 
-def _parse(content: str | bytes, where: str) -> tuple[Any, int]:
+def _as_text(content: bytes, path: Path) -> str:
+    from charset_normalizer import from_bytes
+
+    found = from_bytes(content, cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"], threshold=1e3)
+    match = min(found, key=lambda match: match.encoding == "cp1252", default=None)
+    if match is None:
+        raise UsageError(f"{path} is not valid YAML: it is not text in Unicode or Windows-1252. Save it as UTF-8.")
+    if match.encoding == "cp1252":
+        log.warning("%s is not UTF-8 and is read as Windows-1252.", path)
+    return str(match)
+
+
+def _parse(content: str, where: str) -> tuple[Any, int]:
     """The value and its size. The nodes are checked before they become values, since `<<` copies what it names."""
     if len(content) > MAX_CHARACTERS:
         raise too_large(where)

@@ -113,7 +113,9 @@ def _check_content(path: Path, suffix: str = "") -> None:
         raise _Unusable("it is an HTML page in place of the data")
     if start.startswith(b"version https://git-lfs"):
         raise _Unusable("it is a Git LFS pointer in place of the data")
-    if ((suffix or path.suffix) in (".zip", ".npz") or start.startswith(b"PK\x03\x04")) and not zipfile.is_zipfile(path):
+    if ((suffix or path.suffix) in (".zip", ".npz") or start.startswith(b"PK\x03\x04")) and not zipfile.is_zipfile(
+        path
+    ):
         raise _MayPass("the archive is truncated or damaged")
 
 
@@ -136,6 +138,7 @@ def _download(url: str, path: Path, name: str) -> None:
 
     def attempt(url: str, output: str, _: object) -> None:
         log.info("Downloading %s from %s", name, url)
+        Path(output).unlink()  # as pooch has made it, only its owner could read it
         if url.startswith(DRIVE):
             _from_drive(url, output)
         else:

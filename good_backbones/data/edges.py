@@ -38,7 +38,7 @@ def merge_edges(
         return keys
 
     if weight is None and repeated != "sum":
-        keys = np.empty((1 if directed else 2, len(source)), np.int64)
+        keys: np.ndarray = np.empty((1 if directed else 2, len(source)), np.int64)
         for row, ends in zip(keys, ((source, target), (target, source)), strict=False):
             keys_of(*ends, out=row)
         keys = keys.ravel()

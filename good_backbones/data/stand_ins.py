@@ -111,6 +111,13 @@ class _Fields(dict):
         self.update(state.get("_store", state.get("_mapping", state)))
 
 
+class _BatchMaker:
+    """A `Batch` is pickled as a call of this with its base classes."""
+
+    def __call__(self, *_: Any) -> _Fields:
+        return _Fields()
+
+
 def _ignored(*_: Any) -> None:
     return None
 
@@ -128,6 +135,8 @@ BY_NAME: dict[str, Any] = {
     "torch._utils._rebuild_tensor": _tensor,
     "torch._utils._rebuild_tensor_v2": _tensor,
     "torch._utils._rebuild_wrapper_subclass": _ignored,
+    "torch_geometric.data.batch.Batch": _ignored,
+    "torch_geometric.data.batch.DynamicInheritanceGetter": _BatchMaker,
     "torch_geometric.data.data.Data": _Fields,
     "torch_geometric.data.data.DataEdgeAttr": _ignored,
     "torch_geometric.data.data.DataTensorAttr": _ignored,
@@ -136,6 +145,7 @@ BY_NAME: dict[str, Any] = {
     "torch_geometric.edge_index.EdgeIndex": _ignored,
     "torch_geometric.edge_index.SortOrder": _ignored,
     "torch_geometric.index.Index": _ignored,
+    "torch_geometric.transforms.rooted_subgraph.RootedSubgraphData": _Fields,
     "numpy.dtype": _Dtype,
     "numpy.ndarray": _ignored,
     "numpy._core.multiarray._reconstruct": lambda *_: _Array(0, np.int8),

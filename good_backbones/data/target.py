@@ -46,7 +46,7 @@ def with_target(dataset: Dataset, config: Config, in_memory: Any = None) -> Data
         group=graph.group if len(other.graphs) > 1 else None,
     )
     graphs = (*map(_without_ood_test, dataset.graphs), target)
-    return replace(dataset, graphs=graphs, notes=(*dataset.notes, *notes))
+    return replace(dataset, graphs=graphs, notes=tuple(dict.fromkeys((*dataset.notes, *notes))))
 
 
 def _as_one(graphs: tuple[NodeData, ...]) -> NodeData:

@@ -66,6 +66,13 @@ def test_twitch_files(tmp_path, features_suffix):
     assert symmetric.info["edges"] == "symmetric"
 
 
+def test_twitch_with_short_names_of_languages(tmp_path):
+    for name, content in twitch_files().items():
+        with_parents(tmp_path / "twitch" / name.replace("ENGB/", "EN/").replace("PTBR", "PT")).write_bytes(content)
+    graphs = {graph.name: graph for graph in load("TwitchE", tmp_path).graphs}
+    assert graphs["ENGB"].y.tolist() == graphs["PTBR"].y.tolist() == [0, 1, 1]
+
+
 @pytest.mark.parametrize(
     ("ending", "content"),
     [

@@ -96,3 +96,10 @@ def test_a_non_breaking_space_is_named(text, line):
 def test_text_may_hold_non_breaking_spaces():
     text = "title: Table:~1~\ndescription: |\n  Note~: 5~%\n  lr:~0.1\nbackbones: [GCN~2, 'a:~b']"
     assert load_yaml(written(text.replace("~", "\u00a0")))["backbones"] == ["GCN\u00a02", "a:\u00a0b"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("fence", ["", "```"])
+def test_files_as_editors_save_them(encoding, fence):
+    Path("study.yaml").write_bytes(f"{fence}\r\ntitle: España €\r\nruns: 2\r\n{fence}".encode(encoding))
+    assert load_yaml(Path("study.yaml")) == {"title": "España €", "runs": 2}

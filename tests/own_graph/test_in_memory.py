@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import good_backbones
+from good_backbones import UsageError
 from good_backbones.data.own import read_own_graph
 from support.own_graph import as_text, edge_rows, identity, node_rows, read, save
 
@@ -56,3 +57,31 @@ def test_run_target_and_predict():
     for graph in ((nodes.drop(columns="label"), edges), as_networkx()):
         np.testing.assert_array_equal(model.predict_proba(graph), expected)
     pd.testing.assert_frame_equal(nodes, frames()[0])
+
+
+def test_fit_and_diagnose():
+    fitted = good_backbones.fit(dataset=frames(), domain="day", time_limit=1, runs=1, out="fitted")
+    table = good_backbones.predict(fitted.runs[0].dir, as_networkx())
+    assert table["id"].tolist() == sorted(frames()[0]["id"])
+    assert good_backbones.diagnose(fitted.runs[0].dir, frames()).verdict in ("holds", "degraded", "unknown")
+
+
+def test_messages_name_the_index_or_the_node():
+    nodes, edges = frames()
+    with pytest.raises(UsageError, match="the nodes DataFrame, row n9, column 'score': the value is missing"):
+        read_own_graph((nodes.assign(score=nodes["score"].mask(nodes["id"] == "n9")).set_index("id"), edges))
+    with pytest.raises(UsageError, match="has no column 'id'"):
+        read_own_graph((nodes.rename(columns={"id": "paper_id"}), edges))
+    with pytest.raises(UsageError, match=r"\(nodes, edges\)"):
+        read_own_graph(nodes)
+    graph = as_networkx()
+    graph.add_edge("n9", "stranger")
+    with pytest.raises(UsageError, match="the NetworkX graph, node 'stranger', column 'score'"):
+        read_own_graph(graph)
+
+
+def test_a_graph_that_networkx_ships():
+    graph = nx.karate_club_graph()
+    (read,) = read_own_graph(graph, label_column="club").graphs
+    assert read.y.tolist() == [graph.nodes[node]["club"] == "Officer" for node in graph]
+    assert read.edge_weight.tolist() == [graph.edges[pair]["weight"] for pair in map(tuple, read.edge_index.T)]

@@ -89,6 +89,7 @@ def test_numbers(form, separator):
     "form",
     [
         *("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%Y/%m/%d", "%m/%d/%y"),
+        "%d. %m. %Y",
         *("%d %b %Y", "%B %d, %Y", "%d-%b-%y", "%a, %d %B %Y"),
         *("%Y-%m-%dT00:00:00Z", "%Y-%m-%d 02:30:00+02:30", "%m/%d/%Y 12:00 AM"),
     ],

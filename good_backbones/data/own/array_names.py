@@ -66,35 +66,34 @@ class Arrays:
 
     def edges(self) -> None:
         fields = self.fields
-        if "edge_source" in fields:
+        if "edge_source" in self.own_names:
             fields["edge_index"] = [np.ravel(fields.pop(end)) for end in ("edge_source", "edge_target")]
             if len(set(map(len, fields["edge_index"]))) > 1:
                 raise UsageError(f"{self.where}: the sources and the targets of the edges differ in number.")
-        if (name := next((name for name in ("adj", "adj_t") if name in fields), None)) is not None:
-            matrix = fields.pop(name)
-            if np.ndim(matrix) != 2 or len(set(np.shape(matrix))) > 1:
-                raise UsageError(f"{self.where}: {self.own_names[name]} is not a square matrix, [nodes, nodes].")
-            matrix = sp.csr_matrix(matrix, dtype=np.float32)
-            entries = (matrix.T if name == "adj_t" else matrix).tocsr().tocoo()
-            entries.eliminate_zeros()
-            fields.update(edge_index=np.stack([entries.row, entries.col]), num_nodes=matrix.shape[0])
-            if (entries.data != 1).any() or "edge_weight" in fields:
-                self._set_aside("edge_weight")  # they are in the order of other edges
-                fields.update({"edge_weight": entries.data} if (entries.data != 1).any() else {})
+        if name := next((name for name in ("adj", "adj_t") if name in self.own_names), None):
+            self._edges_of_matrix(name)
         elif "edge_index" not in fields:
             raise UsageError(f"{self.where} has no 'edge_index' (the edges, [2, edges]). {self.listing}")
         elif not sp.issparse(fields["edge_index"]):
             edges = np.asarray(fields["edge_index"])
             fields["edge_index"] = self._from_zero(edges.T if edges.shape[1:] == (2,) and len(edges) != 2 else edges)
-        if self.own_names.get("edge_weight", "edge_weight") != "edge_weight" and name is None:
-            count, nodes = np.shape(fields["edge_index"])[-1], np.shape(fields.get("y", ()))[:1]
-            if np.size(fields.get("edge_weight")) != count or (
-                (count,) == nodes and "edge" not in self.own_names["edge_weight"]
-            ):
-                self._set_aside("edge_weight")
+
+    def weights(self, may_be_stale: bool) -> None:
+        """Some of PyG's transforms change the edges and leave the old weights beside them."""
+        if "edge_weight" not in self.own_names or "edge_weight" not in self.fields:
+            return
+        name, size = self.own_names["edge_weight"], np.size(self.fields["edge_weight"])
+        count, may_be_of_nodes = np.size(self.fields["edge_index"]) // 2, "edge" not in name
+        if may_be_of_nodes and size == np.size(self.fields.get("y", ())):
+            if size == count:
+                self.notes.append(f"'{name}' is taken to be of the nodes. If it is of the edges, call it edge_weight.")
+            self._set_aside("edge_weight")
+        elif size != count and (may_be_stale or may_be_of_nodes):
+            self.notes.append(f"'{name}' has {size:,} values for {count:,} edges, so the edges have no weights.")
+            del self.fields["edge_weight"]
 
     def labels(self, needed: bool) -> None:
-        y = self.fields.get("y")
+        y: Any = self.fields.get("y")
         if y is None and needed:
             raise UsageError(f"{self.where} has no 'y' (one class per node). {self.listing}")
         y = y.toarray() if y is not None and sp.issparse(y) else y
@@ -111,7 +110,7 @@ class Arrays:
         """The number of nodes."""
         fields = self.fields
         if "x" not in fields:
-            if any(np.ndim(value) == 2 for value in map(fields.get, self.unused()) if hasattr(value, "ndim")):
+            if any(getattr(fields.get(name), "ndim", 0) == 2 for name in self.unused() if name != "edge_attr"):
                 raise UsageError(f"{self.where} has no 'x' (the features, [nodes, features]). {self.listing}")
             edges = np.asarray(fields["edge_index"])
             count = np.size(fields["y"]) if "y" in fields else int(fields.get("num_nodes", 0))
@@ -155,8 +154,24 @@ class Arrays:
         return [
             name
             for name in map(str, self.fields)
-            if name not in known and not name.startswith("_") and name not in self.own_names and not as_mask(name)
+            if name not in known
+            and not name.startswith("_")
+            and name not in self.own_names
+            and name not in SHIFT_MASKS.values()
         ]
+
+    def _edges_of_matrix(self, name: str) -> None:
+        matrix = self.fields.pop(name)
+        matrix = matrix if sp.issparse(matrix) else np.asarray(matrix)
+        if matrix.ndim != 2 or len(set(matrix.shape)) > 1 or matrix.dtype.kind not in "biuf":
+            raise UsageError(f"{self.where}: {self.own_names[name]} is not a square matrix of numbers, [nodes, nodes].")
+        matrix = sp.csr_matrix(matrix, dtype=np.float32)
+        entries = (matrix.T if name == "adj_t" else matrix).tocsr().tocoo()
+        entries.eliminate_zeros()
+        self._set_aside("edge_weight")  # nothing says which edge each belongs to
+        self.fields.update(edge_index=np.stack([entries.row, entries.col]), num_nodes=matrix.shape[0])
+        if (entries.data != 1).any():
+            self.fields["edge_weight"] = entries.data
 
     def _given_masks(self) -> dict[str, Any]:
         given: dict[str, list[tuple[int, Any]]] = {}
@@ -196,7 +211,7 @@ class Arrays:
         return edges - 1 if self.from_one else edges
 
     def _set_aside(self, standard: str) -> None:
-        if standard in self.fields:
+        if standard in self.fields and standard in self.own_names:
             name = self.own_names.pop(standard)
             self.fields[name if name != standard else f"{name} beside the matrix"] = self.fields.pop(standard)
 

@@ -1,6 +1,5 @@
 """A graph that is arrays already: an .npz, .pt or .mat file, or an object in memory."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -95,6 +94,7 @@ def _load(source: Any, where: str, needs_labels: bool, shift: Shift) -> Dataset:
     arrays = Arrays(fields, rename(fields), where, from_one=suffix == ".mat")
     arrays.labels(needs_labels)
     arrays.edges()
+    arrays.weights(may_be_stale=suffix not in (".npz", ".mat"))
     is_chosen = arrays.split(arrays.features(), seed)
     unused = [name for name in arrays.unused() if name != shift.domain]
     arrays.fields.pop("edge_attr", None)
@@ -107,7 +107,7 @@ def _load(source: Any, where: str, needs_labels: bool, shift: Shift) -> Dataset:
     return replace(dataset, info={**dataset.info, **({_CHOSEN: True} if is_chosen else {})}, notes=tuple(arrays.notes))
 
 
-def _matlab_fields(path: Path) -> Mapping[str, Any]:
+def _matlab_fields(path: Path) -> dict[str, Any]:
     from scipy.io import loadmat
 
     try:

@@ -16,7 +16,7 @@ BOOLEANS = frozenset({"true", "false"})
 PLAIN_NUMBER = re.compile(r"[-+]?\d{1,30}(\.\d+)?")
 
 _WHOLE_WITH_POINT = re.compile(r"([-+]?\d+)[.,](0{1,2}|0{4,})")  # 1.000 may be a thousand
-_WITH_EXPONENT = re.compile(r"-?\d\.\d{15,}e\+[01]\d")
+WITH_EXPONENT = re.compile(r"-?\d\.\d{15,}e\+[01]\d")
 
 
 def is_missing(text: str) -> bool:
@@ -30,7 +30,7 @@ def loose_key(text: str) -> str:
 
 def without_point(text: str) -> str:
     """3.0 as 3. pandas writes whole numbers so once a column has a gap, and NumPy with an exponent."""
-    if _WITH_EXPONENT.fullmatch(text) and float(text).is_integer():
+    if WITH_EXPONENT.fullmatch(text) and float(text).is_integer():
         return str(int(float(text)))
     match = _WHOLE_WITH_POINT.fullmatch(text)
     return match[1] if match else text

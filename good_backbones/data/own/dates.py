@@ -30,7 +30,7 @@ def read_dates(
 ) -> np.ndarray | None:
     """Days since 1970 with NaN where a value is missing, or None if the column is mostly other text."""
     distinct = Distinct.of(column)
-    readings = _readings(distinct.texts)
+    readings = date_readings(distinct.texts)
     if not distinct.are_all(readings, required, table, column, f"is not a date, in a column of dates. {remedy}"):
         return None
     valid, readable = ~np.isnan(readings), ~distinct.missing
@@ -48,7 +48,7 @@ def read_dates(
     return readings[possible[0]][distinct.codes]
 
 
-def _readings(texts: list[str]) -> np.ndarray:
+def date_readings(texts: list[str]) -> np.ndarray:
     """The values under each of `ORDERS`, or NaN."""
     found = [_DATE.fullmatch(unicodedata.normalize("NFKC", text).casefold()) for text in texts]
     if not any(found):
@@ -59,7 +59,8 @@ def _readings(texts: list[str]) -> np.ndarray:
     readings = np.fmax.reduce([_days(days, form) for form in _IN_ANY_ORDER])
     readings = np.array([np.fmax.reduce([readings, *(_days(days, form) for form in forms)]) for forms in _FORMS])
     readings[-1, days.str.fullmatch(r"\d\d-(\d-\d\d?|\d\d-\d)")] = np.nan  # with the year first, zeros are written
-    return readings[:, codes] + _days("1970-01-01 " + parts["time"].replace("", "00:00") + parts["zone"], "mixed")
+    times = "1970-01-01 " + parts["time"].replace("", "00:00") + parts["zone"]
+    return readings[:, codes] + _days(times.str.replace("-01 24:", "-02 00:"), "mixed")
 
 
 def _days(texts: pd.Index | pd.Series, form: str) -> np.ndarray:

@@ -106,7 +106,7 @@ def _regular(path: Path, body: bytes, header: Header) -> bytes:
         for row in csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True):
             number += 1
             if len(row) < width or "".join(row[width:]).strip():
-                if "".join(row).strip().strip("\x1a") and not re.match(r"[#%]+(\s|$)", row[0]):
+                if "".join(row).strip().strip("\x1a") and not re.match(r"([#%]+|```)(\s|$)", row[0]):
                     uneven.append((number, len(row)))
                 row = []
             writer.writerow(row and row[:width] + [""] * (len(header.names) - width))

@@ -83,7 +83,7 @@ def encode(nodes: Nodes, features: Sequence[Feature], columns: Mapping[str, Valu
     sparse, total = (sum(one.shape[1] for one in blocks if sp.issparse(one) or both) for both in (False, True))
     if sparse > max(_DENSE_CATEGORIES, total - sparse):
         return sp.hstack(list(map(sp.csr_matrix, blocks)), format="csr", dtype=np.float32)
-    blocks = [block.toarray() if sp.issparse(block) else block for block in blocks]
+    blocks = [block if isinstance(block, np.ndarray) else block.toarray() for block in blocks]
     return np.concatenate(blocks, axis=1, out=np.empty((len(nodes), total), np.float32))
 
 

@@ -22,18 +22,15 @@ MAX_CLASSES = 10_000
 _NOT_CLASSES = "Labels must be classes: group them, or name another column with --label_column."
 
 
-def find_labels(nodes: Nodes, free: Mapping[str, Column], required: bool) -> Column | None:
+def find_labels(nodes: Nodes, free: Mapping[str, Column]) -> Column:
     """The column that the option names, or else the one of `free` that has a usual name for labels."""
     table, given = nodes.table, nodes.options.label_column
-    if (column := table.find(given or "label")) is None and not given:
-        column = replace(table, columns=dict(free)).find(*LABELS)
-        if column is not None and any(re.fullmatch(r"[-+]?\d*\.\d*[1-9]\d*", cell) for cell in column.cells()[:100]):
-            column = None  # a coordinate
-        if column is not None:
-            log.info("%s: the labels are taken from the column '%s'.", table.path, column.name)
-    if column is None and required:
-        return table.column(given or "label", "Name the column of labels with --label_column.")
-    return column
+    if not given and not table.find("label") and (column := replace(table, columns=dict(free)).find(*LABELS)):
+        is_coordinate = any(re.fullmatch(r"[-+]?\d*\.\d*[1-9]\d*", cell) for cell in column.texts[:100].to_pylist())
+        if not is_coordinate:
+            log.warning("%s has no column 'label', so '%s' is taken for the labels.", table.path, column.name)
+            return column
+    return table.column(given or "label", "Name the column of labels with --label_column.")
 
 
 def read_labels(nodes: Nodes, column: Column) -> Values:

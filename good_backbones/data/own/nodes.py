@@ -1,6 +1,7 @@
 """The node table with one row per id, in an order that the order of the file's rows does not change."""
 
 import logging
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...errors import UsageError
-from .cells import Distinct, as_categories, without_point
+from .cells import WITH_EXPONENT, Distinct, as_categories, without_point
 from .dates import read_dates
 from .faults import report
 from .headers import ID_REMEDY
@@ -21,6 +22,7 @@ from .texts import is_prose
 
 log = logging.getLogger(__name__)
 
+_GROUPED = re.compile(r"(?!\d+\.000$)[1-9]\d?\d?([,.'\s]\d{3})+")
 _AS_CATEGORIES = "Correct it, or give --set dataset.category_columns={0} or dataset.ignore_columns={0}."
 
 
@@ -51,6 +53,7 @@ class Nodes:
             raise UsageError(f"{table.path} has a header and no rows.")
         self._numbers = NumberReader(table, options.decimal)
         ids = self.id_column.texts
+        ids = mapped(ids, without_point) if WITH_EXPONENT.fullmatch(self.id_column.cell(0)) else ids
         named, originals = pc.not_equal(ids, "").to_numpy(), pc.index_in(ids, ids).to_numpy()
         if not named.all():
             cause = "the id is empty. Give it one, or remove the row if it is not a node."
@@ -67,18 +70,18 @@ class Nodes:
         return len(self.ids)
 
     def __contains__(self, name: object) -> bool:
-        return without_point(str(name)) in self._by_whole
+        return _as_whole(str(name)) in self._by_whole
 
     def find(self, column: Column, count: int | None = None) -> np.ndarray:
         """The node that each cell names, or -1. 3.0 is node 3 unless there is a node 3.0."""
         found = pc.index_in(column.texts, self._ids)
         if found.null_count:
-            found = pc.coalesce(found, mapped(column.texts, lambda at: self._by_whole.get(without_point(at)), "int32"))
+            found = pc.coalesce(found, mapped(column.texts, lambda at: self._by_whole.get(_as_whole(at)), "int32"))
         return found.fill_null(-1).to_numpy()
 
     @cached_property
     def _by_whole(self) -> dict[str, int]:
-        return {without_point(name): number for number, name in enumerate(self.ids)}
+        return {_as_whole(name): number for number, name in enumerate(self.ids)}
 
     def read(self, column: Column, kind: str | None = None, limit: int | None = None, remedy: str = "") -> Values:
         """As `kind`, or as what most of its cells are. `limit` bounds the categories, and admits free text."""
@@ -123,6 +126,11 @@ class Nodes:
             f"{quoted(column.cell(here))} in place of {quoted(column.cell(there))}. Keep one row for each node."
         )
         report(self.table.error(rows, column, cause))
+
+
+def _as_whole(name: str) -> str:
+    """A spreadsheet may group the digits of an id in one table and not in the other. 1.000 could also be 1."""
+    return re.sub(r"\D", "", name) if _GROUPED.fullmatch(name) else without_point(name)
 
 
 def _order(ids: pa.ChunkedArray) -> np.ndarray:

@@ -15,7 +15,11 @@ from .table import Column, Table, quoted, raw_bytes
 _BOOLEANS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 _NO_VALUE = pa.array({spell(marker) for marker in MISSING for spell in (str.lower, str.upper, str.title)})
 _CURRENCIES = "$€£¥₹"
-_AS_ASCII = {0xFEE0 + code: code for code in range(33, 127)} | str.maketrans("−\xa0\u2009\u202f’", "-   '", _CURRENCIES)
+_AS_ASCII = {
+    **{0xFEE0 + code: code for code in range(33, 127)},  # full width
+    **{zero + digit: str(digit) for zero in map(ord, "\u0660\u06f0\u0966") for digit in range(10)},
+    **str.maketrans("−\xa0\u2009\u202f’", "-   '", _CURRENCIES),
+}
 _NUMBER = (
     r"(?i)^[-+]?(inf(inity)?|((\d+|[1-9]\d?\d?([{1} ']\d\d\d)+|[1-9]\d?([{1}]\d\d)+[{1}]\d\d\d)([{0}]\d*)?|[{0}]\d+)"
     r"(e[-+]?\d+)?)$"
@@ -44,7 +48,7 @@ class NumberReader:
         words = np.array([_BOOLEANS.get(text.casefold(), np.nan) for text in distinct.texts])
         if (distinct.missing | ~np.isnan(words)).all():
             return words[distinct.codes]
-        readings = readings_of(distinct.texts)
+        readings = number_readings(distinct.texts)
         if not distinct.are_all(readings, required, self._table, column, f"is text in a column of numbers. {remedy}"):
             return None
         if len(currencies := set(re.findall(f"[{_CURRENCIES}]", "".join(distinct.texts)))) > 1:
@@ -98,7 +102,7 @@ def _plain(cells: pa.ChunkedArray) -> np.ndarray | None:
     return None
 
 
-def readings_of(texts: list[str]) -> np.ndarray:
+def number_readings(texts: list[str]) -> np.ndarray:
     """The values with a decimal point and with a decimal comma, or NaN where a text cannot be read so."""
     cells = pa.array([text.translate(_AS_ASCII).replace("∞", "inf").strip() for text in texts], pa.string())
     divisor = np.where(pc.ends_with(cells, "%"), 100, 1)

@@ -15,10 +15,11 @@ from ..shifts import BUILT_IN_DOMAINS
 from ..structure import PROFILE_NOTE, degree_profile
 from . import features
 from .edges import look_up_edges
-from .faults import all_faults, going_on, report
+from .faults import all_faults, going_on
 from .feature_columns import named_columns, read_feature, read_feature_columns
 from .given_splits import find_split
 from .labels import check_classes, find_labels, read_environments, read_labels, with_own_split
+from .names import IDS, LABELS
 from .nodes import Nodes, Values
 from .options import Shift, TableOptions, listed
 from .sources import open_tables
@@ -41,8 +42,7 @@ def read_tables(
         whole = [shift.domain, *listed(options.category_columns), *listed(options.text_columns)]
         nodes, read_edges, is_directed = _open(folder, options, whole, faults)
         directed = is_directed if directed is None else directed
-        label = find_labels(nodes, _free_columns(nodes, None), required=True)
-        assert label is not None
+        label = find_labels(nodes, _free_columns(nodes, None))
         free, domain = _free_columns(nodes, label), _domain_column(nodes, shift, label)
         free = {key: column for key, column in free.items() if column is not domain}
         split, env, shift = _given_split(nodes, free, shift)
@@ -69,6 +69,7 @@ def read_tables(
     described = features.describe_all(nodes, columns, graph.masks["train"])
     is_new = not described or any(feature["kind"] == "text" for feature in described)
     encoding = {"format": 1 + is_new, "features": described, "directed": directed, "weighted": weight is not None}
+    encoding |= {} if label is nodes.table.find(options.label_column or "label") else {"labels": label.name}
     graph = replace(graph, x=_features(nodes, described, columns, edge_index))
     return replace(dataset, graphs=(graph,), encoding=encoding, notes=(*nodes.table.notes, *dataset.notes))
 
@@ -84,7 +85,8 @@ def read_tables_like(
         nodes, read_edges, _ = _open(folder, options, list(kinds), faults)
         used = [nodes.id_column, *(nodes.table.find(name) for name in kinds)]
         others = {key: column for key, column in nodes.table.columns.items() if column not in used}
-        label, columns = find_labels(nodes, others, required=False), {}
+        label = replace(nodes.table, columns=others).find(options.label_column or encoding.get("labels", "label"))
+        columns = {}
         with going_on():
             labels = Values("category", np.full(len(nodes), UNLABELLED)) if label is None else read_labels(nodes, label)
         for name, kind in kinds.items():
@@ -110,7 +112,7 @@ def _open(
     """The nodes, a reader of the edges, and whether the source calls them directed. `whole` are not vectors."""
     tables = open_tables(source, options)
     lost_rows, edge_table = bool(faults), tables.edges
-    whole = [*whole, options.id_column or "id", options.label_column or "label", *listed(options.ignore_columns)]
+    whole = [*whole, options.id_column, options.label_column, *IDS, *LABELS, *listed(options.ignore_columns)]
     nodes = Nodes(with_vectors(tables.nodes, {name_key(name) for name in whole if name}), options)
 
     def read_edges(directed: bool, repeated: RepeatedEdges | None, weighted: bool | None) -> Edges:
@@ -121,9 +123,8 @@ def _open(
         last = nodes.positions == len(nodes.table) - 1
         for name in (name for name in nodes.ids[last] if name_key(name).rstrip(":") in _TOTALS):
             if not any(name in column.cells() for column in table.columns.values()):
-                report(
-                    nodes.error(last, None, f"{quoted(name)} has no edges and looks like a row of totals. Remove it.")
-                )
+                cause = f"{quoted(name)} has no edges and looks like a row of totals. Remove it."
+                faults.insert(0, nodes.error(last, None, cause))  # its empty cells have made the others
         if weighted is None and not len(table):
             raise UsageError(f"{table.path} has a header and no edges.")
         path, merged = table.path, look_up_edges(table, nodes, directed, repeated, weighted is not False)

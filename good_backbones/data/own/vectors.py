@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow.compute as pc
 
 from .cells import is_missing
+from .dates import date_readings
 from .faults import report
 from .names import bare_key
-from .numbers import readings_of
+from .numbers import number_readings
 from .table import Column, Table, by_key
 
 _SAMPLE = 50
@@ -37,7 +38,9 @@ def _holds_vectors(column: Column) -> bool:
     cells = cells or pc.unique(column.pieces)[:_SAMPLE].to_pylist()
     inner = [re.sub(_WRAPPING, "", cell).strip() for cell in cells if re.search(r"[\s,;|[]", cell)]
     lengths = [len(re.split(_BETWEEN, text)) for text in inner if _VECTOR.fullmatch(text)]
-    if 2 * len(lengths) <= len(cells) or (~np.isnan(readings_of(cells))).any(axis=0).mean() > 0.9:  # as in 1 234,5
+    if 2 * len(lengths) <= len(cells):
+        return False
+    if (~np.isnan([*number_readings(cells), *date_readings(cells)])).any(axis=0).mean() > 0.5:  # as in 1 234,5
         return False
     # Whole numbers may also be telephone numbers, or lists of tags.
     is_even = np.bincount(lengths).max() >= 0.9 * len(lengths)

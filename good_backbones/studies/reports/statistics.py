@@ -1,11 +1,8 @@
 """The paired t-test, Holm's correction and ranks."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean, stdev
-
-from scipy.special import stdtr, stdtrit
 
 ROUNDING = 2e-7
 """Scores closer than this differ by single-precision rounding alone."""
@@ -46,9 +43,11 @@ def paired_test(scores: Mapping[int, float], baseline: Mapping[int, float], conf
     mean = fmean(differences)
     if max(differences) - min(differences) < ROUNDING:  # t would be infinite, on no evidence about the spread
         return PairedTest(pairs, mean, remark="constant difference")
-    error = stdev(differences) / math.sqrt(pairs)
-    t, margin = mean / error, float(stdtrit(pairs - 1, (1 + confidence) / 2)) * error
-    return PairedTest(pairs, mean, mean - margin, mean + margin, t, float(2 * stdtr(pairs - 1, -abs(t))))
+    from scipy.stats import ttest_1samp  # slow to import
+
+    test = ttest_1samp(differences, 0)
+    low, high = map(float, test.confidence_interval(confidence))
+    return PairedTest(pairs, mean, low, high, float(test.statistic), float(test.pvalue))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
