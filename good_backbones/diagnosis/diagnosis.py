@@ -1,28 +1,33 @@
 """All that can be said about a model on a target without its labels."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, astuple, dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..api.dataset import Dataset
 from ..data.columns import Columns
 from ..data.rows import Rows
+from ..display import Block, Displayed, as_html
 from ..inference.parts import Part
 from ..storage.results import FORMAT
-from .estimate import Estimate, Verdict, judge_without_labels
+from .estimate import NOTABLE_DROP, Estimate, Verdict, judge_without_labels
 from .evidence import Evidence
 from .profile import Profile
 from .reference import nodes_of
 from .shifts import Shift, data_shifts, prediction_shifts
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 NODES_LISTED = 20
+_NODES_SHOWN = 5
 
 
 @dataclass(frozen=True)
-class Diagnosis:
+class Diagnosis(Displayed):
     estimate: Estimate
     """Of the accuracy on the target, with a 90% interval."""
     verdict: Verdict
@@ -40,7 +45,13 @@ class Diagnosis:
 
     @classmethod
     def of(
-        cls, evidence: Evidence, probabilities: np.ndarray, data: Dataset, parts: Sequence[Part], classes: Sequence[str]
+        cls,
+        evidence: Evidence,
+        probabilities: np.ndarray,
+        data: Dataset,
+        parts: Sequence[Part],
+        classes: Sequence[str],
+        is_adapted: bool,
     ) -> "Diagnosis":
         """`probabilities` are the model's final ones on the nodes of `parts`."""
         nodes = nodes_of(data, parts)
@@ -50,7 +61,9 @@ class Diagnosis:
             *data_shifts(evidence.mixture.references[0].profile, profile, Columns.of(data), Rows(nodes)),
             *prediction_shifts(*sides, classes),
         ]
-        judged = judge_without_labels(evidence, probabilities.argmax(axis=1), shifts)
+        judged = judge_without_labels(
+            evidence, probabilities.argmax(axis=1) if is_adapted else evidence.target.classes, shifts
+        )
         owners = np.repeat([part.index for part in parts], [len(part.rows) for part in parts])
         rows, ranks = np.concatenate([part.rows for part in parts]), unfamiliarity(evidence)
 
@@ -70,6 +83,16 @@ class Diagnosis:
         facts = {"shifts": shifts, "nodes": len(rows), "least_familiar": list(map(listed, least)), "classes": classes}
         return cls(**vars(judged), **facts, evidence=evidence, profile=profile)  # type: ignore[arg-type]
 
+    def as_mean_of(self, by_graph: Sequence[tuple[str, "Diagnosis"]]) -> "Diagnosis":
+        """The score of several graphs is their mean, whatever their sizes, and it holds only if each one's does."""
+        estimate = Estimate(*np.mean([astuple(one.estimate) for _, one in by_graph], axis=0).tolist())
+        doubts = [
+            " ".join([f"{name}:", one.conclusion, *one.reasons]) for name, one in by_graph if one.verdict != "holds"
+        ]
+        if self.id_score - estimate.score > NOTABLE_DROP and any(one.verdict == "degraded" for _, one in by_graph):
+            return replace(self, estimate=estimate, verdict="degraded", reasons=[])
+        return replace(self, estimate=estimate, verdict="unknown" if doubts else "holds", reasons=doubts)
+
     @cached_property
     def conclusion(self) -> str:
         figures = f"{self.estimate}, against {self.id_score:.1%} on validation"
@@ -86,9 +109,30 @@ class Diagnosis:
 
     def to_html(self, title: str = "Diagnosis") -> str:
         """One page that needs no other file."""
-        from .page import as_html  # loads matplotlib
+        from . import page  # loads matplotlib
 
-        return as_html(self, title)
+        return page.as_html(self, title)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each thing that moved."""
+        import pandas as pd
+
+        return pd.DataFrame(map(asdict, self.shifts), columns=[one.name for one in fields(Shift)])
+
+    def blocks(self) -> list[Block]:
+        return [
+            self.conclusion,
+            *self.reasons,
+            "What moved:" if self.shifts else "Nothing moved by more than chance explains.",
+            *(f"  {shift.text}" for shift in self.shifts),
+            f"The least familiar nodes: {', '.join(node['id'] for node in self.least_familiar[:_NODES_SHOWN])}",
+            "A change in what the labels mean cannot be seen without labels.",
+        ]
+
+    def _repr_html_(self) -> str:
+        from . import page
+
+        return as_html(self.blocks(), page.pictures_of(self).values())
 
 
 def unfamiliarity(evidence: Evidence) -> np.ndarray:

@@ -9,9 +9,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ..api.dataset import Dataset
+from ..api.dataset import Dataset, NodeData
 from ..config import IN_MEMORY, merge, resolve
 from ..data.checks import fingerprint
+from ..data.linking import graph_to_link_to
 from ..data.loading import load_dataset
 from ..data.other_graph import read_other_graph
 from ..data.own.options import listed
@@ -50,6 +51,9 @@ class RunData:
         if self.copy or expected is None:
             return self._whole
         data = self._load(self.trained_on, {"target": None, "inductive": False})
+        has_ood_nodes = any(graph.masks.keys() & {"ood_val", "ood_test"} for graph in data.graphs)
+        if has_ood_nodes and self.record["config"]["dataset"].get("inductive"):
+            data = self._load(self.trained_on, {"target": None})
         return data if source_fingerprint(data) == expected else self._whole
 
     def other(self, graph: Any) -> Dataset:
@@ -59,15 +63,28 @@ class RunData:
                 if self.is_training(data := self._load(graph)):
                     self.trained_on = graph
                     return data
+        if (
+            isinstance(graph, str | os.PathLike)
+            and not self.given.keys() - set(_PLACES)
+            and Path(graph).resolve() == Path(self._name).resolve()
+        ):
+            log.warning(
+                "%s is where the run was trained, so a score or an estimate on it counts the training nodes too. "
+                "Leave it out to get those of the run's own split.",
+                graph,
+            )
         facts = self.record["dataset"]
         fixed = (self.record["encoding"], facts["class_names"], facts["features"])
-        data = read_other_graph(graph, self.record["config"]["dataset"], *fixed, self.plugin, self.given)
+        data = read_other_graph(graph, self.record["config"]["dataset"], *fixed, self.plugin, self.given, self._known)
         for note in data.notes:
             log.warning(note)
         return data
 
     def is_training(self, data: Dataset) -> bool:
         return fingerprint(data) == self.record["dataset"]["fingerprint"]
+
+    def _known(self) -> NodeData:
+        return graph_to_link_to(self._whole)
 
     @property
     def _name(self) -> str:

@@ -3,6 +3,8 @@
 import hashlib
 import json
 import re
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -98,6 +100,17 @@ def run_folder(config: Config, seed: int, selection: str, data_fingerprint: str,
     return RunFolder(config.out / data_slug(config) / name / f"seed{seed}")
 
 
+def folder_for_encoding(
+    config: Config, seed: int, selection: str, data_fingerprint: str, device_type: str, encoding: Mapping[str, Any]
+) -> RunFolder:
+    """A table in other units can give the same standardised features. Its run must still encode new tables its way."""
+    first, text = run_folder(config.unadapted, seed, selection, data_fingerprint, device_type), json.dumps(encoding)
+    with suppress(UsageError):  # damage is reported where the result is used
+        if encoding and first.result.exists() and first.read_result()["encoding"] != json.loads(text):
+            data_fingerprint += text
+    return run_folder(config, seed, selection, data_fingerprint, device_type)
+
+
 def adapted_folder(trained: RunFolder, config: Config) -> RunFolder:
     """Beside the folder of the training that it adapts."""
     steps = [[choice.name, choice.options, choice.component.source_digest] for choice in config.adaptations]
@@ -110,6 +123,11 @@ def trained_folder(adapted: RunFolder) -> RunFolder:
     """The inverse of `adapted_folder`."""
     name = adapted.path.parent.name.rpartition(".")[0] or f"{adapted.path.parent.name}.trained"
     return RunFolder(adapted.path.parent.with_name(name) / adapted.path.name)
+
+
+def data_copy(folder: RunFolder, data_fingerprint: str) -> Path:
+    """Where the runs on tables that were passed in Python keep them, once for all configurations."""
+    return folder.path.resolve().parent.parent / f"data_{data_fingerprint}.npz"
 
 
 def data_slug(config: Config) -> str:

@@ -125,7 +125,7 @@ def _choosing(component: Component, name: str) -> Layer:
         "regularizer": {"regularizer": {name: {}}},
         "norm": {"model": {**_HOST, "norm": name}},
         "dataset": {"dataset": {"dataset_name": name}},
-        "adaptation": {"adapt": {name: {}}},
+        "adaptation": {"adapt": {name: {}}, "model": {**_HOST, "model_name": "DGAT"}},  # some need its hops
         "metric": {"dataset": {"dataset_name": IN_MEMORY, "metric": name}},
         "sampler": {"train": {"sampler": name}},
     }

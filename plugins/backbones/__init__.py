@@ -25,6 +25,7 @@ def register_backbones(register: Register) -> None:
         fixed={"linear_head": True},
         summary="DGAT that propagates hidden states and then applies a linear classifier.",
     )
+    register("DGAT-Official", f"{__name__}.official_dgat:OfficialDGAT")
     register(
         "GCN", f"{coupled}:gcn", aliases=_GOOD_NAMES_OF_GCN, summary="GOOD's GCN: convolutions, then a linear head."
     )
@@ -41,11 +42,19 @@ def register_backbones(register: Register) -> None:
     register("GPRGNN", f"{decoupled}:GPRGNN")
     register("MLP", f"{coupled}:mlp", ignores_edges=True, summary="The floor that ignores the graph.")
     register("GCNII", f"{deep}:GCNII")
+    register("CaNet", f"{__name__}.canet:CaNet", preset={"train": {"weight_decay": 5e-5}})
+    register("SGFormer", f"{__name__}.sgformer:SGFormer")
     register(
         "MGAT",
         f"{coupled}:gat",
         preset=MGAT,
         summary="GAT with the Mahalanobis regularizer, in the MGAT paper's settings.",
+    )
+    register(
+        "MGAT-Hops",
+        f"{__name__}.hop_mean:HopMean",
+        preset={"regularizer": {"Mahalanobis": {"weight": 1e-5}}},
+        summary="One attention layer that averages many hops, with the Mahalanobis regularizer. Made for Consistency.",
     )
     register(
         "MGAT-Deep",

@@ -14,6 +14,7 @@ from .options import DateOrder, DecimalMark, Fill, Names, Shift, SimilarValues, 
 def read_own_graph(
     source: Any,
     encoding: Mapping[str, Any] | None = None,
+    known_graph: Any = None,
     *,
     domain: str | None = None,
     shift_type: str | None = None,
@@ -47,7 +48,8 @@ def read_own_graph(
     """Your own graph: tables, a file of a graph or of arrays, or an object in Python.
 
     With the `encoding` of an earlier data set, which is empty if that was not made from tables, the graph is read for
-    prediction: it gets that data set's features and no split, and needs no labels.
+    prediction: it gets that data set's features and no split, and needs no labels. Its edges may then name the nodes
+    that `known_graph()` loads.
     """
     given = locals()
     options = TableOptions(**{option.name: given[option.name] for option in fields(TableOptions)})
@@ -66,7 +68,7 @@ def read_own_graph(
     elif encoding is None:
         dataset = read_tables(source, options, shift, directed, repeated_edges)
     elif encoding:
-        dataset = read_tables_like(source, options, encoding, repeated_edges)
+        dataset = read_tables_like(source, options, encoding, repeated_edges, known_graph)
     else:
         raise UsageError(
             f"The run was not trained on tables, so nothing says which columns of {name_of(source)} are its "

@@ -18,6 +18,7 @@ from .edges import look_up_edges
 from .faults import all_faults, going_on
 from .feature_columns import named_columns, read_feature, read_feature_columns
 from .given_splits import find_split
+from .known import KnownGraph, NodesBeside
 from .labels import check_classes, find_labels, read_environments, read_labels, with_own_split
 from .names import IDS, LABELS
 from .nodes import Nodes, Values
@@ -75,7 +76,11 @@ def read_tables(
 
 
 def read_tables_like(
-    folder: Any, options: TableOptions, encoding: Mapping[str, Any], repeated: RepeatedEdges | None
+    folder: Any,
+    options: TableOptions,
+    encoding: Mapping[str, Any],
+    repeated: RepeatedEdges | None,
+    known: KnownGraph | None = None,
 ) -> Dataset:
     """Other tables with the features of an earlier data set. They get no split and need no labels."""
     if encoding["format"] > FORMAT:
@@ -96,26 +101,30 @@ def read_tables_like(
                 )
         for vector in {one.part_of for one in others.values()} & {one.part_of for one in used if one} - {""}:
             nodes.table.notes.append(f"The lists in '{vector}' are longer than the run's. Check that they are alike.")
-        edge_index, weight = read_edges(encoding["directed"], repeated, encoding["weighted"])
+        ends = NodesBeside(nodes, known)
+        edge_index, weight = read_edges(encoding["directed"], repeated, encoding["weighted"], ends)
     splits = find_split(nodes, list(others.values()), None)[1]
     if unused := [column.name for column in others.values() if column is not label and column not in splits]:
         log.info("%s: not used, since they are not features of the run: %s.", nodes.table.path, first_few(unused, 8))
-    x = _features(nodes, encoding["features"], columns, edge_index)
+    x = features.encode(nodes, encoding["features"], columns) if kinds else np.zeros((len(nodes), 0), np.float32)
     graph = NodeData(x, edge_index, labels.values, weight, node_ids=nodes.ids)
-    info = {"split": "unused"} if splits else {}
-    return Dataset((graph,), labels.categories, info=info, encoding=encoding, notes=tuple(nodes.table.notes))
+    data = ends.joined(Dataset((graph,), labels.categories, info={"split": "unused"} if splits else {}))
+    (graph,) = data.graphs
+    if not kinds:
+        graph = replace(graph, x=_features(ends, [], columns, graph.edge_index))
+    return replace(data, graphs=(graph,), encoding=encoding, notes=tuple(nodes.table.notes))
 
 
 def _open(
     source: Any, options: TableOptions, whole: list[str | None], faults: list[UsageError]
-) -> tuple[Nodes, Callable[[bool, RepeatedEdges | None, bool | None], Edges], bool]:
+) -> tuple[Nodes, Callable[..., Edges], bool]:
     """The nodes, a reader of the edges, and whether the source calls them directed. `whole` are not vectors."""
     tables = open_tables(source, options)
     lost_rows, edge_table = bool(faults), tables.edges
     whole = [*whole, options.id_column, options.label_column, *IDS, *LABELS, *listed(options.ignore_columns)]
     nodes = Nodes(with_vectors(tables.nodes, {name_key(name) for name in whole if name}), options)
 
-    def read_edges(directed: bool, repeated: RepeatedEdges | None, weighted: bool | None) -> Edges:
+    def read_edges(directed: bool, repeated: RepeatedEdges | None, weighted: bool | None, ends: Nodes = nodes) -> Edges:
         """`weighted` is what training found, and None in training."""
         if lost_rows:  # their nodes would all be reported as unknown
             return np.zeros((2, 0), np.int64), None
@@ -127,7 +136,7 @@ def _open(
                 faults.insert(0, nodes.error(last, None, cause))  # its empty cells have made the others
         if weighted is None and not len(table):
             raise UsageError(f"{table.path} has a header and no edges.")
-        path, merged = table.path, look_up_edges(table, nodes, directed, repeated, weighted is not False)
+        path, merged = table.path, look_up_edges(table, ends, directed, repeated, weighted is not False)
         del table
         pa.default_memory_pool().release_unused()
         edge_index, weight = merged()
