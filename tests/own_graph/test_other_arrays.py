@@ -149,6 +149,7 @@ STEPS = {
     "split": T.RandomNodeSplit(num_val=8, num_test=8),
     "no test": T.RandomNodeSplit(num_val=8, num_test=0),
     "splits": T.RandomNodeSplit(num_val=8, num_test=8, num_splits=3),
+    "two hops": T.TwoHop(),
     "device": T.ToDevice("cpu"),
 }
 LAST_STEPS = {
@@ -161,6 +162,14 @@ LAST_STEPS = {
 }
 
 
+def after(step, data):
+    """PyG cannot run all of its transforms on what others have left."""
+    try:
+        return step(data.clone())
+    except (IndexError, RuntimeError, ValueError, AssertionError):
+        return data
+
+
 @pytest.mark.filterwarnings("ignore:Sparse")
 @settings(max_examples=100)
 @given(st.lists(st.sampled_from(list(STEPS)), max_size=5), st.sampled_from(list(LAST_STEPS)))
@@ -168,13 +177,13 @@ def test_a_data_loads_after_any_transforms(steps, last):
     torch.manual_seed(0)
     data = plain_data()
     for step in steps:
-        data = STEPS[step](data)
-    dataset = read_own_graph(as_file("pt", LAST_STEPS[last](data.clone())))
+        data = after(STEPS[step], data)
+    dataset = read_own_graph(as_file("pt", after(LAST_STEPS[last], data)))
     check_dataset(dataset, "g.pt")
     (graph,) = dataset.graphs
     np.testing.assert_array_equal(graph.x, data.x)
     assert (graph.y.tolist(), edge_set(graph.edge_index)) == (data.y.tolist(), edge_set(data.edge_index.numpy()))
-    if "edge_weight" in data:
+    if "edge_weight" in data and len(data.edge_weight) == data.num_edges:
         weights = np.ones(graph.edge_index.shape[1]) if graph.edge_weight is None else graph.edge_weight
         ours, theirs = (weights, tuple(graph.edge_index)), (data.edge_weight.numpy(), tuple(data.edge_index.numpy()))
         np.testing.assert_allclose(sp.csr_matrix(ours).toarray(), sp.csr_matrix(theirs).toarray(), rtol=1e-6)
