@@ -54,7 +54,7 @@ class Nodes:
         self._numbers = NumberReader(table, options.decimal)
         ids = self.id_column.texts
         ids = mapped(ids, without_point) if WITH_EXPONENT.fullmatch(self.id_column.cell(0)) else ids
-        named, originals = pc.not_equal(ids, "").to_numpy(), pc.index_in(ids, ids).to_numpy()
+        named, originals = pc.not_equal(ids, "").to_numpy(), _index_in(ids, ids).to_numpy()
         if not named.all():
             cause = "the id is empty. Give it one, or remove the row if it is not a node."
             report(table.error(np.flatnonzero(~named), self.id_column, cause))
@@ -74,7 +74,7 @@ class Nodes:
 
     def find(self, column: Column, count: int | None = None) -> np.ndarray:
         """The node that each cell names, or -1. 3.0 is node 3 unless there is a node 3.0."""
-        found = pc.index_in(column.texts, self._ids)
+        found = _index_in(column.texts, self._ids)
         if found.null_count:
             found = pc.coalesce(found, mapped(column.texts, lambda at: self._by_whole.get(_as_whole(at)), "int32"))
         return found.fill_null(-1).to_numpy()
@@ -126,6 +126,18 @@ class Nodes:
             f"{quoted(column.cell(here))} in place of {quoted(column.cell(there))}. Keep one row for each node."
         )
         report(self.table.error(rows, column, cause))
+
+
+def _index_in(cells: pa.ChunkedArray, ids: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Texts of up to 8 bytes are compared as integers, which saves a cache miss or two for each."""
+    if all((pc.max(pc.binary_length(texts)).as_py() or 9) <= 8 for texts in (ids, cells)):
+        cells, ids = (pa.chunked_array(map(_as_integers, texts.chunks), pa.int64()) for texts in (cells, ids))
+    return pc.index_in(cells, ids)
+
+
+def _as_integers(texts: pa.Array) -> pa.Array:
+    padded = pc.ascii_rpad(texts, 8, "\0")
+    return pa.array(np.frombuffer(padded.buffers()[2] or b"", np.int64, len(texts)).copy())
 
 
 def _as_whole(name: str) -> str:

@@ -1,7 +1,8 @@
 """A node table and an edge table as a data set."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -35,6 +36,18 @@ FORMAT = 2
 _TOTALS = ("total", "totals", "grand_total", "sum")
 
 
+@contextmanager
+def _sharing_memory() -> Iterator[None]:
+    """With its own allocator, Arrow would keep what it frees from NumPy."""
+    before = pa.default_memory_pool()
+    pa.set_memory_pool(pa.system_memory_pool())
+    try:
+        yield
+    finally:
+        pa.set_memory_pool(before)
+
+
+@_sharing_memory()
 def read_tables(
     folder: Any, options: TableOptions, shift: Shift, directed: bool | None, repeated: RepeatedEdges | None
 ) -> Dataset:
@@ -75,6 +88,7 @@ def read_tables(
     return replace(dataset, graphs=(graph,), encoding=encoding, notes=(*nodes.table.notes, *dataset.notes))
 
 
+@_sharing_memory()
 def read_tables_like(
     folder: Any,
     options: TableOptions,
