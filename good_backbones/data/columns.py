@@ -11,6 +11,9 @@ from ..api.dataset import Dataset
 Feature = Mapping[str, Any]
 """How one column is encoded, as JSON."""
 
+ABOUT_CODES = "The whole numbers in"
+"""How the note on codes begins."""
+
 _AS_GIVEN: Feature = {"kind": "number", "log": False, "centre": 0.0, "scale": 1.0}
 
 

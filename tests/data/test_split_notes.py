@@ -144,7 +144,8 @@ def test_export_keeps_arrival_groups_and_notes_until_the_split_is_made_anew():
     np.testing.assert_array_equal(again.graphs[0].group, dataset.graphs[0].group)
     np.testing.assert_array_equal(again.graphs[0].columns["arrival"], YEARS * 2)
     anew = load("out.npz", shift_type="no_shift")
-    assert (anew.graphs[0].arrival, anew.graphs[0].group, anew.notes) == (None, None, ())
+    assert (anew.graphs[0].arrival, anew.graphs[0].group) == (None, None)
+    assert anew.notes == ("In graph.npz, not used: arrival, group.",)
 
 
 def days(start, count):

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from ...errors import UsageError, first_few
+from ..columns import ABOUT_CODES
 from .faults import going_on
 from .features import refuse_missing
 from .nodes import Nodes, Values
@@ -51,7 +52,7 @@ def read_feature_columns(nodes: Nodes, candidates: dict[str, Column], domain: Co
                 log.warning(message, nodes.table.path, column.name)
     if codes := [key for key, values in columns.items() if _looks_like_codes(candidates[key], values)]:
         notes.append(
-            f"The whole numbers in {first_few([repr(candidates[key].name) for key in codes], 8)} look like codes, and "
+            f"{ABOUT_CODES} {first_few([repr(candidates[key].name) for key in codes], 8)} look like codes, and "
             f"are used as quantities. If they are codes, give --set dataset.category_columns={','.join(codes[:8])}."
         )
     for kind, plural in (("category", "categories"), ("text", "free text")):
