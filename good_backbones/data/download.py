@@ -138,6 +138,7 @@ def _download(url: str, path: Path, name: str) -> None:
 
     def attempt(url: str, output: str, _: object) -> None:
         log.info("Downloading %s from %s", name, url)
+        Path(output).unlink()  # as pooch has made it, only its owner could read it
         if url.startswith(DRIVE):
             _from_drive(url, output)
         else:
