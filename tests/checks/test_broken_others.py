@@ -34,6 +34,11 @@ class FaultyRegularizer(Regularizer):
             "infinite": lambda: h.square().mean() / 0,
         }.get(self.fault, lambda: h.square().mean())()
 
+    def logit_penalty(self, logits, another_pass):
+        if self.fault == "softmax of one":
+            return (logits.softmax(dim=1) - another_pass().softmax(dim=1)).square().mean()
+        return None if self.fault == "detached" else logits.square().mean()
+
 
 class FaultyNorm(nn.Module):
     def __init__(self, width, fault):
@@ -94,6 +99,7 @@ FAULTS = [
     ("regularizer", "valid_edit", "loses weights", "loses the edge weights"),
     ("regularizer", "finite_penalty", "vector", "scalar"),
     ("regularizer", "finite_penalty", "root", "gradient is NaN or infinite on states with equal rows"),
+    ("regularizer", "finite_logit_penalty", "softmax of one", "With 1 logit"),
     ("regularizer", "has_effect", "detached", "neither"),
     ("regularizer", "gradients", "unused layer", "spare.weight"),
     ("regularizer", "permutation_invariance", "first node", "order"),
@@ -147,5 +153,5 @@ def test_random_penalty_is_skipped_not_failed(monkeypatch):
 
     add_component(monkeypatch, "regularizer", "Noisy", Noisy)
     statuses = {check.name: check.outcome().status for check in checks_for("Noisy")}
-    assert statuses.pop("permutation_invariance") == "skipped"
+    assert statuses.pop("permutation_invariance") == statuses.pop("finite_logit_penalty") == "skipped"
     assert set(statuses.values()) == {"passed"}

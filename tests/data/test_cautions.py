@@ -87,7 +87,7 @@ def test_a_class_that_dominates_training_and_test_is_noted(ones_in_test, metric,
     part = np.array(["train", "ood_val"] * 20 + ["ood_test"] * 20)
     x = np.random.default_rng(0).random((60, 3), np.float32)
     graph = NodeData(x, np.array([[0], [1]]), y, masks={split: part == split for split in set(part.tolist())})
-    assert good_backbones.run(dataset=Dataset.of(graph, metric=metric), max_epoch=1).notes == expected
+    assert good_backbones.describe(dataset=Dataset.of(graph, metric=metric)).notes == expected
 
 
 N = 400

@@ -56,6 +56,7 @@ def test_a_gradient_penalty_matches_finite_differences(name, both_paths):
     steps = [1e-6 * torch.randn_like(one) for one in parameters]
 
     def penalty():
+        torch.manual_seed(0)  # CaNet samples its gates
         slopes = torch.autograd.grad(backbone(graph)[0].sin().mean(), parameters, create_graph=True)
         return sum(slope.square().sum() for slope in slopes)
 

@@ -154,8 +154,8 @@ def test_the_latex_compiles_and_names_stay_text(capsys, odd_names):
 
 
 def test_a_report_needs_no_torch(odd_names):
-    code = "import sys; sys.modules['torch'] = None; from good_backbones.cli import main; main()"
-    subprocess.run([sys.executable, "-c", code, "report", "out", "--to", "page.html"], check=True)
+    Path("torch.py").write_text("raise ModuleNotFoundError('torch')")  # found before the real one
+    subprocess.run([sys.executable, "-m", "good_backbones", "report", "out", "--to", "page.html"], check=True)
     assert "<table>" in Path("page.html").read_text(encoding="utf-8")
 
 

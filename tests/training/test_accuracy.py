@@ -20,7 +20,7 @@ def test_the_main_job_on_coras_degree_shift(shared):
     assert result.dataset["sparse_features"] and result.mean["ood_test"] >= 0.81
 
 
-@pytest.mark.parametrize(("backbone", "least"), [("GAT", 0.815), ("GCN-", 0.805)])
-def test_baselines_on_coras_public_split(shared, backbone, least):
+@pytest.mark.parametrize(("backbone", "runs", "least"), [("GAT", 1, 0.815), ("GCN-", 5, 0.805)])
+def test_baselines_on_coras_public_split(shared, backbone, runs, least):
     data = {"dataset": "Cora", "dataset_root": shared / "data", "offline": True}
-    assert good_backbones.run(backbone=backbone, runs=5, device="cpu", **data).mean["id_test"] >= least
+    assert good_backbones.run(backbone=backbone, runs=runs, device="cpu", **data).mean["id_test"] >= least

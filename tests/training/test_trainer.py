@@ -122,7 +122,7 @@ def test_the_evaluations_product_serves_the_next_step_without_changing_it():
     assert flat_weights(reusing).equal(flat_weights(recomputing))
 
 
-@pytest.mark.parametrize("backbone", catalogue().names("backbone"))
+@pytest.mark.parametrize("backbone", sorted(set(catalogue().names("backbone")) - {"DGAT-Official"}))  # GATv2 needs one
 def test_a_bag_of_words_stays_sparse_and_no_tensor_is_edges_times_width(backbone):
     class Largest(TorchDispatchMode):
         size = 0
