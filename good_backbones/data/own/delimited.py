@@ -89,7 +89,7 @@ def _cells(body: bytes | memoryview, header: Header, has_quotes: bool) -> list[p
     kinds = {str(at): pa.string() if at < header.width else pa.null() for at in range(len(header.names))}
     table = read_csv(
         pa.BufferReader(body or b"\n"),
-        ReadOptions(use_threads=False, block_size=2**24 if has_quotes else 2**20, column_names=list(kinds)),
+        ReadOptions(block_size=2**24 if has_quotes else 2**20, column_names=list(kinds)),
         ParseOptions(delimiter=header.separator, newlines_in_values=has_quotes, ignore_empty_lines=False),
         ConvertOptions(column_types=kinds, null_values=[""]),
     )
