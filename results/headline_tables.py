@@ -10,6 +10,8 @@ STRUCTURAL = [task for task in PUBLISHED.index if " to " not in task]
 ARNETMINER = [task for task in PUBLISHED.index if " to " in task]
 SUITE = [*STRUCTURAL, *ARNETMINER, "PubMed year"]
 CANDIDATES = ["Deep DGAT", "GraphSAGE", "Near DGAT", "DGAT", "MLP"]
+_PUBLISHED_ROWS = {"erm": "*Published GCN*", "best": "*Published best*"}
+_FIT_ROW = "*`goodb fit`, with its own budget*"
 
 
 def fit_scores() -> str:
@@ -56,6 +58,37 @@ def fit_estimates() -> str:
         }
 
     return _markdown(pd.DataFrame({"`fit`": judged(""), "A plain run": judged("plain_")}), "")
+
+
+def leaderboard() -> str:
+    scores, saw = _leaderboard_scores()
+    groups = {
+        "Structural": [task for task in scores if task in STRUCTURAL],
+        "ArnetMiner": scores.columns.intersection(ARNETMINER),
+    }
+    table = pd.DataFrame({name: scores[tasks].mean(axis=1) for name, tasks in groups.items()}).assign(
+        Mean=scores.mean(axis=1)
+    )
+    wins = scores.gt(scores.loc["DGAT"] + 1e-9).sum(axis=1).astype(str).drop(["DGAT", *_PUBLISHED_ROWS.values()])
+    table = table.assign(**{"Tasks above DGAT": wins, "Saw": saw})
+    order = table["Saw"].map({"source": 0, "target": 1, "both": 2})
+    return _markdown(
+        table.assign(order=order).sort_values(["order", "Mean"], ascending=[True, False]).drop(columns="order"),
+        "Method",
+    )
+
+
+def leaderboard_tasks() -> str:
+    return _markdown(_leaderboard_scores()[0], "Method")
+
+
+def _leaderboard_scores() -> tuple[pd.DataFrame, pd.Series]:
+    """Methods by the tasks that all of them have, and what each saw."""
+    cells = pd.read_csv(HERE / "leaderboard.csv")
+    scores = 100 * cells.pivot(index="method", columns="dataset", values="ood_test_mean").dropna(axis=1)
+    published = PUBLISHED.loc[scores.columns, list(_PUBLISHED_ROWS)].rename(columns=_PUBLISHED_ROWS).T
+    fit = 100 * _fit_runs().loc[scores.columns, ["fit"]].rename(columns={"fit": _FIT_ROW}).T
+    return pd.concat([scores, fit, published]), cells.groupby("method")["saw"].first()
 
 
 def _fit_runs() -> pd.DataFrame:

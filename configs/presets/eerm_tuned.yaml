@@ -1,5 +1,5 @@
 # Under ERM, each backbone's winner of `goodb sweep dgat-table4`. On TwitchE, DGAT, GAT and GPRGNN keep EERM's own settings,
-# whose mean validation score is higher. docs/results.md has the commands and scores.
+# whose mean validation score is higher. results/README.md has the commands and scores.
 
 - when: {dataset: TwitchE, backbone: APPNP, ood_alg: ERM}
   model: {model_layer: 2, dropout_rate: 0.5, dim_hidden: 200, beta: 0.2}

@@ -1,4 +1,4 @@
-# Chosen on OOD validation; docs/results.md has the grid.
+# Chosen on OOD validation; results/README.md has the grid.
 - when: {dataset: SpuriousSBM, ood_alg: VREx}
   ood: {ood_param: 100, warmup: 0.1}
 - when: {dataset: SpuriousSBM, ood_alg: IRM}
