@@ -2,7 +2,7 @@ includes: [arnetminer.yaml]
 title: A2GNN on ArnetMiner, by macro F1
 description: >
   With balanced classes and a lower weight on the MMD, the best of nine settings on the OOD validation graph of ACMv9 to
-  Citationv1. PyGDA's settings, which are the defaults, often lose the smallest class.
+  Citationv1. PyGDA's settings, which are the defaults, do badly on the smallest class.
 settings: {metric: macro_f1, train.class_weight: balanced}
 adaptations:
   - none
