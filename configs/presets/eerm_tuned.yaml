@@ -57,3 +57,15 @@
 - when: {dataset: EERMPhoto, backbone: SGC, ood_alg: ERM}
   model: {model_layer: 2, dropout_rate: 0.2, dim_hidden: 300}
   train: {lr: 0.001, patience: 50}
+
+# The same under EERM. GAT's ELU and GPRGNN's ten hops are the DGAT authors'.
+- when: {dataset: EERMCora, backbone: [APPNP, DGAT, GAT, GCN-, GPRGNN, SGC], ood_alg: EERM}
+  model: {dim_hidden: 200}
+  train: {lr: 0.05, patience: 50}
+- when: {dataset: EERMCora, backbone: GAT, ood_alg: EERM}
+  model: {heads: 2, activation: elu}
+- when: {dataset: EERMCora, backbone: GPRGNN, ood_alg: EERM}
+  model: {model_layer: 10}
+- when: {dataset: EERMCora, backbone: GraphSAGE, ood_alg: EERM}
+  model: {dropout_rate: 0.5, dim_hidden: 200}
+  train: {lr: 0.005, patience: 50}
