@@ -8,7 +8,7 @@ from contextvars import ContextVar
 import numpy as np
 
 _ALIGNMENT = 64
-_RECYCLED_BY_MALLOC_BYTES = 32 << 20
+_RECYCLED_BY_MALLOC_BYTES = 8 << 20
 
 
 class _Pool:

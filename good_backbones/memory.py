@@ -1,0 +1,42 @@
+"""How much memory a run may use, and what counts as large beside that."""
+
+import math
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from .errors import UsageError
+
+VARIABLE = "GOODB_MEMORY_GB"
+_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_LARGE_SHARE = 1 / 16
+# The least that a training step of a built-in backbone was measured to hold.
+_STATES_IN_TRAINING, _BYTES_PER_EDGE = 4, 80
+
+
+def limit() -> int:
+    """In bytes: `GOODB_MEMORY_GB`, or else the least of the machine's memory and the caps on this process."""
+    if given := os.environ.get(VARIABLE):
+        with suppress(ValueError):
+            if 0 < float(given) < math.inf:
+                return math.ceil(float(given) * 1e9)
+        raise UsageError(f"{VARIABLE} must be a positive number of gigabytes, such as 3 or 0.5, and is '{given}'.")
+    caps = [psutil.virtual_memory().total]
+    if hasattr(psutil, "RLIMIT_DATA"):
+        caps += [psutil.Process().rlimit(kind)[0] for kind in (psutil.RLIMIT_DATA, psutil.RLIMIT_AS)]
+    for path in _CGROUP_LIMITS:
+        with suppress(OSError, ValueError):  # no such file, or "max"
+            caps.append(int(Path(path).read_text()))
+    return min(cap for cap in caps if cap > 0)
+
+
+def is_large(num_bytes: float) -> bool:
+    """Whether an array of this size should stay on disk."""
+    return num_bytes > _LARGE_SHARE * limit()
+
+
+def whole_graph_bytes(nodes: int, edges: int, width: int) -> int:
+    """A low estimate of what a pass with gradients over the whole graph needs."""
+    return _STATES_IN_TRAINING * 4 * nodes * width + _BYTES_PER_EDGE * edges
