@@ -3,16 +3,23 @@
 import hashlib
 import os
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
+from . import memory
 from .config.schema import General
 from .errors import RunFailed, UsageError, is_out_of_memory
 from .ops.forks import check_threads
+
+_GENERAL_REMEDY = (
+    "The edges, and a few numbers for each node and class, must fit. Where other programs share the memory, set "
+    f"{memory.VARIABLE} to what is free, so that more stays on disk. In place of a GPU, try --device cpu."
+)
 
 
 def choose_device(general: General) -> torch.device:
@@ -24,6 +31,18 @@ def choose_device(general: General) -> torch.device:
         found = f"there are {available} CUDA devices" if available else "torch finds no CUDA device"
         raise UsageError(f"The device cuda:{index} is not available: {found}. Use --device cpu or another index.")
     return torch.device("cuda", index)
+
+
+def memory_of(device: torch.device) -> int:
+    return torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else memory.limit()
+
+
+def to_host(tensors: Sequence[Tensor]) -> list[Tensor]:
+    """In one transfer, and so with one wait for the device."""
+    if all(one.is_cpu for one in tensors):
+        return list(tensors)
+    parts = torch.cat([one.flatten() for one in tensors]).cpu().split([one.numel() for one in tensors])
+    return [part.view(one.shape).to(one.dtype) for part, one in zip(parts, tensors, strict=True)]
 
 
 def default_threads() -> int:
@@ -44,16 +63,13 @@ def using_threads(count: int | None) -> Iterator[None]:
 
 
 @contextmanager
-def explaining_out_of_memory() -> Iterator[None]:
+def explaining_out_of_memory(remedy: str = _GENERAL_REMEDY) -> Iterator[None]:
     try:
         yield
     except (MemoryError, RuntimeError) as error:
         if not is_out_of_memory(error):
             raise
-        raise RunFailed(
-            "Out of memory. Train on sampled subgraphs with --sampler saint --train_bs 2048 (or fewer roots), "
-            "or lower --dim_hidden."
-        ) from error
+        raise RunFailed(f"Out of memory. {remedy}") from error
 
 
 def stream_seed(seed: int, purpose: str) -> int:
@@ -96,7 +112,7 @@ def borrowing_random_state(device: torch.device) -> Iterator[None]:
 
 
 @contextmanager
-def running(threads: int | None, device: torch.device) -> Iterator[None]:
+def running(threads: int | None, device: torch.device, remedy: str = _GENERAL_REMEDY) -> Iterator[None]:
     """Around all work with a network."""
-    with using_threads(threads), borrowing_random_state(device), explaining_out_of_memory():
+    with using_threads(threads), borrowing_random_state(device), explaining_out_of_memory(remedy):
         yield

@@ -39,7 +39,8 @@ def first_few(names: Sequence[str], count: int) -> str:
 
 def is_out_of_memory(error: Exception) -> bool:
     signs = ("out of memory", "can't allocate memory", "not enough memory")
-    return isinstance(error, MemoryError) or any(sign in str(error).lower() for sign in signs)
+    is_explained = isinstance(error, RunFailed)
+    return isinstance(error, MemoryError) or (not is_explained and any(sign in str(error).lower() for sign in signs))
 
 
 def is_library(file: Path) -> bool:

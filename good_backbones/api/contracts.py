@@ -60,6 +60,10 @@ class Backbone(Trainable):
         """
         raise NotImplementedError
 
+    def logits_in_pieces(self, graph: Graph) -> Tensor:
+        """The logits of `forward` in evaluation, by a way that holds less. A subclass does not inherit an override."""
+        return self(graph, no_tap)[0]
+
 
 class Algorithm(Trainable):
     """A training objective. Its parameters and buffers are saved with the run."""

@@ -1,15 +1,22 @@
 """The graph that a backbone sees."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from functools import wraps
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
+from .. import memory
 from ..ops import Features, SparseMatrix, Structure
+from ..ops.backend import kernels_for
+from ..ops.neighbours import Neighbours
+from ..ops.normalising import inverse_power, normalized
 
 T = TypeVar("T")
+
+_USUAL_STATE_BYTES = 256
+_EXCERPT_EDGES = 2000
 
 
 def _once(derive: Callable[["Graph"], SparseMatrix]) -> Callable[["Graph"], SparseMatrix]:
@@ -67,14 +74,40 @@ class Graph:
     def device(self) -> torch.device:
         return self._edge_index.device
 
+    @property
+    def has_loops(self) -> bool:
+        return self.cached("has loops", lambda: bool(torch.eq(*self._edge_index).any()))
+
+    @property
+    def is_large(self) -> bool:
+        """Its features are streamed, or a state for each node and edge would be large beside the memory."""
+        return self._features.is_streamed or memory.is_large(_USUAL_STATE_BYTES * (self.num_nodes + self.num_edges))
+
+    @property
+    def excerpt(self) -> "Graph":
+        """A small part of a large graph, to try a network on. A graph that is not large is its own."""
+
+        def cut() -> Graph:
+            edges = self._edge_index[:, :_EXCERPT_EDGES]
+            first = torch.arange(min(self.num_nodes, _EXCERPT_EDGES), device=self.device)
+            nodes, places = torch.cat([edges.flatten(), first]).unique(return_inverse=True)
+            weight = None if self._edge_weight is None else self._edge_weight[:_EXCERPT_EDGES]
+            return Graph(self._features.select_rows(nodes), places[: edges.numel()].view_as(edges), weight)
+
+        return self.cached("excerpt", cut) if self.is_large else self
+
     def cached(self, key: Hashable, derive: Callable[[], T]) -> T:
         """`derive()`, computed once for this graph. It must not depend on parameters."""
         if key not in self._derived:
             self._derived[key] = derive()
         return self._derived[key]
 
-    def with_edges(self, edge_index: Tensor, edge_weight: Tensor | None = None) -> "Graph":
-        return Graph(self._features, edge_index, edge_weight)
+    def with_edges(self, edge_index: Tensor, edge_weight: Tensor | None = None, new_loops: bool = True) -> "Graph":
+        """Without `new_loops`, the caller vouches that it added no self-loop, which spares a GPU one wait."""
+        other = Graph(self._features, edge_index, edge_weight)
+        if not new_loops and not self.has_loops:
+            other._derived["has loops"] = False
+        return other
 
     def with_features(self, x: Tensor | Features) -> "Graph":
         """It shares the adjacency matrices of this graph."""
@@ -85,14 +118,36 @@ class Graph:
     def keep_edges(self, kept: Tensor) -> "Graph":
         """The graph with the edges that a mask or a list of positions picks."""
         weight = self._edge_weight
-        return self.with_edges(self._edge_index[:, kept], None if weight is None else weight[kept])
+        kept = kept.nonzero()[:, 0] if kept.dtype == torch.bool else kept
+        return self.with_edges(self._edge_index[:, kept], None if weight is None else weight[kept], new_loops=False)
 
     def subgraph(self, nodes: Tensor) -> "Graph":
         """The graph induced by `nodes`, which become 0, 1, ... in the order given."""
         position = torch.full((self.num_nodes,), -1, device=self.device)
         position[nodes] = torch.arange(len(nodes), device=self.device)
-        inner = self.keep_edges((position[self._edge_index] >= 0).all(dim=0))
+        inner = self.keep_edges((position >= 0)[self._edge_index].all(dim=0))
         return Graph(self._features.select_rows(nodes), position[inner.edge_index], inner.edge_weight)
+
+    def around(
+        self,
+        nodes: Tensor,
+        fanout: Sequence[int],
+        seed: int = 0,
+        keep_degrees: bool = True,
+        most_edges: int | None = None,
+    ) -> "Graph | None":
+        """The distinct `nodes`, which become 0, 1, ..., with up to `fanout[k]` in-neighbours each at hop k.
+
+        `keep_degrees` weights the edges so that each node has its degree in this graph. None is past `most_edges`.
+        """
+        incoming = self.cached("neighbours", lambda: Neighbours(self._edge_index, self._edge_weight, self.num_nodes))
+        if (found := incoming.around(nodes, fanout, seed, keep_degrees, most_edges)) is None:
+            return None
+        features = self._features.select_rows(
+            found.nodes if self._features.is_streamed else found.nodes.to(self.device)
+        )
+        weight = None if found.edge_weight is None else found.edge_weight.to(features.stored)
+        return Graph(features, found.edge_index.to(self.device), weight)
 
     def to(self, device: torch.device) -> "Graph":
         weight = None if self._edge_weight is None else self._edge_weight.to(device)
@@ -110,28 +165,16 @@ class Graph:
     def mean_adjacency(self) -> SparseMatrix:
         """D⁻¹A: the weighted mean over in-neighbours, and 0 for a node that has none."""
         structure, weights = self.adjacency.structure, self.adjacency.values
-        return SparseMatrix(structure, weights * _power(structure.row_sums(weights), -1).index_select(0, structure.row))
+        scale = inverse_power(structure.row_sums(weights), 1)
+        return SparseMatrix(structure, weights * scale.index_select(0, structure.row))
 
     @property
     @_once
     def normalized_adjacency(self) -> SparseMatrix:
         """Â = D^-½ (A + I) D^-½, with in-degrees. A node that has a self-loop keeps its weight and gets no second."""
-        count = self.num_nodes
-        source, target = self._edge_index.int()
-        weights = self._weights()
-        loop_weights = weights.new_ones(count)
-        if (is_loop := source == target).any():
-            loop_weights.scatter_reduce_(0, source[is_loop].long(), weights[is_loop], "amax", include_self=False)
-            source, target, weights = source[~is_loop], target[~is_loop], weights[~is_loop]
-        nodes = torch.arange(count, device=self.device, dtype=torch.int32)
-        looped = SparseMatrix.from_entries(
-            torch.cat([target, nodes]), torch.cat([source, nodes]), torch.cat([weights, loop_weights]), (count, count)
-        )
-        structure = looped.structure
-        scale = _power(structure.row_sums(looped.values), -0.5)
-        return looped.with_values(
-            scale.index_select(0, structure.row) * looped.values * scale.index_select(0, structure.col)
-        )
+        stored = self._features.stored
+        weights = None if self._edge_weight is None else self._weights()
+        return normalized(self._edge_index, weights, stored, self.num_nodes, not kernels_for(stored) and self.has_loops)
 
     @property
     def neighbourhoods(self) -> Structure:
@@ -151,7 +194,3 @@ class Graph:
     def _weights(self) -> Tensor:
         stored = self._features.stored
         return stored.new_ones(self.num_edges) if self._edge_weight is None else self._edge_weight.to(stored.dtype)
-
-
-def _power(degree: Tensor, exponent: float) -> Tensor:
-    return degree.pow(exponent).masked_fill(degree == 0, 0)

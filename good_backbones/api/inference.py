@@ -1,12 +1,14 @@
 """What comes after training: a predictor, the target that it is for, and an adaptation of one to the other."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
 
+from ..ops import in_pieces
+from ..ops.features import is_keeping_products
 from .batch import Batch
 from .contracts import Output, Trainable
 from .graph import Graph
@@ -47,9 +49,13 @@ class Predictor(Trainable):
         raise NotImplementedError
 
     def evaluate(self, graph: Graph) -> Output:
-        """A pass in evaluation mode, without gradients."""
+        """A pass in evaluation mode, without gradients, and on a large graph in pieces."""
         with self._evaluating():
             return Output(*self(graph))
+
+    def evaluate_logits(self, graph: Graph) -> Tensor:
+        """Where the features are not needed, a large graph may take much less memory."""
+        return self.evaluate(graph).logits
 
     def take_penalties(self) -> dict[str, Tensor]:
         """The backbone's own loss terms from the training passes since the last time."""
@@ -61,7 +67,7 @@ class Predictor(Trainable):
         was_training = self.training
         self.eval()
         try:
-            with torch.no_grad():
+            with torch.no_grad(), nullcontext() if is_keeping_products() else in_pieces():
                 yield
         finally:
             self.train(was_training)
@@ -72,6 +78,8 @@ class Adaptation:
 
     needs_source: ClassVar[bool] = False
     """Asks for the labelled training data. Results then say that both sides were seen."""
+    needs_whole_graph: ClassVar[bool] = True
+    """It holds gradients or hidden states of all nodes, and is refused where they would not fit in memory."""
 
     def check(self, predictor: Predictor) -> None:
         """Raise `UsageError` for a model that this cannot adapt. Also called before training, to fail early."""

@@ -1,6 +1,7 @@
 """The loss, the metric and the output width that go with a data set."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 from importlib import import_module
 
 import torch
@@ -30,7 +31,9 @@ class Task:
             losses = F.binary_cross_entropy_with_logits(logits[:, 0], y.to(logits.dtype), reduction="none")
         else:
             losses = F.cross_entropy(logits, y, reduction="none")
-        return losses if self.class_weights is None else losses * logits.new_tensor(self.class_weights)[y]
+        return (
+            losses if self.class_weights is None else losses * _on(logits.device, logits.dtype, self.class_weights)[y]
+        )
 
     def class_logits(self, logits: Tensor) -> Tensor:
         """`[nodes, classes]`, also with one logit."""
@@ -54,3 +57,9 @@ class Task:
     def score(self, logits: Tensor, y: Tensor) -> float:
         scorer = self.scorer or import_module("good_backbones.registry").catalogue().metric(self.metric)
         return float(scorer.score(self.paired(logits, y)))
+
+
+@lru_cache(maxsize=16)
+def _on(device: torch.device, dtype: torch.dtype, values: tuple[float, ...]) -> Tensor:
+    """Kept, since copying them to a GPU would make every step wait."""
+    return torch.tensor(values, dtype=dtype, device=device)

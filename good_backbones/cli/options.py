@@ -51,8 +51,9 @@ TRAINING_FLAGS = [
     _flag("weight_decay", type=float, help="Weight decay."),
     _flag("patience", type=int, help="Stop after this many epochs without a better validation score."),
     _flag("sampler", metavar="NAME", help="What makes the batches; see `goodb list`. Default: full."),
-    _flag("train_bs", type=int, help="Roots per sampled batch. Selects the saint sampler."),
-    _flag("num_steps", type=int, help="Sampled batches per epoch."),
+    _flag("train_bs", type=int, help="Roots or training nodes per sampled batch. Alone, it selects saint."),
+    _flag("num_steps", type=int, help="Batches per epoch of saint."),
+    _flag("precision", type=click.Choice(["float32", "bf16"], False), help="Of dense products. Default: float32."),
     _switch("energies", "Record each layer's Dirichlet and Mahalanobis energy."),
 ]
 RUN_FLAGS = [

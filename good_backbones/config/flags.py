@@ -23,7 +23,10 @@ _SECTIONS = {
         "metric",
     ),
     "model": ("model_name", "model_layer", "dim_hidden", "dropout_rate", "norm"),
-    "train": ("max_epoch", "lr", "weight_decay", "patience", "sampler", "train_bs", "num_steps", "energies"),
+    "train": (
+        *("max_epoch", "lr", "weight_decay", "patience", "precision"),
+        *("sampler", "train_bs", "num_steps", "energies"),
+    ),
     "ood": ("ood_alg", "ood_param", "extra_param"),
 }
 _GENERAL = ("runs", "exp_round", "random_seed", "select", "device", "gpu_idx", "threads", "out", "plugin")

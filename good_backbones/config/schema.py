@@ -73,6 +73,7 @@ class Training(Section):
     test_curves: Annotated[bool, ADDED] = True
     select_by: Annotated[Literal["score", "loss"], ADDED] = "score"
     class_weight: Annotated[Literal["balanced"] | None, ADDED] = None
+    precision: Annotated[Literal["float32", "bf16"], ADDED] = "float32"
 
 
 class General(Section):

@@ -12,6 +12,7 @@ from ..api.graph import Graph
 from ..api.inference import Target
 from ..data.edges import induced
 from ..ops import Features
+from ..ops.streamed import read_only
 
 UNSPLIT = ""
 _ARRIVAL = {"train": 0, "id_val": 0, "id_test": 0, "ood_val": 1}
@@ -83,7 +84,8 @@ def parts_of(dataset: Dataset, device: torch.device, as_new: bool = False) -> li
 
 
 def to_graph(data: NodeData, device: torch.device) -> Graph:
-    edge_index = torch.from_numpy(np.require(data.edge_index, np.int64, ["C", "W"]))
+    edges = data.edge_index
+    edge_index = read_only(np.require(edges, np.int64, "C" if isinstance(edges, np.memmap) else ["C", "W"]))
     weight = None if data.edge_weight is None else torch.tensor(data.edge_weight, dtype=torch.float32)
     return Graph(Features.from_array(data.x), edge_index, weight).to(device)
 

@@ -72,6 +72,15 @@ class Problem:
         """What a reader of any score on this data should know."""
         return cautions(self.dataset)
 
+    @cached_property
+    def host_parts(self) -> list[Part]:
+        """With their nodes and labels on the host, where each epoch is scored."""
+        return [replace(part, nodes=part.nodes.cpu(), y=part.y.cpu()) for part in self.parts]
+
+    @cached_property
+    def host_batch(self) -> Batch:
+        return replace(self.batch, env=self.batch.env.cpu())
+
     @property
     def rules(self) -> list[str]:
         """The validation sets that an epoch can be chosen on, the default first."""

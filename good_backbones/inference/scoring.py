@@ -9,11 +9,14 @@ import torch
 from torch import Tensor
 
 from ..api.dataset import SPLITS
+from ..api.graph import Graph
 from ..api.inference import Predictor
 from ..api.task import Task
+from ..devices import to_host
 from ..errors import UsageError
+from .parts import Part
 from .problem import Problem
-from .stage import Outputs, outputs
+from .stage import Outputs, of_parts
 
 TESTS = ("id_test", "ood_test")
 
@@ -22,15 +25,39 @@ def evaluate(
     model: Predictor, problem: Problem, with_tests: bool = True, by_loss: Task | None = None
 ) -> dict[str, Any]:
     """`scores` and `graphs`, `risks` by environment, and with `by_loss` the `validation_losses` under that task."""
-    found = outputs(model, (p for p in problem.parts if p.is_scored and (with_tests or p.split not in TESTS)))
-    losses = torch.cat([problem.task.losses(found[part].logits, part.y) for part in problem.parts_in("train")])
-    risks = dict(zip(problem.env_names, problem.batch.risks(losses).tolist(), strict=True))
+    logits = epoch_logits(model, problem, with_tests)
+    return epoch_scores(problem, dict(zip(logits, to_host(list(logits.values())), strict=True)), with_tests, by_loss)
+
+
+def epoch_logits(model: Predictor, problem: Problem, with_tests: bool) -> dict[Graph, Tensor]:
+    """The device's half of `evaluate`. It reads nothing back."""
+    return {graph: model.evaluate_logits(graph) for graph in _scored(problem, with_tests)}
+
+
+def epoch_scores(
+    problem: Problem, logits: dict[Graph, Tensor], with_tests: bool, by_loss: Task | None
+) -> dict[str, Any]:
+    """The host's half."""
+    found: Outputs = {}
+    for graph, parts in _scored(problem, with_tests).items():
+        found.update(of_parts(parts, logits[graph]))
+    training = sorted((part for part in found if part.split == "train"), key=lambda part: part.index)
+    losses = torch.cat([problem.task.losses(found[part].logits, part.y) for part in training])
+    risks = dict(zip(problem.env_names, problem.host_batch.risks(losses).tolist(), strict=True))
     record = {**scores(problem.task, found), "risks": risks}
     if by_loss:
         validation = {part: output for part, output in found.items() if part.split in problem.rules}
         by_graph = _by_graph(validation, lambda logits, y: float(by_loss.losses(logits, y).mean()))
         record["validation_losses"] = {rule: fmean(by_graph[rule].values()) for rule in problem.rules}
     return record
+
+
+def _scored(problem: Problem, with_tests: bool) -> dict[Graph, list[Part]]:
+    by_graph: dict[Graph, list[Part]] = {}
+    for part in problem.host_parts:
+        if part.is_scored and (with_tests or part.split not in TESTS):
+            by_graph.setdefault(part.graph, []).append(part)
+    return by_graph
 
 
 def scores(task: Task, found: Outputs) -> dict[str, Any]:

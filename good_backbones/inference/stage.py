@@ -1,17 +1,21 @@
 """The one way from a predictor to outputs: adapt a copy to each target, if asked, and make one pass per graph."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import torch
+from torch import Tensor
 
 from ..api.batch import Batch
 from ..api.contracts import Output
 from ..api.graph import Graph
 from ..api.inference import Adaptation, Predictor, Target
 from ..config import Choice
-from ..devices import seed_all
+from ..devices import memory_of, seed_all
 from ..errors import RunFailed, UsageError
+from ..memory import whole_graph_bytes
+from ..ops.dense import gather
 from .parts import Part
 
 Outputs = dict[Part, Output]
@@ -27,13 +31,21 @@ def outputs(predictor: Predictor, parts: Iterable[Part], features: bool = False,
         by_graph.setdefault(part.graph, []).append(part)
     found = {}
     for graph, members in by_graph.items():
-        logits, states = predictor.evaluate(graph)
-        if not all(bound.isfinite() for bound in logits.aminmax()):
-            raise RunFailed(f"The logits are NaN or infinite. {remedy}".strip())
-        for part in members:
-            kept = states.index_select(0, part.nodes) if features else states.new_empty(len(part.nodes), 0)
-            found[part] = Output(logits.index_select(0, part.nodes), kept)
+        logits, states = predictor.evaluate(graph) if features else (predictor.evaluate_logits(graph), None)
+        found.update(of_parts(members, logits, states, remedy))
     return found
+
+
+def of_parts(
+    parts: Iterable[Part], logits: Tensor, states: Tensor | None = None, remedy: str = _BY_TRAINING
+) -> Outputs:
+    """Of one graph's logits and features, the rows of each part."""
+    if not all(map(math.isfinite, logits.aminmax())):
+        raise RunFailed(f"The logits are NaN or infinite. {remedy}".strip())
+    return {
+        part: Output(gather(logits, part.nodes), gather(logits[:, :0] if states is None else states, part.nodes))
+        for part in parts
+    }
 
 
 def infer(
@@ -60,7 +72,7 @@ def adapted(
 ) -> Predictor:
     for choice in adaptations:
         seed_all(seed, choice.name)
-        adaptation = checked_adaptation(choice, predictor)
+        adaptation = checked_adaptation(choice, predictor, [target.graph], source)
         with _blaming(choice), torch.enable_grad():
             predictor = adaptation.adapt(predictor.eval(), target, source if adaptation.needs_source else None)
         if not isinstance(predictor, Predictor):
@@ -68,11 +80,32 @@ def adapted(
     return predictor
 
 
-def checked_adaptation(choice: Choice, predictor: Predictor) -> Adaptation:
+def checked_adaptation(
+    choice: Choice, predictor: Predictor, targets: Iterable[Graph] = (), source: Batch | None = None
+) -> Adaptation:
     adaptation = built_adaptation(choice)
     with _blaming(choice):
         adaptation.check(predictor)
+    graphs = [*targets, *([source.graph] if source and adaptation.needs_source else [])]
+    for graph in graphs if adaptation.needs_whole_graph else ():
+        _refuse_too_large(choice.name, predictor, graph)
     return adaptation
+
+
+def _refuse_too_large(name: str, predictor: Predictor, graph: Graph) -> None:
+    if not graph.is_large:
+        return
+    try:
+        width = max(side.shape[1] for side in predictor.evaluate(graph.excerpt))
+    except UsageError:  # it fits its own graph only, on which it has been trained whole
+        return
+    needed, available = whole_graph_bytes(graph.num_nodes, graph.num_edges, width), memory_of(graph.device)
+    if needed > available:
+        raise UsageError(
+            f"{name} works on the whole graph at once. For {graph.num_nodes:,} nodes and {graph.num_edges:,} edges "
+            f"that takes {needed / 1e9:.2g} GB or more, and there are {available / 1e9:.2g}. Leave it out, or use "
+            "--adapt PriorShift, which works at any size."
+        )
 
 
 def built_adaptation(choice: Choice) -> Adaptation:

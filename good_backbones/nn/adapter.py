@@ -15,6 +15,7 @@ from ..api.contracts import Backbone, NormFactory, Tap, no_tap
 from ..api.graph import Graph
 from ..errors import UsageError
 from .calling import Caller
+from .k_hop import KHop
 from .norms import NoNorm
 
 Place = Literal["layer", "hop", "linear"]
@@ -49,11 +50,17 @@ class PlainModule(Backbone):
         self._layers = _outermost(module, (MessagePassing, nn.Linear, Linear))
         self.hides_layers = False
         """It propagates in a way that hooks cannot see."""
-        self._sites = self._probe(graph)
-        self._hidden, self._hops = self._choose_sites(graph.num_nodes)
+        try:
+            self._sites = self._probe(tried := graph if self.caches_graph else graph.excerpt)
+        except UsageError:  # a module with a weight for each node fits its own graph only
+            if graph.excerpt is graph:
+                raise
+            self._sites = self._probe(tried := graph)
+        self._hidden, self._hops = self._choose_sites(tried.num_nodes)
         if not self._hidden and norm is not NoNorm:
             raise UsageError(f"{self._name} has no hidden state that a norm could be applied to.")
         self.norms = nn.ModuleList(norm(site.shape[1]) for site in self._hidden)
+        self.needs_own_graph = self.caches_graph or tried is not graph.excerpt
 
     def forward(self, graph: Graph, tap: Tap = no_tap) -> tuple[Tensor, Tensor]:
         # Counted for each layer apart, so that a layer that is skipped at random does not shift the others.
@@ -76,6 +83,11 @@ class PlainModule(Backbone):
         with self._hooked(visit):
             logits = self._call(graph)
         return logits, states[-1] if states else logits
+
+    def logits_in_pieces(self, graph: Graph) -> Tensor:
+        if self.needs_own_graph:
+            return self(graph)[0]
+        return self.k_hop.logits(lambda piece: self(piece)[0], graph)
 
     @property
     def without_adapter(self) -> nn.Module:
@@ -128,6 +140,8 @@ class PlainModule(Backbone):
         if logits.shape[1:] == (1,) and not logits.any():
             self._refuse_constant_logit(graph)
         self.module.train()
+        hops = [site.shape[1:].numel() for site in sites if site.place == "hop"]
+        self.k_hop = KHop(self._name, len(hops), max([logits.shape[-1], *hops]), self.takes_weights)
         last = sites[-1] if sites else None
         gives_logits = last is not None and last.place == "layer" and last.shape == logits.shape
         # A layer's last hop ends in that layer's output, which is tapped itself.

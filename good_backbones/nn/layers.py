@@ -1,6 +1,7 @@
 """Layers on a `Graph`. The graph layers have no bias: `Finish` adds it, in the same pass as the activation."""
 
 import math
+from collections.abc import Callable
 from typing import Literal
 
 import torch
@@ -11,7 +12,8 @@ from .. import ops
 from ..api.contracts import NormFactory, Tap, no_tap
 from ..api.graph import Graph
 from ..errors import UsageError
-from ..ops import Features, SparseMatrix
+from ..ops import Features, SparseMatrix, Structure
+from ..ops.pieces import Result
 from .norms import BatchNorm, NoNorm
 
 State = Tensor | Features
@@ -28,8 +30,11 @@ class Linear(nn.Module):
         self.bias = nn.Parameter(torch.zeros(out_channels)) if bias else None
 
     def forward(self, x: State) -> Tensor:
-        product = x @ self.weight if isinstance(x, Features) else ops.dense_product(x, self.weight)
-        return product if self.bias is None else product + self.bias
+        bias = self.bias
+        return self._product(x) if bias is None else ops.by_rows(lambda rows: self._product(rows) + bias, x)
+
+    def _product(self, x: State) -> Tensor:
+        return x @ self.weight if isinstance(x, Features) else ops.dense_product(x, self.weight)
 
 
 class Finish(nn.Module):
@@ -50,6 +55,14 @@ class Finish(nn.Module):
         self.dropout = dropout
 
     def forward(self, x: Tensor, tap: Tap = no_tap) -> Tensor:
+        return self.by_rows(self._finish, x) if tap is no_tap else self._finish(x, tap)
+
+    def by_rows(self, step: Callable[..., Result], *states: State) -> Result:
+        """`ops.by_rows` for a step that includes this one, unless the norm may look at all nodes."""
+        is_fixed = isinstance(self.norm, nn.BatchNorm1d) and not self.norm.training and self.norm.track_running_stats
+        return ops.by_rows(step, *states) if is_fixed or type(self.norm) in (NoNorm, nn.LayerNorm) else step(*states)
+
+    def _finish(self, x: Tensor, tap: Tap = no_tap) -> Tensor:
         relu = self.activation == "relu"
         rate = self.dropout if self.training else 0.0
         fused_rate = rate if tap is no_tap and self.activation in ("relu", None) else 0.0
@@ -74,7 +87,7 @@ class Dense(Linear):
 def _propagate(operator: SparseMatrix, linear: Linear, x: State, graph: Graph) -> Tensor:
     """`operator @ x @ weight`, propagating on the narrower side. `operator` must be one that `graph` keeps."""
     in_channels, out_channels = linear.weight.shape
-    if in_channels >= out_channels or (isinstance(x, Features) and x.is_sparse):
+    if in_channels >= out_channels or (isinstance(x, Features) and (x.is_sparse or x.is_streamed)):
         return operator @ linear(x)
     if x is graph.features and not graph.x.requires_grad:
         return linear(graph.cached(operator, lambda: graph.features.propagated(operator)))
@@ -101,7 +114,7 @@ class SAGELayer(nn.Module):
         self.root = Linear(in_channels, out_channels)
 
     def forward(self, x: State, graph: Graph) -> Tensor:
-        return _propagate(graph.mean_adjacency, self.neighbours, x, graph) + self.root(x)
+        return ops.by_rows(torch.add, _propagate(graph.mean_adjacency, self.neighbours, x, graph), self.root(x))
 
 
 class Attention(nn.Module):
@@ -131,6 +144,13 @@ class Attention(nn.Module):
         attention = ops.edge_softmax(graph.neighbourhoods, source, target)
         return ops.dropout(attention, self.dropout, self.training)
 
+    def blended(self, scores: Tensor, graph: Graph, share: float) -> SparseMatrix:
+        """`share` of the attention, averaged over the heads, and 1 - `share` of Â."""
+        if self.training and self.dropout:
+            return graph.normalized_adjacency.blended(self(scores, graph), share)
+        source, target = scores.chunk(2, dim=1)
+        return ops.blended_attention(graph.normalized_adjacency, source, target, share)
+
 
 class GATLayer(nn.Module):
     """Attention heads that share the output width between them, or with `average` each span it."""
@@ -147,6 +167,13 @@ class GATLayer(nn.Module):
     def forward(self, x: State, graph: Graph) -> Tensor:
         messages = self.attention.linear(x)  # W x, the heads side by side
         # Both give aᵀW x. The first is cheaper for an input that is narrower than the messages.
-        scores = x @ self.attention.folded() if x.shape[1] < messages.shape[1] else self.attention.scores(messages)
-        out = SparseMatrix(graph.neighbourhoods, self.attention(scores, graph)) @ messages
-        return out if self.averaged_heads == 1 else out.unflatten(1, (self.averaged_heads, -1)).mean(dim=1)
+        is_narrow = x.shape[1] < messages.shape[1]
+        scores = ops.by_rows(lambda x: x @ self.attention.folded(), x) if is_narrow else self.attention.scores(messages)
+        source, target = (half.contiguous() for half in scores.chunk(2, dim=1))
+
+        def attend(edges: Structure, target: Tensor) -> Tensor:
+            attention = ops.dropout(ops.edge_softmax(edges, source, target), self.attention.dropout, self.training)
+            out = SparseMatrix(edges, attention) @ messages
+            return out if self.averaged_heads == 1 else out.unflatten(1, (self.averaged_heads, -1)).mean(dim=1)
+
+        return ops.by_rows(attend, graph.neighbourhoods, target)

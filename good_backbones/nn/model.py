@@ -12,6 +12,9 @@ from ..api.contracts import Backbone, Branches, Output, Regularizer, Tap, Terms,
 from ..api.graph import Graph
 from ..api.inference import Predictor
 from ..errors import UsageError
+from ..ops.features import is_keeping_products
+from ..ops.pieces import piece_rows
+from ..ops.precision import reaching_linear_layers
 from .norms import statistics_from
 
 Penalties = Terms
@@ -42,7 +45,7 @@ class Model(Predictor):
             passes += 1
             with _buffers_restored(self) if passes > 1 else nullcontext():
                 # A new graph each time, so that its sparse forms are not held between the two passes either.
-                output, penalties = self._pass(graph.with_edges(graph.edge_index, graph.edge_weight), None)
+                output, penalties = self._pass(graph.with_edges(graph.edge_index, graph.edge_weight, False), None)
                 return reduce(output), penalties
 
         # The argument tells `checkpoint` which device's random state to replay.
@@ -53,6 +56,14 @@ class Model(Predictor):
     def evaluate(self, graph: Graph, branches: Branches | None = None) -> Output:
         with self._evaluating():
             return self._call_backbone(graph, branches, record=False)[0]
+
+    def evaluate_logits(self, graph: Graph) -> Tensor:
+        # An inherited shortcut would not know what a subclass has changed in `forward`.
+        if "logits_in_pieces" in vars(type(self.backbone)) and self.node_count is None and not is_keeping_products():
+            with self._evaluating(), reaching_linear_layers():
+                if piece_rows(graph.num_nodes) or graph.is_large:
+                    return self.backbone.logits_in_pieces(graph)
+        return self.evaluate(graph).logits
 
     def hidden_states(self, graph: Graph) -> tuple[Output, list[Tensor]]:
         """An evaluation pass, with the states that regularizers see."""
@@ -125,7 +136,8 @@ class Model(Predictor):
     def _checked_call(self, graph: Graph, tap: Tap) -> tuple[Output, Terms]:
         if self.node_count not in (None, graph.num_nodes):
             raise numbering_error()
-        returned = self.backbone(graph, tap)
+        with reaching_linear_layers():
+            returned = self.backbone(graph, tap)
         if not (isinstance(returned, tuple) and len(returned) in (2, 3)):
             raise UsageError(f"A Backbone's forward must return (logits, features), not a {type(returned).__name__}.")
         logits, features, terms = returned if len(returned) == 3 else (*returned, {})

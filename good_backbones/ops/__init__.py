@@ -1,23 +1,32 @@
 """Sparse products and fused operations. Each has compiled CPU kernels and a portable torch path for any device."""
 
 from .activation import activate, batch_norm, dropout, product_of_activated
-from .attention import edge_softmax
+from .attention import blended_attention, edge_softmax
 from .backend import portable
 from .dense import dense_product, dense_products
 from .features import Features
-from .sparse import SparseMatrix
+from .neighbours import ALL as ALL_NEIGHBOURS
+from .pieces import by_entries, by_rows, in_pieces
+from .sparse import SPARSE_PATHS, SparseMatrix, sparse_path
 from .structure import Structure
 
 __all__ = [
+    "ALL_NEIGHBOURS",
+    "SPARSE_PATHS",
     "Features",
     "SparseMatrix",
     "Structure",
     "activate",
     "batch_norm",
+    "blended_attention",
+    "by_entries",
+    "by_rows",
     "dense_product",
     "dense_products",
     "dropout",
     "edge_softmax",
+    "in_pieces",
     "portable",
     "product_of_activated",
+    "sparse_path",
 ]

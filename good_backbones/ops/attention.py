@@ -9,6 +9,8 @@ from torch import Tensor
 
 from . import second_order
 from .backend import array, empty, kernels_for
+from .pieces import by_entries
+from .sparse import SparseMatrix
 from .structure import Structure
 
 
@@ -24,6 +26,16 @@ def edge_softmax(structure: Structure, source: Tensor, target: Tensor, negative_
     if kernels := kernels_for(source):
         return _EdgeSoftmax.apply(source.contiguous(), target.contiguous(), structure, negative_slope, kernels)
     return _portable(structure, negative_slope, source, target)
+
+
+def blended_attention(matrix: SparseMatrix, source: Tensor, target: Tensor, share: float) -> SparseMatrix:
+    """(1 - `share`) times `matrix`, plus `share` times the mean over the heads of `edge_softmax` on its entries."""
+    source = source.contiguous()
+
+    def blend(rows: SparseMatrix, target: Tensor) -> Tensor:
+        return rows.blended(edge_softmax(rows.structure, source, target), share).values
+
+    return matrix.with_values(by_entries(blend, matrix, target))
 
 
 def _portable(structure: Structure, negative_slope: float, source: Tensor, target: Tensor) -> Tensor:

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+from importlib import import_module
 from types import ModuleType
 
 import numpy as np
@@ -39,6 +40,11 @@ def kernels_for(tensor: Tensor) -> ModuleType | None:
     kernels = _kernels()
     kernels.use_threads(threads)
     return kernels
+
+
+def host_kernels() -> ModuleType:
+    """The serial kernels that prepare batches on the host, whichever device trains."""
+    return import_module(f"{__package__}.graph_kernels")
 
 
 def has_onednn(tensor: Tensor) -> bool:

@@ -1,11 +1,17 @@
 """Memory for large CPU results. Fresh pages cost more than most of the operations that fill them."""
 
+import math
+import os
+import tempfile
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
 import numpy as np
+
+from .. import memory
+from ..errors import RunFailed
 
 _ALIGNMENT = 64
 _RECYCLED_BY_MALLOC_BYTES = 8 << 20
@@ -34,6 +40,7 @@ class _Pool:
 
 
 _pool: ContextVar[_Pool | None] = ContextVar("pool", default=None)
+_may_spill: ContextVar[bool] = ContextVar("may_spill", default=False)
 
 
 @contextmanager
@@ -49,9 +56,21 @@ def reusing_buffers() -> Iterator[None]:
         pool.spare.clear()
 
 
+@contextmanager
+def spilling() -> Iterator[None]:
+    """Inside, a result that is large beside the memory lies in a temporary file, which goes when the result does."""
+    token = _may_spill.set(True)
+    try:
+        yield
+    finally:
+        _may_spill.reset(token)
+
+
 def allocate(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     """NumPy asks for huge pages, which are several times cheaper to fault in than torch's small ones."""
-    size = int(np.prod(shape)) * dtype.itemsize
+    size = math.prod(shape) * dtype.itemsize
+    if _may_spill.get() and memory.is_large(size):
+        return _in_file(size).view(dtype).reshape(shape)
     pool = _pool.get() if size >= _RECYCLED_BY_MALLOC_BYTES else None
     block = pool.take(size + _ALIGNMENT) if pool else np.empty(size + _ALIGNMENT, np.uint8)
     start = -block.ctypes.data % _ALIGNMENT  # BLAS rounds differently on other alignments
@@ -60,3 +79,16 @@ def allocate(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     if pool:
         weakref.finalize(flat, pool.give_back, block)
     return flat.reshape(shape)
+
+
+def _in_file(size: int) -> np.ndarray:
+    try:
+        with tempfile.TemporaryFile() as file:
+            if hasattr(os, "posix_fallocate"):  # or a full disk would show as a crash, at the first write
+                os.posix_fallocate(file.fileno(), 0, size)
+            return np.memmap(file, np.uint8, "w+", shape=size)
+    except OSError as error:
+        raise RunFailed(
+            f"A state of {size / 1e9:.1f} GB fits neither in memory nor in {tempfile.gettempdir()}: {error.strerror}. "
+            "Set TMPDIR to a folder with room, or lower --dim_hidden."
+        ) from error

@@ -1,5 +1,6 @@
 """The dense product of a tall matrix and a small one."""
 
+from functools import reduce
 from typing import Any
 
 import torch
@@ -7,6 +8,7 @@ from torch import Tensor
 
 from . import second_order
 from .backend import empty, has_onednn
+from .precision import is_reduced
 
 _BLOCK_ROWS = 256
 _CACHED_ELEMENTS = 1 << 20
@@ -26,10 +28,21 @@ def dense_products(x: Tensor, *weights: Tensor) -> tuple[Tensor, ...]:
     return dense_product(x, torch.cat(weights, dim=1)).split([weight.shape[1] for weight in weights], dim=1)
 
 
+def gather(x: Tensor, rows: Tensor) -> Tensor:
+    if x.requires_grad or not x.is_cpu:
+        return x.index_select(0, rows)
+    return torch.index_select(x, 0, rows, out=empty((len(rows), x.shape[1]), x))
+
+
 def multiply(x: Tensor, weight: Tensor, out: Tensor | None = None) -> Tensor:
     """`x @ weight`, outside autograd."""
     x, weight = x.detach(), weight.detach()
     out = empty((len(x), weight.shape[1]), x) if out is None else out
+    if is_reduced(x):
+        rows, weight = _ONEDNN_ROWS if x.is_cpu else max(len(x), 1), weight.bfloat16()
+        for block, part in zip(x.split(rows), out.split(rows), strict=True):
+            part.copy_(block.bfloat16() @ weight)
+        return out
     if whole := _onednn_rows(x, weight.numel()):
         for rows, part in zip(x[:whole].split(_ONEDNN_ROWS), out.split(_ONEDNN_ROWS), strict=False):
             part.copy_(_onednn_product(rows, weight))
@@ -54,6 +67,10 @@ def multiply_transposed(x: Tensor, other: Tensor) -> Tensor:
 
 
 def _narrow_transposed(narrow: Tensor, wide: Tensor) -> Tensor:
+    if is_reduced(wide):
+        rows = _ONEDNN_ROWS if wide.is_cpu else max(len(wide), 1)
+        blocks = zip(narrow.split(rows), wide.split(rows), strict=True)
+        return reduce(Tensor.add_, ((left.bfloat16().T @ right.bfloat16()).float() for left, right in blocks))
     whole = 0 if second_order.is_recorded() else _onednn_rows(wide, narrow.shape[1] * wide.shape[1])
     total = narrow[whole:].T @ wide[whole:]
     for start in range(0, whole, _ONEDNN_ROWS):

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
+from .. import memory
 from . import dense, second_order, sparse
 from .activation import dropout
 from .sparse import SparseMatrix
@@ -20,6 +21,8 @@ from .structure import Structure
 
 SPARSE_BELOW = 0.15
 """The share of non-zero values below which the sparse product is the faster one."""
+_SAMPLED_ROWS, _BYTES_TO_CONVERT = 1000, 32
+_SHARE_OF_DEVICE = 1 / 4
 
 _keeping: ContextVar[bool] = ContextVar("keeping", default=False)
 
@@ -34,6 +37,10 @@ def keeping_products(keep: bool = True) -> Iterator[None]:
         _keeping.reset(token)
 
 
+def is_keeping_products() -> bool:
+    return _keeping.get()
+
+
 class Features:
     """A constant `[nodes, width]` matrix. `features @ weight` is the first layer's product."""
 
@@ -44,6 +51,8 @@ class Features:
     @classmethod
     def from_array(cls, x: np.ndarray | sp.csr_matrix) -> "Features":
         """Sparse or dense by the share of non-zeros, whichever way `x` is stored."""
+        if isinstance(x, np.memmap) and x.dtype == np.float32 and x.flags.c_contiguous and not _fits_as_sparse(x):
+            return import_module(f"{__package__}.streamed").StreamedFeatures.mapped(x)
         non_zeros = np.count_nonzero(x if isinstance(x, np.ndarray) else x.data)
         if non_zeros >= SPARSE_BELOW * x.shape[0] * x.shape[1]:
             return cls(_tensor(x if isinstance(x, np.ndarray) else x.toarray(), np.float32))
@@ -61,6 +70,11 @@ class Features:
         return isinstance(self.values, SparseMatrix)
 
     @property
+    def is_streamed(self) -> bool:
+        """They stay on disk or on the host. `dense` would bring them all to the device."""
+        return False
+
+    @property
     def stored(self) -> Tensor:
         """The tensor that holds the numbers, for its type and device."""
         return self.values.values if isinstance(self.values, SparseMatrix) else self.values
@@ -68,6 +82,9 @@ class Features:
     @cached_property
     def dense(self) -> Tensor:
         return self.values.to_dense() if isinstance(self.values, SparseMatrix) else self.values
+
+    def __getitem__(self, rows: slice) -> "Features":
+        return Features(self.values[rows])
 
     def __matmul__(self, weight: Tensor) -> Tensor:
         if len(weight) != self.shape[1]:
@@ -92,7 +109,7 @@ class Features:
 
     def select_rows(self, rows: Tensor) -> "Features":
         values = self.values
-        return Features(values.select_rows(rows) if isinstance(values, SparseMatrix) else values.index_select(0, rows))
+        return Features(values.select_rows(rows) if isinstance(values, SparseMatrix) else dense.gather(values, rows))
 
     def append_blends(self, first: Tensor, second: Tensor, share: float) -> "Features":
         """Kept for released programs. It now lives with Mixup."""
@@ -102,11 +119,18 @@ class Features:
         x = self.values
         if isinstance(x, SparseMatrix):
             return Features(SparseMatrix(x.structure.to(device), x.values.to(device)))
+        if device.type == "cuda" and x.is_cpu and not x.requires_grad and _is_large_for(device, x):
+            return import_module(f"{__package__}.streamed").StreamedFeatures(x, device)
         return Features(x.to(device))
 
     def _multiply(self, weight: Tensor) -> Tensor:
         x = self.values
         return sparse.multiply(x, weight) if isinstance(x, SparseMatrix) else dense.multiply(x, weight)
+
+    def _multiply_transposed(self, grad: Tensor) -> Tensor:
+        if isinstance(x := self.values, SparseMatrix):
+            return (sparse.transposed_product if second_order.is_recorded() else sparse.multiply_transposed)(x, grad)
+        return dense.multiply_transposed(x, grad)
 
     def _take_kept(self, weight: Tensor) -> list[Tensor]:
         """The kept product, if it still holds. The weights are compared by value: not every update counts a version."""
@@ -117,16 +141,23 @@ class Features:
 class _Product(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, weight: Tensor, features: Features, kept: list[Tensor]) -> Tensor:
-        ctx.x = features.values
+        ctx.features = features
         return kept[0].detach() if kept else features._multiply(weight)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
-        x = ctx.x
-        if isinstance(x, SparseMatrix):
-            product = sparse.transposed_product if second_order.is_recorded() else sparse.multiply_transposed
-            return product(x, grad), None, None
-        return dense.multiply_transposed(x, grad), None, None
+        return ctx.features._multiply_transposed(grad), None, None
+
+
+def _fits_as_sparse(x: np.memmap) -> bool:
+    """Judged by some rows, since the file may be far larger than memory."""
+    sample = x[:: max(len(x) // _SAMPLED_ROWS, 1)]
+    share = int(np.count_nonzero(sample)) / max(sample.size, 1)
+    return share < SPARSE_BELOW and not memory.is_large(_BYTES_TO_CONVERT * share * x.size)
+
+
+def _is_large_for(device: torch.device, x: Tensor) -> bool:
+    return x.numel() * x.element_size() > _SHARE_OF_DEVICE * torch.cuda.get_device_properties(device).total_memory
 
 
 def _tensor(values: np.ndarray, dtype: type) -> Tensor:

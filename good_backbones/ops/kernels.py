@@ -1,67 +1,15 @@
-"""CPU kernels, compiled by numba on first use and cached on disk.
+"""The CPU kernels of the operations.
 
 No sum depends on how the work is shared out, so results are the same for any number of threads.
 """
 
-import logging
-import os
-from collections.abc import Callable
-from functools import cache
-from types import FunctionType
-from typing import Any
-
-import numba
 import numpy as np
 from numba import prange
 
-log = logging.getLogger(__name__)
-
-Array = np.ndarray
-
-# Every fast-math licence except those that assume away NaN and infinity, which must reach the trainer.
-_FLAGS = {"contract", "reassoc", "nsz", "arcp"}
-_parallel_functions: list[Callable[..., Any]] = []
+from .compiling import Array, parallel, serial, split_mix, use_threads  # noqa: F401
 
 BLOCK = 256
 """Rows per partial sum of a column."""
-
-
-@cache
-def _can_cache() -> bool:
-    try:
-        numba.njit(cache=True)(lambda: None)
-    except RuntimeError:  # neither the package's folder nor the home is writable
-        log.info("The CPU kernels are compiled anew in each process. To keep them, set NUMBA_CACHE_DIR to a folder.")
-        return False
-    return True
-
-
-def serial(function: Callable[..., Any], **options: Any) -> Any:
-    return numba.njit(cache=_can_cache(), fastmath=_FLAGS, error_model="numpy", **options)(function)
-
-
-def parallel(function: Callable[..., Any]) -> Any:
-    _parallel_functions.append(function)
-    return serial(function, parallel=True)
-
-
-def _switch_to_serial() -> None:
-    """numba ends a forked process that enters a parallel loop, so the child gets the same kernels without threads."""
-    while _parallel_functions:
-        function = _parallel_functions.pop()
-        copy = FunctionType(function.__code__, globals())
-        copy.__qualname__ += "_serial"  # numba's cache goes by this name, and ignores the options
-        globals()[function.__name__] = serial(copy)
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_switch_to_serial)
-
-
-def use_threads(count: int) -> None:
-    count = min(count, numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
-    if numba.get_num_threads() != count:
-        numba.set_num_threads(count)
 
 
 @serial
@@ -203,11 +151,8 @@ def column_sums(x: Array, sums: Array) -> None:
 
 @serial
 def _row_key(seed: int, row: int) -> np.uint32:
-    """SplitMix64. Dropout's mask is a hash of seed, row and column, so the backward pass can make it again."""
-    key = np.uint64(seed) + np.uint64(row) * np.uint64(0x9E3779B97F4A7C15)
-    key = (key ^ (key >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    key = (key ^ (key >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.uint32(key >> np.uint64(32))
+    """Dropout's mask is a hash of seed, row and column, so the backward pass can make it again."""
+    return np.uint32(split_mix(seed, row) >> np.uint64(32))
 
 
 @serial

@@ -1,5 +1,9 @@
 """Sparse times dense, with gradients for both and no temporary of entries × width."""
 
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any
@@ -8,12 +12,28 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..errors import UsageError
 from . import second_order
 from .backend import array, empty, kernels_for
 from .structure import BLOCK_ROWS, Structure
 
 _CHUNK_ELEMENTS = 1 << 22
 _ENTRIES_PER_PARTIAL_ROW = 16
+
+SPARSE_PATHS = ("bags", "csr")
+"""How the portable path multiplies: by `embedding_bag`, or by torch's CSR products."""
+_path = os.environ.get("GOODB_SPARSE", SPARSE_PATHS[0])
+
+
+@contextmanager
+def sparse_path(name: str) -> Iterator[None]:
+    """`GOODB_SPARSE` chooses it for a process."""
+    global _path
+    before, _path = _path, name
+    try:
+        yield
+    finally:
+        _path = before
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +71,9 @@ class SparseMatrix:
     def row_blocks(self) -> list["SparseMatrix"]:
         """The matrix in blocks of rows, cut off from autograd."""
         return [SparseMatrix(block, self.values.detach()[entries]) for block, entries in self.structure.row_blocks]
+
+    def __getitem__(self, rows: slice) -> "SparseMatrix":
+        return SparseMatrix(self.structure[rows], self.values[self.structure.entries_of(rows)])
 
     def with_values(self, values: Tensor) -> "SparseMatrix":
         return SparseMatrix(self.structure, values)
@@ -100,6 +123,8 @@ def multiply(matrix: SparseMatrix, dense: Tensor) -> Tensor:
     if heads > 1:
         slices = zip(values.unbind(dim=1), dense.chunk(heads, dim=1), strict=True)
         return torch.cat([multiply(matrix.with_values(weights), part) for weights, part in slices], dim=1)
+    if _takes_csr(dense, structure):
+        return _csr(structure, values[:, 0]) @ dense
     if dense.is_cpu and structure.num_rows > BLOCK_ROWS and structure.num_rows * dense.shape[1] > _CHUNK_ELEMENTS:
         out = empty((structure.num_rows, dense.shape[1]), dense)  # `embedding_bag` would fault in small pages
         for block, part in zip(matrix.row_blocks, out.split(BLOCK_ROWS), strict=True):
@@ -143,10 +168,32 @@ def _sampled_product(matrix: SparseMatrix, left: Tensor, right: Tensor) -> Tenso
     if kernels := kernels_for(left):
         kernels.sampled_product(*structure.kernel_arguments, array(left), array(right), out.numpy())
         return result
+    if _takes_csr(left, structure) and structure.num_entries <= structure.num_rows * structure.num_cols:
+        pattern = _csr(structure, left.new_zeros(structure.num_entries))
+        for head in range(out.shape[1]):
+            sides = left[:, head].contiguous(), right[:, head].contiguous().T
+            out[:, head] = torch.sparse.sampled_addmm(pattern, *sides, beta=0).values()
+        return result
     step = max(_CHUNK_ELEMENTS // left.shape[1:].numel(), 1)
     for rows, cols, part in zip(structure.row.split(step), structure.col.split(step), out.split(step), strict=True):
         part.copy_((left.index_select(0, rows) * right.index_select(0, cols)).sum(dim=2))
     return result
+
+
+def _takes_csr(dense: Tensor, structure: Structure) -> bool:
+    if _path not in SPARSE_PATHS:
+        raise UsageError(f"The sparse path (GOODB_SPARSE) must be {' or '.join(SPARSE_PATHS)}, and is '{_path}'.")
+    return _path == "csr" and structure.num_entries > 0 and not kernels_for(dense)
+
+
+def _csr(structure: Structure, values: Tensor) -> Tensor:
+    """Its rows are not sorted and may repeat an entry, which the products allow and torch's checks would not."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+        shape = (structure.num_rows, structure.num_cols)
+        return torch.sparse_csr_tensor(
+            structure.rowptr, structure.col, values.contiguous(), shape, device=values.device, check_invariants=False
+        )
 
 
 def _per_head(values: Tensor) -> Tensor:

@@ -27,12 +27,10 @@ class Structure:
     @classmethod
     def from_entries(cls, row: Tensor, col: Tensor, shape: tuple[int, int]) -> tuple["Structure", Tensor]:
         """The structure, and for each of its entries the position in `row` and `col` that it came from."""
-        if max(len(row), *shape) > MAX_ENTRIES:
-            raise UsageError(f"A sparse matrix can hold at most {MAX_ENTRIES:,} entries, rows and columns.")
+        check_size(len(row), *shape)
         row = row.int()
         if kernels := kernels_for(row):
-            if len(row) and not (0 <= row.min() <= row.max() < shape[0] and 0 <= col.min() <= col.max() < shape[1]):
-                raise IndexError(f"an entry lies outside the {shape[0]} × {shape[1]} matrix")  # kernels do not check
+            check_entries(array(row), array(col), shape)
             rowptr, order = row.new_zeros(shape[0] + 1), torch.empty_like(row)
             kernels.stable_order(array(row), rowptr.numpy(), order.numpy())
         else:
@@ -48,6 +46,19 @@ class Structure:
     @property
     def num_entries(self) -> int:
         return len(self.col)
+
+    @cached_property
+    def host_rowptr(self) -> np.ndarray:
+        return array(self.rowptr.cpu())
+
+    def entries_of(self, rows: slice) -> slice:
+        start, end, _ = rows.indices(self.num_rows)
+        return slice(int(self.host_rowptr[start]), int(self.host_rowptr[end]))
+
+    def __getitem__(self, rows: slice) -> "Structure":
+        """Consecutive rows, with all columns."""
+        (start, end, _), entries = rows.indices(self.num_rows), self.entries_of(rows)
+        return Structure(self.rowptr[start : end + 1] - entries.start, self.col[entries], self.num_cols)
 
     @cached_property
     def row(self) -> Tensor:
@@ -69,12 +80,8 @@ class Structure:
     @cached_property
     def row_blocks(self) -> list[tuple["Structure", slice]]:
         """Consecutive blocks of `BLOCK_ROWS` rows, each with the stretch of entries that it holds."""
-        blocks = []
-        for start in range(0, self.num_rows, BLOCK_ROWS):
-            rowptr = self.rowptr[start : start + BLOCK_ROWS + 1]
-            entries = slice(int(rowptr[0]), int(rowptr[-1]))
-            blocks.append((Structure(rowptr - entries.start, self.col[entries], self.num_cols), entries))
-        return blocks
+        blocks = (slice(start, start + BLOCK_ROWS) for start in range(0, self.num_rows, BLOCK_ROWS))
+        return [(self[rows], self.entries_of(rows)) for rows in blocks]
 
     def select_rows(self, rows: Tensor) -> tuple["Structure", Tensor]:
         """The given rows in that order, and for each of their entries the entry here."""
@@ -90,3 +97,15 @@ class Structure:
 
     def to(self, device: torch.device) -> "Structure":
         return Structure(self.rowptr.to(device), self.col.to(device), self.num_cols)
+
+
+def check_entries(row: np.ndarray, col: np.ndarray, shape: tuple[int, int]) -> None:
+    """Before they go to the kernels, which do not check."""
+    check_size(len(row), *shape)
+    if len(row) and not (0 <= row.min() <= row.max() < shape[0] and 0 <= col.min() <= col.max() < shape[1]):
+        raise IndexError(f"an entry lies outside the {shape[0]} × {shape[1]} matrix")
+
+
+def check_size(*counts: int) -> None:
+    if max(counts) > MAX_ENTRIES:
+        raise UsageError(f"A sparse matrix can hold at most {MAX_ENTRIES:,} entries, rows and columns.")

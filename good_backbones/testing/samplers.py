@@ -29,6 +29,7 @@ def edges_are_real(config: Config) -> None:
     known = set(map(tuple, whole.graph.edge_index.T.tolist()))
     for batch in sampler.batches(whole, 0):
         edges = _originals(batch, whole)[batch.graph.edge_index]
+        edges = edges[:, edges[0] != edges[1]]  # a self-loop may stand in for neighbours that were left out
         require(set(map(tuple, edges.T.tolist())) <= known, "A batch has an edge that the graph lacks. Renumber them.")
 
 

@@ -58,7 +58,7 @@ def restore_model(
     model = Model(build_backbone(config, graph, task.out_channels))
     model.task, model.calibration = task, calibration
     if any(map(nn.parameter.is_lazy, model.parameters())):
-        model.evaluate(graph)
+        model.evaluate(graph if getattr(model.backbone, "needs_own_graph", False) else graph.excerpt)
     try:
         model.load_state_dict({name: one for name, one in weights.items() if name.startswith("backbone.")})
     except RuntimeError as error:

@@ -19,12 +19,15 @@ def random_graph(features: int, nodes: int = 40, seed: int = 0) -> Graph:
 
 def depends_on_numbering(model: Model, graph: Graph) -> bool:
     """As a backbone with an embedding of each node does. One that cannot be tried so is taken not to."""
+    if getattr(model.backbone, "needs_own_graph", False) and not getattr(model.backbone, "caches_graph", False):
+        return True
+    graph = graph.excerpt
     order = torch.arange(graph.num_nodes, device=graph.device).roll(1)
     with borrowing_random_state(graph.device):
-        logits = model.evaluate(graph).logits
-        if differ(logits, model.evaluate(graph).logits):  # it draws at random
-            return False
         try:
+            logits = model.evaluate(graph).logits
+            if differ(logits, model.evaluate(graph).logits):  # it draws at random
+                return False
             renumbered = model.evaluate(graph.subgraph(order)).logits
         except Exception:  # such as a layer that caches its graph, or needs sorted edges
             return False

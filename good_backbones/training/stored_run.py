@@ -28,6 +28,7 @@ from ..storage.records import write_result
 from ..storage.results import FORMAT
 from .adapted_run import adapt_run
 from .interrupts import deferred_interrupts
+from .remedies import less_memory
 from .trainer import Record, Trainer
 
 log = logging.getLogger(__name__)
@@ -71,10 +72,12 @@ def train_seed(
             adapt_run(config, problem, trained, folder)
         return folder
     if not folder.result.exists():
-        with running(config.general.threads, problem.device):
+        with running(config.general.threads, problem.device, less_memory(config)):
             trainer = Trainer(config, problem, seed)  # before the folder, so that a refused run leaves none
             for choice in to_follow:
-                checked_adaptation(choice, trainer.model)
+                checked_adaptation(
+                    choice, trainer.model, {p.graph for p in problem.parts if p.is_target}, trainer.batch
+                )
             with locked(folder.lock, f"Waiting for another process that is training in {folder.path}."):
                 if not folder.result.exists():
                     _train(trainer, folder, on_epoch)

@@ -9,16 +9,18 @@ from torch import Tensor
 
 from ..api.batch import Batch
 from ..api.contracts import Algorithm, Sampler
+from ..api.graph import Graph
 from ..config import Choice, Config
-from ..devices import borrowing_random_state, random_state, seed_all, set_random_state, stream_seed
+from ..devices import borrowing_random_state, random_state, seed_all, set_random_state, stream_seed, to_host
 from ..diagnosis.reference import Reference
 from ..errors import RunFailed, UsageError
 from ..inference.judging import calibration_of, judge, metric_facts
 from ..inference.problem import Problem
-from ..inference.scoring import evaluate
+from ..inference.scoring import epoch_logits, epoch_scores
 from ..inference.stage import outputs
 from ..nn.model import joined, numbering_error
 from ..ops.features import keeping_products
+from ..ops.precision import precision
 from ..registry.component import BUILT_IN
 from .averaging import Averaging
 from .building import build_model, uses_edge_weights
@@ -38,7 +40,8 @@ class Trainer:
         self.config, self.problem, self.seed = config, problem, seed
         self.batch = problem.source(config.train.class_weight)
         self.sampler = self._build_sampler()
-        built = build_model(config, self.batch.graph, problem.task.out_channels, seed)
+        self._tried_graph = self.batch.graph if self.sampler.whole_graph else self.batch.graph.excerpt
+        built = build_model(config, self._tried_graph, problem.task.out_channels, seed)
         self.model = built.model
         self.model.task = problem.task
         self.notes = list(problem.notes)
@@ -68,16 +71,18 @@ class Trainer:
 
     def run_epoch(self) -> Record:
         epoch, train = len(self.history) + 1, self.config.train
-        losses = self._train(epoch)
+        with precision(train.precision):
+            steps = self._train(epoch)
+            with keeping_products(self.sampler.whole_graph):
+                logits = epoch_logits(self.model, self.problem, train.test_curves)
+        # The epoch's one wait for the device.
+        fetched = iter(to_host([*(term for terms in steps for term in terms.values()), *logits.values()]))
+        losses = _mean_losses([{name: float(next(fetched)) for name in terms} for terms in steps], epoch)
+        by_loss = self.batch.task if train.select_by == "loss" or self.averaging else None
+        scored = epoch_scores(self.problem, dict(zip(logits, fetched, strict=True)), train.test_curves, by_loss)
+        record = {"epoch": epoch, "losses": losses, **scored}
         if torch.initial_seed() != stream_seed(self.seed, "training") and _RESEEDS not in self.notes:
             self.notes.append(_RESEEDS)
-        with keeping_products(self.sampler.whole_graph):
-            by_loss = self.batch.task if train.select_by == "loss" or self.averaging else None
-            record = {
-                "epoch": epoch,
-                "losses": losses,
-                **evaluate(self.model, self.problem, train.test_curves, by_loss),
-            }
         self.history.append(record)
         if improved := self._offer(record):
             self.best_weights.update(dict.fromkeys(improved, self.weights()))
@@ -107,6 +112,7 @@ class Trainer:
         self.references[rule] = Reference.of(self.problem, self.model, found, rule)
         calibration = calibration_of(self.problem, found)._asdict()
         chosen = {"epoch": self.selections[rule].epoch, **judge(self.problem, found), "calibration": calibration}
+        chosen["notes"] += getattr(getattr(self.model.backbone, "k_hop", None), "notes", [])
         if self.averaging and self.averaging.state["epoch"]:
             chosen["epoch"] = self.averaging.state["epoch"]
         elif self.averaging:
@@ -153,12 +159,18 @@ class Trainer:
             last = self.weights()
             with borrowing_random_state(self.problem.device):
                 seed_all(self.seed, "statistics")
-                averaging.apply(self.batch.graph)
+                averaging.apply(self._graph_for_statistics())
             self.best_weights = dict.fromkeys(self.selections, self.weights())
             self.model.load_state_dict(last)
 
-    def _train(self, epoch: int) -> dict[str, float]:
-        """Each loss term, averaged over the epoch's steps."""
+    def _graph_for_statistics(self) -> Graph:
+        """The whole one, or of a large one that is sampled, a batch."""
+        if self._tried_graph is self.batch.graph:
+            return self.batch.graph
+        return next(iter(self.sampler.batches(self.batch, stream_seed(self.seed, "statistics")))).graph
+
+    def _train(self, epoch: int) -> list[dict[str, Tensor]]:
+        """The loss terms of each step."""
         train = self.config.train
         for group in self.optimizer.param_groups:
             group["lr"] = group["base_lr"] * 0.1 ** sum(stone < epoch for stone in train.mile_stones)
@@ -170,17 +182,10 @@ class Trainer:
         ]
         if not taken:
             raise RunFailed(f"No sampled batch of epoch {epoch} held a training node. Raise --train_bs.")
-        names = dict.fromkeys(name for terms in taken for name in terms)
-        losses = {name: sum(float(terms[name]) for terms in taken if name in terms) / len(taken) for name in names}
-        if bad := [f"{name} = {value}" for name, value in losses.items() if not math.isfinite(value)]:
-            raise RunFailed(
-                f"The loss is not finite in epoch {epoch} ({', '.join(bad)}). Lower --lr or --ood_param, "
-                "or rescale the features."
-            )
-        return losses
+        return taken
 
     def _try_backbone(self) -> None:
-        name, graph = self.config.backbone.name, self.batch.graph
+        name, graph = self.config.backbone.name, self._tried_graph
         if graph.edge_weight is not None and not uses_edge_weights(self.model, graph):
             self.notes.append(f"{name} cannot use the edge weights of this graph and ignores them.")
         if self.config.backbone.component.package == BUILT_IN:
@@ -191,7 +196,7 @@ class Trainer:
                 "small. Remove the seeding from its code."
             )
         if depends_on_numbering(self.model, graph):
-            if not self.sampler.whole_graph or any(part.graph is not graph for part in self.problem.parts):
+            if not self.sampler.whole_graph or any(part.graph is not self.batch.graph for part in self.problem.parts):
                 raise numbering_error()
             self.model.node_count = graph.num_nodes
 
@@ -231,3 +236,14 @@ class Trainer:
         device = self.problem.device.type
         fused = device == "cuda" or (device == "cpu" and torch.__version__ >= "2.4")
         return kind(groups, lr=train.lr, weight_decay=train.weight_decay, fused=fused)
+
+
+def _mean_losses(steps: list[dict[str, float]], epoch: int) -> dict[str, float]:
+    names = dict.fromkeys(name for terms in steps for name in terms)
+    losses = {name: sum(terms[name] for terms in steps if name in terms) / len(steps) for name in names}
+    if bad := [f"{name} = {value}" for name, value in losses.items() if not math.isfinite(value)]:
+        raise RunFailed(
+            f"The loss is not finite in epoch {epoch} ({', '.join(bad)}). Lower --lr or --ood_param, "
+            "or rescale the features."
+        )
+    return losses

@@ -8,21 +8,25 @@ from good_backbones.api.options import Count
 
 _SETTLED = 1e-7
 _SMALLEST_SHARE = 1e-12
+_ROWS = 8192
 
 
 class PriorShift(Adaptation):
     """Estimates the target's class shares by EM, and reweighs the probabilities by them (Saerens et al. 2002)."""
+
+    needs_whole_graph = False
 
     def __init__(self, rounds: Count = 100) -> None:
         self.rounds = rounds
 
     def adapt(self, predictor: Predictor, target: Target, source: Batch | None) -> Predictor:
         temperature, class_shares = predictor.calibration
-        logits = predictor.task.class_logits(predictor.evaluate(target.graph).logits[target.nodes]).double()
-        shares = before = logits.new_tensor(class_shares).clamp_min(_SMALLEST_SHARE)
+        logits = predictor.task.class_logits(predictor.evaluate_logits(target.graph)[target.nodes])
+        shares = before = logits.new_tensor(class_shares, dtype=torch.float64).clamp_min(_SMALLEST_SHARE)
         for _ in range(self.rounds):
-            reweighed = (logits / temperature + (shares / before).log()).softmax(dim=1)
-            last, shares = shares, reweighed.mean(dim=0).clamp_min(_SMALLEST_SHARE)
+            offsets = (shares / before).log()
+            sums = [(rows.double() / temperature + offsets).softmax(dim=1).sum(dim=0) for rows in logits.split(_ROWS)]
+            last, shares = shares, (torch.stack(sums).sum(dim=0) / len(logits)).clamp_min(_SMALLEST_SHARE)
             if (shares - last).abs().max() < _SETTLED:
                 break
         return Reweighed(predictor, shares, (shares / before).log())
@@ -39,4 +43,10 @@ class Reweighed(Predictor):
 
     def forward(self, graph: Graph) -> Output:
         logits, features = self.inner(graph)
-        return Output(logits / self.inner.calibration.temperature + self.offsets, features)
+        return Output(self._reweighed(logits), features)
+
+    def evaluate_logits(self, graph: Graph) -> Tensor:
+        return self._reweighed(self.inner.evaluate_logits(graph))
+
+    def _reweighed(self, logits: Tensor) -> Tensor:
+        return (logits / self.inner.calibration.temperature).add_(self.offsets)

@@ -1,7 +1,7 @@
 """EERM's graph editors: they flip edges into each node, and learn to make the views' risks differ."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -96,7 +96,7 @@ class Editors(nn.Module):
             flipped = [editor.edges(drawn) for editor, drawn in zip(editors, draws, strict=True)]
             by_view = [flipped[start : start + self.num_graphs] for start in range(0, len(flipped), self.num_graphs)]
             with torch.set_grad_enabled(step == self.steps - 1):
-                risks = torch.stack([risk(flip_edges(graph, torch.cat(edges, dim=1))) for edges in by_view])
+                risks = torch.stack([risk(view) for view in _views(graph, [torch.cat(one, dim=1) for one in by_view])])
             advantage = self._advantage(risks.detach().var())
             for editor, drawn in zip(editors, draws, strict=True):
                 (-advantage * editor.log_probability(drawn)).backward()
@@ -121,16 +121,29 @@ class Editors(nn.Module):
 
 def flip_edges(graph: Graph, flipped: Tensor) -> Graph:
     """Remove those of the distinct edges `flipped` that the graph has, and add the others with weight 1."""
+    return next(_views(graph, [flipped], new_loops=True))
+
+
+def _views(graph: Graph, flips: Sequence[Tensor], new_loops: bool = False) -> Iterator[Graph]:
+    """`flip_edges` for each. Their sizes are read together, so that a GPU waits once."""
+    masks = [_staying(graph, flipped) for flipped in flips]
+    sizes = torch.stack([stays.sum() for _, stays in masks]).tolist()
+    for (flipped, stays), size in zip(masks, sizes, strict=True):
+        kept = stays.nonzero()[:, 0] if stays.is_cpu else (~stays).byte().argsort(stable=True)[:size]
+        weight = graph.edge_weight
+        weight = None if weight is None else torch.cat([weight, weight.new_ones(flipped.shape[1])])[kept]
+        yield graph.with_edges(torch.cat([graph.edge_index, flipped], dim=1)[:, kept], weight, new_loops)
+
+
+def _staying(graph: Graph, flipped: Tensor) -> tuple[Tensor, Tensor]:
+    """`flipped` in order, and which of the graph's edges and then of those are in the view."""
     count = graph.num_nodes
     keys, order = (flipped[1] * count + flipped[0]).sort()
     present = graph.cached("edge keys", lambda: graph.edge_index[1] * count + graph.edge_index[0])
     position = torch.searchsorted(keys, present).clamp_max(len(keys) - 1)
     removed = keys[position] == present
-    is_new = torch.ones_like(keys, dtype=torch.bool).index_fill_(0, position[removed], False)
-    kept, added = graph.keep_edges(~removed), flipped[:, order[is_new]]
-    weight = kept.edge_weight
-    weight = None if weight is None else torch.cat([weight, weight.new_ones(added.shape[1])])
-    return graph.with_edges(torch.cat([kept.edge_index, added], dim=1), weight)
+    is_new = torch.zeros_like(keys).index_add_(0, position, removed.long()) == 0
+    return flipped[:, order], torch.cat([~removed, is_new])
 
 
 def _candidates(graph: Graph, first: int, size: int, width: int) -> tuple[Tensor, Tensor]:

@@ -17,7 +17,9 @@ class Mixup(Algorithm):
         self.concentration = ood_param
 
     def prepare(self, run: Run, batch: Batch) -> None:
-        check_two_branch(run, batch.graph, batch.nodes[:_CHECKED_NODES])
+        graph = batch.graph.excerpt
+        nodes = batch.nodes if graph is batch.graph else torch.arange(graph.num_nodes, device=graph.device)
+        check_two_branch(run, graph, nodes[:_CHECKED_NODES])
 
     def losses(self, run: Run, batch: Batch, progress: float) -> dict[str, Tensor]:
         concentration = torch.tensor(self.concentration, dtype=torch.float64, device="cpu")

@@ -1,5 +1,6 @@
 """Wu, Nie, Yang, Bao and Yan: Graph Out-of-Distribution Generalization via Causal Intervention. WWW 2024."""
 
+from functools import partial
 from typing import Literal
 
 import torch
@@ -45,12 +46,18 @@ class CaNet(Backbone):
         h = self.start(self.first(graph.features.dropout(self.input_dropout, self.training)), tap)
         terms = []
         for gate, experts, finish in zip(self.gates, self.experts, self.finishes, strict=True):
-            both = torch.cat([operator @ h, h], dim=1)
-            logits = gate(both if self.graph_gate else h)
-            e = F.gumbel_softmax(logits, self.temperature) if self.training else logits.softmax(dim=1)
-            terms.append((e * logits.log_softmax(dim=1)).sum(dim=1).mean())
-            h = finish(h + (e.unsqueeze(2) * experts(both).unflatten(1, (e.shape[1], -1))).sum(dim=1), tap)
+            h, term = ops.by_rows(partial(self._mix, gate, experts), operator @ h, h)
+            h = finish(h, tap)
+            terms.append(term.mean())
         return self.head(h), h, {"gate": self.gate_weight * torch.stack(terms).mean()}
+
+    def _mix(self, gate: nn.Module, experts: nn.Module, around: Tensor, h: Tensor) -> tuple[Tensor, Tensor]:
+        """The new state, and each node's part of the gate's loss."""
+        both = torch.cat([around, h], dim=1)
+        logits = gate(both if self.graph_gate else h)
+        e = F.gumbel_softmax(logits, self.temperature) if self.training else logits.softmax(dim=1)
+        term = (e * logits.log_softmax(dim=1)).sum(dim=1)
+        return h + (e.unsqueeze(2) * experts(both).unflatten(1, (e.shape[1], -1))).sum(dim=1), term
 
 
 def _without_loops(graph: Graph) -> ops.SparseMatrix:

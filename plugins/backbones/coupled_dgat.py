@@ -3,15 +3,12 @@
 import math
 from functools import partial
 
-import torch
 from torch import Tensor, nn
 
 from good_backbones import Graph
 from good_backbones.api.contracts import NormFactory
 from good_backbones.api.options import Count, DropRate, Few, Share
 from good_backbones.nn import Attention, BatchNorm, LayerStack, Linear, State
-
-from .dgat import adaptive_operator
 
 
 class CoupledLayer(nn.Module):
@@ -30,8 +27,8 @@ class CoupledLayer(nn.Module):
         state = self.linear(x)
         operator = graph.normalized_adjacency
         if self.attention is not None:
-            operator = adaptive_operator(self.attention(state @ self.attention.folded(), graph), graph, self.gamma)
-        return torch.lerp(operator @ state, state, self.beta)
+            operator = self.attention.blended(state @ self.attention.folded(), graph, 1 - self.gamma)
+        return (operator @ state).lerp_(state, self.beta)
 
 
 def coupled_dgat(

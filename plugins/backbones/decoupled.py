@@ -9,7 +9,7 @@ from good_backbones import Backbone, Graph, Tap
 from good_backbones.api.contracts import NormFactory, no_tap
 from good_backbones.api.options import Count, DropRate, Share
 from good_backbones.nn import BatchNorm, Finish, Linear
-from good_backbones.ops import SparseMatrix
+from good_backbones.ops import SparseMatrix, by_rows
 
 
 class HopSum(NamedTuple):
@@ -56,6 +56,13 @@ class Decoupled(Backbone):
         """The second linear layer and the hops."""
         raise NotImplementedError
 
+    def _start_in_pieces(self, graph: Graph) -> Tensor:
+        """The network works row by row, so that only its output is ever held for all nodes."""
+        return self.finish.by_rows(lambda x: self.second(self.finish(self.first(x))), graph.features)
+
+    def _logits(self, state: Tensor) -> Tensor:
+        return state if self.head is None else self.head(state)
+
     def _hop_sum(self, graph: Graph, weights: Tensor) -> HopSum:
         initial = self.finish(self.first(graph.features.dropout(self.input_dropout, self.training)))
         return HopSum(self.second(initial), graph.normalized_adjacency, weights, initial)
@@ -65,7 +72,7 @@ def page_rank(operator: SparseMatrix, start: Tensor, restart: float, hops: int, 
     """Z ← (1 - β) · operator · Z + β · start."""
     state = start
     for _ in range(hops):
-        state = tap(torch.lerp(operator @ state, start, restart))
+        state = tap((operator @ state).lerp_(start, restart))
     return state
 
 
@@ -91,6 +98,10 @@ class APPNP(Decoupled):
     def propagate(self, initial: Tensor, graph: Graph, tap: Tap) -> Tensor:
         return page_rank(graph.normalized_adjacency, self.second(initial), self.beta, self.hops, tap)
 
+    def logits_in_pieces(self, graph: Graph) -> Tensor:
+        start = self._start_in_pieces(graph)
+        return self._logits(page_rank(graph.normalized_adjacency, start, self.beta, self.hops, no_tap))
+
     def hop_sum(self, graph: Graph) -> HopSum:
         return self._hop_sum(graph, self.second.weight.new_tensor(page_rank_weights(self.beta, self.hops)))
 
@@ -115,11 +126,16 @@ class GPRGNN(Decoupled):
         self.hop_weights = nn.Parameter(torch.tensor(page_rank_weights(alpha, num_layers)))
 
     def propagate(self, initial: Tensor, graph: Graph, tap: Tap) -> Tensor:
-        state = self.second(initial)
-        total = self.hop_weights[0] * state
+        return self._weighted_hops(self.second(initial), graph, tap)
+
+    def logits_in_pieces(self, graph: Graph) -> Tensor:
+        return self._logits(self._weighted_hops(self._start_in_pieces(graph), graph, no_tap))
+
+    def _weighted_hops(self, state: Tensor, graph: Graph, tap: Tap) -> Tensor:
+        total = by_rows(self.hop_weights[0].mul, state)
         for weight in self.hop_weights[1:]:
             state = tap(graph.normalized_adjacency @ state)
-            total = total + weight * state
+            total.addcmul_(weight, state)
         return total
 
     def hop_sum(self, graph: Graph) -> HopSum:

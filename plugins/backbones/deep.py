@@ -11,8 +11,6 @@ from good_backbones.api.contracts import NormFactory, no_tap
 from good_backbones.api.options import Count, DropRate, Few, NonNegative, Share
 from good_backbones.nn import Attention, Finish, Linear, NoNorm
 
-from .dgat import adaptive_operator
-
 
 class GCNII(Backbone):
     """Each layer restarts from the first state with share α, and its weights stay near I (Chen et al. 2020)."""
@@ -44,11 +42,11 @@ class GCNII(Backbone):
         initial = self.start(self.first(graph.features.dropout(self.input_dropout, self.training)), tap)
         state = ops.dropout(initial, self.dropout, self.training)
         operator = self.operator(state, graph)
-        operator, restart = operator.with_values((1 - self.alpha) * operator.values), self.alpha * initial
+        operator = operator.with_values((1 - self.alpha) * operator.values)
         identity = torch.eye(initial.shape[1], dtype=initial.dtype, device=initial.device)
         for depth, (layer, finish) in enumerate(zip(self.layers, self.finishes, strict=True), start=1):
             weight = torch.lerp(identity, layer.get_parameter("weight"), math.log(self.theta / depth + 1))
-            state = finish(ops.dense_product((operator @ state).add_(restart), weight), tap)
+            state = finish(ops.dense_product((operator @ state).add_(initial, alpha=self.alpha), weight), tap)
         return self.head(state), state
 
     def operator(self, initial: Tensor, graph: Graph) -> ops.SparseMatrix:
@@ -85,4 +83,4 @@ class DeepAttention(GCNII):
         self.attention = Attention(hidden_channels, math.ceil(hidden_channels / heads), heads, attention_dropout)
 
     def operator(self, initial: Tensor, graph: Graph) -> ops.SparseMatrix:
-        return adaptive_operator(self.attention(initial @ self.attention.folded(), graph), graph, self.gamma)
+        return self.attention.blended(initial @ self.attention.folded(), graph, 1 - self.gamma)

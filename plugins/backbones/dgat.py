@@ -8,7 +8,6 @@ import math
 from importlib import import_module
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from good_backbones import Backbone, Graph, Tap, ops
@@ -16,7 +15,7 @@ from good_backbones.api.contracts import NormFactory, no_tap
 from good_backbones.api.options import Count, DropRate, Few, Share
 from good_backbones.nn import Attention, BatchNorm, Finish, Linear
 
-from .decoupled import HopSum, page_rank_weights
+from .decoupled import HopSum, page_rank, page_rank_weights
 
 
 def adaptive_operator(attention: Tensor, graph: Graph, gamma: float) -> ops.SparseMatrix:
@@ -60,26 +59,35 @@ class DGAT(Backbone):
         x = graph.features.dropout(self.input_dropout, self.training)
         return self.finish(self.first(x), tap)  # (8) Z_init = σ(W_init X + b_init)
 
-    def start_and_operator(self, z_init: Tensor, graph: Graph) -> tuple[Tensor, ops.SparseMatrix]:
+    def read_out(self, z_init: Tensor) -> tuple[Tensor, Tensor]:
+        """H, and each node's two terms of the attention score."""
         if self.attention is None:  # γ = 1
-            return self.second(z_init), graph.normalized_adjacency
+            return self.second(z_init), z_init[:, :0]
         h, scores = ops.dense_products(z_init, self.second.weight, self.attention.folded())
-        h = h + self.second.get_parameter("bias")  # (8) H = W_0 Z_init + b_0
-        p = self.attention(scores, graph)  # (9) P_ij = softmax over j of LeakyReLU(aᵀ[W Z_i ‖ W Z_j])
-        return h, adaptive_operator(p, graph, self.gamma)
+        return h + self.second.get_parameter("bias"), scores  # (8) H = W_0 Z_init + b_0
+
+    def operator(self, scores: Tensor, graph: Graph) -> ops.SparseMatrix:
+        """(9) P_ij = softmax over j of LeakyReLU(aᵀ[W Z_i ‖ W Z_j]), blended as in (10): (1 - γ) P + γ Â."""
+        if self.attention is None:
+            return graph.normalized_adjacency
+        return self.attention.blended(scores, graph, share=1 - self.gamma)
 
     def propagate(self, initial: Tensor, graph: Graph, tap: Tap) -> Tensor:
-        h, a_hat = self.start_and_operator(initial, graph)
-        z = h
-        for _ in range(self.hops):
-            z = tap(torch.lerp(a_hat @ z, h, self.beta))  # (10) Z ← (1 - β) Â Z + β H
-        return z
+        h, scores = self.read_out(initial)
+        return page_rank(self.operator(scores, graph), h, self.beta, self.hops, tap)  # (10) Z ← (1 - β) Â Z + β H
+
+    def logits_in_pieces(self, graph: Graph) -> Tensor:
+        """The network works row by row, so that only H and the scores are ever held for all nodes."""
+        h, scores = self.finish.by_rows(lambda x: self.read_out(self.finish(self.first(x))), graph.features)
+        z = page_rank(self.operator(scores, graph), h, self.beta, self.hops, no_tap)
+        return z if self.head is None else self.head(z)
 
     def hop_sum(self, graph: Graph) -> HopSum:
         """Equation 10, unrolled."""
         z_init = self.transform(graph, no_tap)
         weights = z_init.new_tensor(page_rank_weights(self.beta, self.hops))
-        return HopSum(*self.start_and_operator(z_init, graph), weights, z_init)
+        h, scores = self.read_out(z_init)
+        return HopSum(h, self.operator(scores, graph), weights, z_init)
 
 
 def __getattr__(name: str) -> Any:

@@ -2,12 +2,10 @@
 
 from torch import Tensor
 
-from good_backbones import Backbone, Graph, Tap
+from good_backbones import Backbone, Graph, Tap, ops
 from good_backbones.api.contracts import NormFactory, no_tap
 from good_backbones.api.options import Count, DropRate, Few
 from good_backbones.nn import Attention, Finish, Linear, NoNorm
-
-from .dgat import adaptive_operator
 
 
 class HopMean(Backbone):
@@ -34,8 +32,8 @@ class HopMean(Backbone):
 
     def forward(self, graph: Graph, tap: Tap = no_tap) -> tuple[Tensor, Tensor]:
         total = start = self.first(graph.features.dropout(self.input_dropout, self.training))
-        operator = adaptive_operator(self.attention(start @ self.attention.folded(), graph), graph, self.gamma)
+        operator = self.attention.blended(start @ self.attention.folded(), graph, 1 - self.gamma)
         for _ in range(self.hops):  # Horner's rule
             total = tap((operator @ total).add_(start))
-        state = self.finish(total / (self.hops + 1), tap)
+        state = self.finish(ops.by_rows(lambda rows: rows / (self.hops + 1), total), tap)
         return self.head(state), state

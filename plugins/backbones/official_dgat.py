@@ -27,9 +27,13 @@ class DynamicAttention(nn.Module):
     def forward(self, x: Tensor, edges: ops.Structure) -> tuple[Tensor, Tensor]:
         """The attention, `[entries, heads]`, and the messages W x."""
         messages = self.linear(x)
-        pairs = F.leaky_relu(messages.index_select(0, edges.row).add_(messages.index_select(0, edges.col)), 0.2, True)
-        scores = pairs @ torch.block_diag(*self.vectors.unsqueeze(2))
-        return softmax(scores, edges.row.long(), num_nodes=len(x)), messages
+
+        def attend(edges: ops.Structure, own: Tensor) -> Tensor:
+            pairs = F.leaky_relu(own.index_select(0, edges.row).add_(messages.index_select(0, edges.col)), 0.2, True)
+            scores = pairs @ torch.block_diag(*self.vectors.unsqueeze(2))
+            return softmax(scores, edges.row.long(), num_nodes=len(own))
+
+        return ops.by_entries(attend, edges, messages), messages
 
 
 class OfficialDGAT(Backbone):
@@ -72,5 +76,5 @@ class OfficialDGAT(Backbone):
         p, _ = self.attention(self.inner_finish(ops.SparseMatrix(edges, inner) @ messages, tap), edges)
         z = h = self.second(z_init)
         for hop in range(1, self.hops + 1):
-            z = tap(torch.lerp(adaptive_operator(p, graph, self.gamma**hop) @ z, h, self.beta))
+            z = tap((adaptive_operator(p, graph, self.gamma**hop) @ z).lerp_(h, self.beta))
         return z, z_init

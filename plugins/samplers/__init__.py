@@ -8,3 +8,4 @@ from good_backbones.api.hooks import Register
 def register_samplers(register: Register) -> None:
     register("full", f"{__name__}.full:FullBatch")
     register("saint", f"{__name__}.saint:Saint")
+    register("neighbor", f"{__name__}.neighbor:Neighbor")

@@ -53,6 +53,8 @@ class SaintSampler:
         self.graph, self.roots, self.walk_length = graph, roots, walk_length
         source, target = graph.edge_index
         self._outgoing, self._edge_of_entry = Structure.from_entries(source, target, (graph.num_nodes,) * 2)
+        self._position = torch.full((graph.num_nodes,), -1, dtype=torch.int32, device=graph.device)
+        """-1 between samples, so that a sample costs its own size and not the graph's."""
         self.node_weight, self.edge_weight = self._estimate_weights(coverage)
 
     def batches(self, whole: Batch, steps: int, seed: int) -> Iterator[Batch]:
@@ -76,22 +78,24 @@ class SaintSampler:
     def sample(self, generator: torch.Generator) -> Sample:
         nodes = self._walk(generator)
         leaving, entries = self._outgoing.select_rows(nodes)
-        target = self._positions(nodes).index_select(0, leaving.col)
+        self._position[nodes] = torch.arange(len(nodes), dtype=torch.int32, device=nodes.device)
+        target = self._position.index_select(0, leaving.col)
+        self._position[nodes] = -1
         inside = (target >= 0).nonzero()[:, 0]
-        edge_index = torch.stack([leaving.row[inside].long(), target[inside]])
+        edge_index = torch.stack([leaving.row[inside], target[inside]]).long()
         return Sample(nodes, edge_index, self._edge_of_entry[entries[inside]].long())
 
     def _walk(self, generator: torch.Generator) -> Tensor:
         """The visited nodes, ascending. A walk that reaches a node without out-edges stays there."""
         device, rowptr, col = self.graph.device, self._outgoing.rowptr, self._outgoing.col
         at = torch.randint(self.graph.num_nodes, (self.roots,), generator=generator, device=device)
-        visited = torch.zeros(self.graph.num_nodes, dtype=torch.bool, device=device).index_fill_(0, at, True)
+        visited = [at]
         for _ in range(self.walk_length if len(col) else 0):
             start, degree = rowptr[at], rowptr[at + 1] - rowptr[at]
             step = torch.randint(2**62, at.shape, generator=generator, device=device) % degree.clamp_min(1)
             at = torch.where(degree > 0, col[(start + step).clamp_max(len(col) - 1)].long(), at)
-            visited[at] = True
-        return visited.nonzero()[:, 0]
+            visited.append(at)
+        return torch.cat(visited).unique()
 
     def _positions(self, nodes: Tensor) -> Tensor:
         """For every node its position in `nodes`, or -1."""

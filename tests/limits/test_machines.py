@@ -20,7 +20,7 @@ from good_backbones import UsageError
 from good_backbones.cli import COMMANDS, invoke
 from good_backbones.data.cache import cached_arrays
 from good_backbones.files import atomic_path, explaining_write_errors, write_text
-from good_backbones.ops import forks, kernels
+from good_backbones.ops import compiling, forks
 from support.studies import write_runs
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
@@ -74,9 +74,8 @@ def test_kernels_work_without_a_writable_folder(monkeypatch):
     for variable in ("HOME", "XDG_CACHE_HOME"):
         monkeypatch.setenv(variable, str(Path("home").resolve()))
     monkeypatch.setattr("numba.config.CACHE_DIR", "")
-    copy = runpy.run_path(shutil.copy(kernels.__file__, Path.cwd()), run_name="read_only")
-    copy["stable_order"](np.array([2, 0, 1, 0]), np.zeros(4, int), order := np.zeros(4, int))
-    assert order.tolist() == [1, 3, 2, 0]
+    copy = runpy.run_path(shutil.copy(compiling.__file__, Path.cwd()), run_name="read_only")
+    assert copy["split_mix"](0, 1) >> 33 == 0xE220A8397B1DCDAF >> 33  # SplitMix64's published first value
 
 
 def printed_as(encoding, monkeypatch, *words):

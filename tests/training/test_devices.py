@@ -1,5 +1,8 @@
 """The CUDA path. Meta tensors stand in for a GPU: they refuse to mix with CPU tensors, or to be read by the host."""
 
+import re
+from dataclasses import replace
+
 import pytest
 import torch
 from torch import Tensor
@@ -8,6 +11,7 @@ from torch.utils._pytree import tree_flatten
 
 import good_backbones
 from good_backbones import Batch, Graph, RunFailed, ops
+from good_backbones.devices import to_host
 from good_backbones.ops import Features, SparseMatrix, Structure
 from good_backbones.registry import catalogue
 from good_backbones.training.trainer import Trainer
@@ -99,10 +103,46 @@ def test_steps_that_build_a_graph_make_every_tensor_on_its_device(flags):
     assert all(term.isfinite() for terms in losses for term in terms.values())
 
 
-def test_running_out_of_memory_suggests_the_sampler(monkeypatch):
-    monkeypatch.setattr(Trainer, "step", lambda *_: torch.empty(10**15))
-    with pytest.raises(RunFailed, match="--sampler saint"):
-        good_backbones.run(set=SMALL, device="cpu")
+@pytest.mark.parametrize(
+    "flags",
+    [
+        {"ood_alg": "VREx"},
+        {"ood_alg": "GroupDRO", "options": {"train.select_by": "loss", "train.class_weight": "balanced"}},
+    ],
+    ids=str,
+)
+def test_a_full_batch_epoch_waits_once(flags, monkeypatch):
+    """Any other read of a meta tensor would raise."""
+    with ops.portable():
+        trainer = trainer_for(**flags)
+        trainer.run_epoch()
+    problem, moved, transfers = trainer.problem, {}, []
+    trainer.batch = to_meta(trainer.batch, moved)
+    problem.host_parts = [replace(part, graph=to_meta(part.graph, moved)) for part in problem.host_parts]
+    problem.parts = [replace(part, nodes=part.nodes.to("meta"), y=part.y.to("meta")) for part in problem.host_parts]
+    trainer.optimizer = torch.optim.Adam(
+        [{"params": torch.nn.ModuleList([trainer.model, trainer.algorithm]).to("meta").parameters(), "base_lr": 0.1}]
+    )
+    monkeypatch.setattr(
+        Tensor, "cpu", lambda one: (transfers.append(one), torch.rand(one.shape))[1] if one.is_meta else one
+    )
+    assert trainer.run_epoch()["epoch"] == 2 and len(transfers) == 1
+
+
+def test_one_transfer_keeps_shapes_values_and_types(monkeypatch):
+    monkeypatch.setattr(Tensor, "is_cpu", False)
+    tensors = [torch.tensor(1.5), torch.rand(4, 3).T, torch.rand(2, dtype=torch.float64)]
+    torch.testing.assert_close(to_host(tensors), tensors, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("flags", [{}, {"ood_alg": "EERM"}, {"train_bs": 64}, {"sampler": "neighbor", "train_bs": 64}])
+def test_running_out_of_memory_gives_flags_that_run_and_take_less(flags, monkeypatch):
+    with monkeypatch.context() as patched, pytest.raises(RunFailed, match="Out of memory") as failure:
+        patched.setattr(Trainer, "step", lambda *_: torch.empty(10**15))
+        good_backbones.run(set=SMALL, device="cpu", **flags)
+    advice = dict(re.findall(r"--(\w+) ([\w.=,]+\w)", str(failure.value).split(" A lower")[0]))
+    assert advice.get("sampler", flags.get("sampler")) == "neighbor" and advice["train_bs"] != "64"
+    assert good_backbones.run(**{**flags, **advice}, max_epoch=1, device="cpu").mean["id_test"] > 0
 
 
 @needs_gpu

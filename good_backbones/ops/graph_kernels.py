@@ -1,0 +1,94 @@
+"""Serial CPU kernels that sort edges into rows and draw neighbours. Weights may be None, which stands for ones."""
+
+from typing import Any
+
+import numpy as np
+
+from .compiling import Array, serial, split_mix
+
+
+@serial
+def count_rows(source: Array, target: Array, looped: bool, rowptr: Array) -> None:
+    """`rowptr` comes zeroed. With `looped`, each row has one self-loop, whatever it had."""
+    for edge in range(len(target)):
+        rowptr[target[edge] + 1] += not (looped and source[edge] == target[edge])
+    for row in range(1, len(rowptr)):
+        rowptr[row] += rowptr[row - 1] + looped
+
+
+@serial
+def fill_rows(source: Array, target: Array, weights: Any, looped: bool, rowptr: Array, col: Array, values: Any) -> None:
+    """In the order of the edges. A row's self-loop comes last, with the largest weight that it had, or else 1."""
+    cursor, had_loop = rowptr.copy(), np.zeros(len(rowptr), np.bool_)
+    for edge in range(len(target)):
+        row = target[edge]
+        is_loop = looped and source[edge] == row
+        entry = rowptr[row + 1] - 1 if is_loop else cursor[row]
+        col[entry] = source[edge]
+        if weights is not None:
+            values[entry] = max(values[entry], weights[edge]) if is_loop and had_loop[row] else weights[edge]
+        if is_loop:
+            had_loop[row] = True
+        else:
+            cursor[row] += 1
+    for row in range(len(rowptr) - 1 if looped else 0):
+        col[rowptr[row + 1] - 1] = row
+        if weights is not None and not had_loop[row]:
+            values[rowptr[row + 1] - 1] = 1
+
+
+@serial
+def degrees(rowptr: Array, col: Array, weights: Any, plain: Array, looped: Array) -> None:
+    """Each row's sum: as it is, and with a self-loop where it has none."""
+    for row in range(len(plain)):
+        plain[row], has_loop = 0, False
+        for entry in range(rowptr[row], rowptr[row + 1]):
+            plain[row] += 1 if weights is None else weights[entry]
+            has_loop |= col[entry] == row
+        looped[row] = plain[row] + (not has_loop)
+
+
+@serial
+def scale_entries(rowptr: Array, col: Array, scale: Array, values: Array) -> None:
+    for row in range(len(scale)):
+        for entry in range(rowptr[row], rowptr[row + 1]):
+            values[entry] = scale[row] * values[entry] * scale[col[entry]]
+
+
+@serial
+def draw_entries(rowptr: Array, rows: Array, counts: Array, seed: int, entries: Array) -> None:
+    """`counts` entries of each of `rows`, uniformly and without replacement."""
+    at, stream = 0, split_mix(seed, 0)
+    for index in range(len(rows)):
+        first, count = np.int64(rowptr[rows[index]]), np.int64(counts[index])
+        degree, start = rowptr[rows[index] + 1] - first, at
+        if count == degree or count * count > 16 * degree:  # Knuth's selection sampling: linear in the degree
+            for offset in range(degree):
+                if count == degree or _below(degree - offset, stream, first + offset) < count - (at - start):
+                    entries[at] = first + offset
+                    at += 1
+            continue
+        for top in range(degree - count, degree):  # Floyd's: quadratic in the count
+            drawn, is_taken = first + _below(top + 1, stream, first + top), False
+            for earlier in range(start, at):
+                is_taken |= entries[earlier] == drawn
+            entries[at] = first + top if is_taken else drawn
+            at += 1
+
+
+@serial
+def _below(bound: int, stream: int, counter: int) -> np.int64:
+    return np.int64((split_mix(stream, counter) >> np.uint64(32)) * np.uint64(bound) >> np.uint64(32))
+
+
+@serial
+def renumber(nodes: Array, position: Array, found: int, new: Array) -> int:
+    """Replace `nodes` by their positions. Those that have none go into `new` and count on from `found`."""
+    count = 0
+    for index in range(len(nodes)):
+        node = nodes[index]
+        if position[node] < 0:
+            position[node], new[count] = found + count, node
+            count += 1
+        nodes[index] = position[node]
+    return count

@@ -1,0 +1,24 @@
+"""What to change when a training runs out of memory."""
+
+from ..config import Config
+
+_ROOTS = 512
+
+
+def less_memory(config: Config) -> str:
+    """Flags that take less than this configuration does, and that it accepts."""
+    narrower = " A lower --dim_hidden helps too." * ("hidden_channels" in config.backbone.options)
+    if getattr(config.algorithm.component.factory, "full_batch_only", False):
+        return (
+            f"{config.algorithm.name} trains on the whole graph. Use an algorithm that can be sampled, as with "
+            f"--ood_alg ERM --sampler neighbor --train_bs {_ROOTS}.{narrower}"
+        )
+    if config.train.energies:
+        return "The energies take every layer's state of all nodes. Leave out --energies."
+    if config.train.sampler != "neighbor":
+        return f"Train on sampled neighbourhoods, with --sampler neighbor --train_bs {_ROOTS}.{narrower}"
+    size = max((config.train.train_bs or _ROOTS) // 4, 1)
+    return (
+        f"Take smaller batches, with --train_bs {size} --set train.fanout=5,5.{narrower} The edges, and a few "
+        "numbers for each node and class, must fit whatever the flags."
+    )
