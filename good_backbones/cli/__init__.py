@@ -1,6 +1,8 @@
 """The commands. Each lives in its own module and imports torch only once it runs."""
 
+import atexit
 import codecs
+import gc
 import io
 import logging
 import sys
@@ -32,6 +34,7 @@ COMMANDS = {
 """The module that holds each command, as `command`."""
 
 SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 _IN_ASCII = dict(
     zip("─−±×·√∞≥≤→←▲▼", ("-", "-", "+/-", "x", "*", "sqrt ", "inf", ">=", "<=", "->", "<-", "^", "v"), strict=True)
 )
@@ -57,6 +60,10 @@ def goodb() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    # Importing torch makes a million objects that stay. Searching them for cycles again and again, and once more at
+    # the exit, takes a quarter of the start-up.
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     sys.exit(invoke(sys.argv[1:] if arguments is None else arguments))
 
 

@@ -25,6 +25,7 @@ from ..registry.component import BUILT_IN
 from .averaging import Averaging
 from .building import build_model, uses_edge_weights
 from .diagnostics import layer_energies
+from .optimizers import adam
 from .probe import depends_on_numbering, ignores_seed
 from .selection import Selection
 
@@ -232,10 +233,7 @@ class Trainer:
         groups = [{**group, "base_lr": group.get("lr", train.lr)} for group in groups if group["params"]]
         if not groups:
             raise UsageError(f"{self.config.backbone.name} has no parameters to train.")
-        kind = torch.optim.AdamW if train.optimizer == "adamw" else torch.optim.Adam
-        device = self.problem.device.type
-        fused = device == "cuda" or (device == "cpu" and torch.__version__ >= "2.4")
-        return kind(groups, lr=train.lr, weight_decay=train.weight_decay, fused=fused)
+        return adam(groups, train.optimizer, train.lr, train.weight_decay, self.problem.device)
 
 
 def _mean_losses(steps: list[dict[str, float]], epoch: int) -> dict[str, float]:
