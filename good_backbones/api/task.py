@@ -29,6 +29,10 @@ class Task:
         """One loss per node, for class indices `y`."""
         if self.one_logit:
             losses = F.binary_cross_entropy_with_logits(logits[:, 0], y.to(logits.dtype), reduction="none")
+        elif (
+            logits.is_cpu and logits.dim() == 2 and logits.shape[1] < 16
+        ):  # with the classes first, several times faster
+            losses = F.nll_loss(logits.T.contiguous().log_softmax(dim=0).T, y, reduction="none")
         else:
             losses = F.cross_entropy(logits, y, reduction="none")
         return (

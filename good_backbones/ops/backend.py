@@ -17,6 +17,10 @@ from .forks import check_threads
 
 _NUMPY_TYPES = {torch.float32: np.float32, torch.float64: np.float64, torch.int32: np.int32, torch.int64: np.int64}
 _HUGE_PAGE_BYTES = 4 << 20
+_VECTOR_WORK = 2500
+"""In rows or entries."""
+NARROW = 16
+"""The widest state that fits one vector."""
 
 _use_kernels = os.environ.get("GOODB_KERNELS", "1") != "0"
 
@@ -42,9 +46,26 @@ def kernels_for(tensor: Tensor) -> ModuleType | None:
     return kernels
 
 
+def vector_kernels_for(tensor: Tensor, work: int) -> ModuleType | None:
+    """The kernels for narrow states. A small graph is spared the time that they take to compile."""
+    if work < _VECTOR_WORK or tensor.dtype != torch.float32 or not (kernels_for(tensor) and _has_masked_vectors()):
+        return None
+    return _module("vector_kernels")
+
+
+@cache
+def _has_masked_vectors() -> bool:
+    return torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+
+
+@cache
+def _module(name: str) -> ModuleType:
+    return import_module(f"{__package__}.{name}")
+
+
 def host_kernels() -> ModuleType:
     """The serial kernels that prepare batches on the host, whichever device trains."""
-    return import_module(f"{__package__}.graph_kernels")
+    return _module("graph_kernels")
 
 
 def has_onednn(tensor: Tensor) -> bool:
@@ -59,6 +80,10 @@ def _onednn_is_wide() -> bool:
 
 def array(tensor: Tensor) -> np.ndarray:
     return tensor.detach().contiguous().numpy()
+
+
+def flat(tensor: Tensor) -> np.ndarray:
+    return array(tensor).ravel()
 
 
 def empty(shape: Sequence[int], like: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from . import second_order
-from .backend import empty, has_onednn
+from .backend import NARROW, empty, flat, has_onednn, vector_kernels_for
 from .precision import is_reduced
 
 _BLOCK_ROWS = 256
@@ -36,8 +36,18 @@ def gather(x: Tensor, rows: Tensor) -> Tensor:
 
 def multiply(x: Tensor, weight: Tensor, out: Tensor | None = None) -> Tensor:
     """`x @ weight`, outside autograd."""
+    if x.dim() != 2 or x.shape[1] != weight.shape[0] or x.dtype != weight.dtype:  # the kernels do not check
+        raise RuntimeError(f"cannot multiply {x.dtype} {tuple(x.shape)} by {weight.dtype} {tuple(weight.shape)}")
     x, weight = x.detach(), weight.detach()
     out = empty((len(x), weight.shape[1]), x) if out is None else out
+    if (
+        0 < out.shape[1] <= NARROW
+        and out.is_contiguous()
+        and not is_reduced(x)
+        and (kernels := vector_kernels_for(x, len(x)))
+    ):
+        kernels.dense_product(flat(x), flat(weight), out.shape[1], flat(out))
+        return out
     if is_reduced(x):
         rows, weight = _ONEDNN_ROWS if x.is_cpu else max(len(x), 1), weight.bfloat16()
         for block, part in zip(x.split(rows), out.split(rows), strict=True):

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from ..errors import UsageError
 from . import second_order
-from .backend import array, empty, kernels_for
+from .backend import NARROW, array, empty, flat, kernels_for, vector_kernels_for
 from .structure import BLOCK_ROWS, Structure
 
 _CHUNK_ELEMENTS = 1 << 22
@@ -113,7 +113,13 @@ class _Product(torch.autograd.Function):
 
 def multiply(matrix: SparseMatrix, dense: Tensor) -> Tensor:
     """`matrix @ dense`, outside autograd."""
-    structure, values, dense = matrix.structure, _per_head(matrix.values.detach()), dense.detach().contiguous()
+    structure, width = matrix.structure, dense.shape[1]
+    is_narrow = 0 < width <= NARROW and matrix.values.dim() == 1 and matrix.values.dtype == dense.dtype
+    if is_narrow and (kernels := vector_kernels_for(dense, structure.num_entries)):
+        out = empty((structure.num_rows, width), dense)
+        kernels.sparse_product(*structure.kernel_arguments, array(matrix.values), flat(dense), width, flat(out))
+        return out
+    values, dense = _per_head(matrix.values.detach()), dense.detach().contiguous()
     heads = values.shape[1]
     if heads > 1 and (kernels := kernels_for(dense)):
         out = empty((structure.num_rows, dense.shape[1]), dense)
@@ -163,6 +169,9 @@ def _sampled_product(matrix: SparseMatrix, left: Tensor, right: Tensor) -> Tenso
     """`left @ right.T` per head, at the entries of `matrix` only."""
     structure = matrix.structure
     result = empty(matrix.values.shape, left)
+    if result.dim() == 1 and (kernels := vector_kernels_for(left, structure.num_entries)):
+        kernels.sampled_product(*structure.kernel_arguments, flat(left), flat(right), left.shape[1], result.numpy())
+        return result
     out = _per_head(result)
     left, right = (side.unflatten(1, (out.shape[1], -1)) for side in (left, right))
     if kernels := kernels_for(left):

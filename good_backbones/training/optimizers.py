@@ -45,14 +45,28 @@ class _Direct(Optimizer):
 
     def _update(self, group: dict[str, Any], parameters: list[Tensor]) -> None:
         for one in (one for one in parameters if not self.state[one]):
-            self.state[one].update(step=torch.zeros(()), exp_avg=torch.zeros_like(one), exp_avg_sq=torch.zeros_like(one))
-        steps, means, squares = ([self.state[one][key] for one in parameters] for key in ("step", "exp_avg", "exp_avg_sq"))
+            self.state[one].update(
+                step=torch.zeros(()), exp_avg=torch.zeros_like(one), exp_avg_sq=torch.zeros_like(one)
+            )
+        steps, means, squares = (
+            [self.state[one][key] for one in parameters] for key in ("step", "exp_avg", "exp_avg_sq")
+        )
         torch._foreach_add_(steps, 1)
         is_decoupled = group.get("decoupled_weight_decay", isinstance(self, torch.optim.AdamW))
         update: Any = torch._fused_adamw_ if is_decoupled else torch._fused_adam_
         options = {key: group[key] for key in ("lr", "weight_decay", "eps", "amsgrad", "maximize")}
         first, second = group["betas"]
-        update(parameters, [one.grad for one in parameters], means, squares, [], steps, beta1=first, beta2=second, **options)
+        update(
+            parameters,
+            [one.grad for one in parameters],
+            means,
+            squares,
+            [],
+            steps,
+            beta1=first,
+            beta2=second,
+            **options,
+        )
 
 
 class _Adam(_Direct, torch.optim.Adam):
