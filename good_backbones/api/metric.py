@@ -1,6 +1,7 @@
 """A metric turns predictions and labels into one number."""
 
 import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
@@ -9,6 +10,20 @@ import numpy as np
 
 _RESAMPLES = 200
 _LARGEST_RESAMPLE = 2000
+_VALUES_PER_BLOCK = 2**20
+
+
+def row_blocks(rows: int, width: int = 1, start: int = 0) -> Iterator[slice]:
+    """Consecutive rows, so few at a time that their temporaries take no memory to speak of."""
+    step = max(_VALUES_PER_BLOCK // width, 1)
+    return (slice(at, min(at + step, rows)) for at in range(start, rows, step))
+
+
+def by_rows(function: Callable[[np.ndarray], np.ndarray], values: np.ndarray) -> np.ndarray:
+    """`function(values)`, for a function that reduces each row to a number."""
+    if values.size <= _VALUES_PER_BLOCK:
+        return function(values)
+    return np.concatenate([function(values[rows]) for rows in row_blocks(*values.shape)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +33,11 @@ class Predictions:
     logits: np.ndarray
     """`[nodes, classes]`, also where the model has one logit."""
     y: np.ndarray
+
+    @classmethod
+    def constant(cls, logits: np.ndarray, y: np.ndarray) -> "Predictions":
+        """The same `[classes]` logits for every node."""
+        return cls(np.broadcast_to(logits, (len(y), len(logits))), y)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -32,16 +52,41 @@ class Predictions:
     @cached_property
     def classes(self) -> np.ndarray:
         """The predicted class of each node."""
-        return self.logits.argmax(axis=1)
+        return by_rows(lambda logits: logits.argmax(axis=1), self.logits)
 
     @cached_property
     def log_probabilities(self) -> np.ndarray:
-        shifted = self.logits.astype(np.float64) - self.logits.max(axis=1, keepdims=True)
-        return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+        """In float64, so twice the size of the logits. `log_probability_of` needs one number a node."""
+        values = np.subtract(self.logits, self._highest[:, None], dtype=np.float64)
+        values -= self._log_sums[:, None]
+        return values
 
     @cached_property
     def probabilities(self) -> np.ndarray:
         return np.exp(self.log_probabilities)
+
+    def log_probability_of(self, classes: int | np.ndarray) -> np.ndarray:
+        """`[nodes]`: of one class, or of a class for each node."""
+        return np.subtract(self._logit_of(classes), self._highest, dtype=np.float64) - self._log_sums
+
+    def _logit_of(self, classes: int | np.ndarray) -> np.ndarray:
+        return (
+            self.logits[np.arange(len(classes)), classes]
+            if isinstance(classes, np.ndarray)
+            else self.logits[:, classes]
+        )
+
+    @cached_property
+    def _highest(self) -> np.ndarray:
+        return self._logit_of(self.classes)
+
+    @cached_property
+    def _log_sums(self) -> np.ndarray:
+        sums = np.empty(len(self.logits))
+        for rows in row_blocks(*self.logits.shape):
+            shifted = np.subtract(self.logits[rows], self._highest[rows, None], dtype=np.float64)
+            sums[rows] = np.exp(shifted, out=shifted).sum(axis=1)
+        return np.log(sums)
 
 
 class Metric:
@@ -67,7 +112,7 @@ class Metric:
     def chance(self, y: np.ndarray, num_classes: int) -> float:
         """The score without any knowledge of a node; by default that of always answering the commonest class."""
         answer = (np.arange(num_classes) == np.bincount(y).argmax()).astype(np.float64)
-        return self.score(Predictions(np.tile(answer, (len(y), 1)), y))
+        return self.score(Predictions.constant(answer, y))
 
     def standard_error(self, predictions: Predictions) -> float:
         """How far the score would vary over other draws of as many nodes; by default from a bootstrap."""

@@ -14,7 +14,7 @@ from ..display import Block, Displayed, as_html
 from ..inference.parts import Part
 from ..storage.results import FORMAT
 from .estimate import NOTABLE_DROP, Estimate, Verdict, judge_without_labels
-from .evidence import Evidence
+from .evidence import Answers, Evidence, Side
 from .profile import Profile
 from .reference import nodes_of
 from .shifts import Shift, data_shifts, prediction_shifts
@@ -47,13 +47,13 @@ class Diagnosis(Displayed):
     def of(
         cls,
         evidence: Evidence,
-        probabilities: np.ndarray,
+        final: Answers,
         data: Dataset,
         parts: Sequence[Part],
         classes: Sequence[str],
         is_adapted: bool,
     ) -> "Diagnosis":
-        """`probabilities` are the model's final ones on the nodes of `parts`."""
+        """`final` are the model's answers, after any adaptation, on the nodes of `parts`."""
         nodes = nodes_of(data, parts)
         profile = Profile.of(nodes, data.encoding)
         sides = (evidence.validation, evidence.target)
@@ -61,11 +61,9 @@ class Diagnosis(Displayed):
             *data_shifts(evidence.mixture.references[0].profile, profile, Columns.of(data), Rows(nodes)),
             *prediction_shifts(*sides, classes),
         ]
-        judged = judge_without_labels(
-            evidence, probabilities.argmax(axis=1) if is_adapted else evidence.target.classes, shifts
-        )
+        judged = judge_without_labels(evidence, final.classes if is_adapted else evidence.target.classes, shifts)
         owners = np.repeat([part.index for part in parts], [len(part.rows) for part in parts])
-        rows, ranks = np.concatenate([part.rows for part in parts]), unfamiliarity(evidence)
+        rows, ranks = np.concatenate([part.rows for part in parts]), unfamiliarity(*sides)
 
         def listed(at: int) -> dict[str, Any]:
             graph = data.graphs[owners[at]]
@@ -73,8 +71,8 @@ class Diagnosis(Displayed):
                 **({"graph": graph.name} if len(parts) > 1 else {}),
                 "id": str(rows[at] if graph.node_ids is None else graph.node_ids[rows[at]]),
                 "unfamiliarity": float(ranks[at]),
-                "prediction": classes[probabilities[at].argmax()],
-                "confidence": float(probabilities[at].max()),
+                "prediction": classes[final.classes[at]],
+                "confidence": float(final.confidence[at]),
             }
 
         least = np.lexsort((-np.abs(evidence.target.energy - np.median(evidence.validation.energy)), -ranks))[
@@ -135,10 +133,10 @@ class Diagnosis(Displayed):
         return as_html(self.blocks(), page.pictures_of(self).values())
 
 
-def unfamiliarity(evidence: Evidence) -> np.ndarray:
+def unfamiliarity(validation: Side, target: Side) -> np.ndarray:
     """For each target node, the share of validation nodes that are more familiar.
 
     That is by energy. A node far surer than any of them has damaged features more likely than not, and gets 1 too.
     """
-    known, energy = np.sort(evidence.validation.energy), evidence.target.energy
+    known, energy = np.sort(validation.energy), target.energy
     return np.where(energy < known[0] - 2 * np.ptp(known), 1.0, known.searchsorted(energy) / len(known))

@@ -71,7 +71,7 @@ def judge_without_labels(evidence: Evidence, classes: np.ndarray, shifts: Sequen
 
     reasons = list(_beyond_reach(evidence, shifts))
     if reasons:
-        low = min(low, 1 / evidence.target.probabilities.shape[1], score / 2)
+        low = min(low, 1 / len(evidence.target.shares), score / 2)
     elif not is_degraded and id_score - low > LARGE_DROP:
         reasons.append(f"The interval is too wide to rule out a drop of {100 * LARGE_DROP:.0f} points.")
     verdict: Verdict = "unknown" if reasons else "degraded" if is_degraded else "holds"
@@ -116,16 +116,16 @@ def _adaptation(before: Side, classes: np.ndarray, errors: float) -> tuple[float
     Changes that even out between the classes are mostly corrections. Those that move the class shares far are forced.
     No adaptation mends more than half of the `errors`, so any further change breaks a right answer.
     """
-    changed, count = float((classes != before.classes).mean()), before.probabilities.shape[1]
-    forced = total_variation(np.bincount(classes, minlength=count) / len(classes), before.probabilities.mean(axis=0))
-    unforced = total_variation(
-        np.bincount(before.classes, minlength=count) / len(classes), before.probabilities.mean(axis=0)
+    changed, count = float((classes != before.classes).mean()), len(before.shares)
+    forced, unforced = (
+        total_variation(np.bincount(one, minlength=count) / len(one), before.shares)
+        for one in (classes, before.classes)
     )
     return changed, min(GAIN_PER_CHANGE * changed - max(forced - unforced - LARGE_DROP / 2, 0), errors - changed)
 
 
 def _beyond_reach(evidence: Evidence, shifts: Sequence[Shift]) -> Iterator[str]:
-    sizes = {"validation": len(evidence.right), "target": len(evidence.target.probabilities)}
+    sizes = {"validation": len(evidence.right), "target": len(evidence.target)}
     for name, count in sizes.items():
         if count < _FEWEST_NODES:
             yield f"There are only {count} {name} nodes."

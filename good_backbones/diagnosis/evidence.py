@@ -1,36 +1,81 @@
 """What one model, or a weighted mean of several, does on validation nodes and on a target. No target label is here."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ..api.metric import Predictions
+from ..api.metric import Predictions, row_blocks
 from ..inference.calibration import calibrate, temperature_where
-from .reference import Behaviour, Reference, Validation
+from .behaviour import Behaviour
+from .reference import Reference, Validation
 
 _SMALLEST = 1e-30
 
 
-class Side(NamedTuple):
+class Answers(NamedTuple):
+    """What is kept of `[nodes, classes]` probabilities, which come a block of nodes at a time."""
+
+    classes: np.ndarray
+    confidence: np.ndarray
+    shares: np.ndarray
+    """The mean probability of each class."""
+    variances: np.ndarray
+
+    @classmethod
+    def of(cls, blocks: Iterable[np.ndarray]) -> "Answers":
+        found = [(one.argmax(axis=1), one.max(axis=1), one.sum(axis=0), (one**2).sum(axis=0)) for one in blocks]
+        classes, confidence, *sums = zip(*found, strict=True)
+        shares, squares = np.sum(sums, axis=1) / sum(map(len, classes))
+        return cls(np.concatenate(classes), np.concatenate(confidence), shares, (squares - shares**2).clip(0))
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
     """The mixture on some nodes."""
 
-    probabilities: np.ndarray
-    agreement: np.ndarray
-    """For each node, the share of the members that answer as the mixture does."""
+    mixture: "Mixture"
+    logits: Sequence[np.ndarray]
+    """Each member's."""
     energy: np.ndarray
     homophily: float | None
     isolation: float
 
+    def __len__(self) -> int:
+        return len(self.energy)
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        """The probabilities of one block of nodes after another."""
+        for rows in row_blocks(len(self), len(self.logits) * self.logits[0].shape[1]):
+            yield self.mixture.probabilities(one[rows] for one in self.logits)
+
+    @cached_property
+    def probabilities(self) -> np.ndarray:
+        """All at once, so not for a large target."""
+        return np.concatenate(list(self.blocks()))
+
+    @cached_property
+    def answers(self) -> Answers:
+        return Answers.of(self.blocks())
+
     @property
     def classes(self) -> np.ndarray:
-        return self.probabilities.argmax(axis=1)
+        return self.answers.classes
 
     @property
     def confidence(self) -> np.ndarray:
-        return self.probabilities.max(axis=1)
+        return self.answers.confidence
+
+    @property
+    def shares(self) -> np.ndarray:
+        return self.answers.shares
+
+    @cached_property
+    def agreement(self) -> np.ndarray:
+        """For each node, the share of the members that answer as the mixture does."""
+        return np.mean([Predictions(one, self.classes).classes == self.classes for one in self.logits], axis=0)
 
 
 class Mixture:
@@ -54,15 +99,12 @@ class Mixture:
         return softmax(self._mixed(logits) / self.temperature + self.offsets)
 
     def side(self, members: Sequence[Behaviour]) -> Side:
-        probabilities = self.probabilities(one.logits for one in members)
-        agreement = np.mean([one.logits.argmax(axis=1) == probabilities.argmax(axis=1) for one in members], axis=0)
         known = [one.homophily for one in members if one.homophily is not None]
         energy = self.weights @ np.stack(
             [one.energy / heat for one, heat in zip(members, self.temperatures, strict=True)]
         )
-        return Side(
-            probabilities, agreement, energy, float(self.weights @ known) if known else None, members[0].isolation
-        )
+        homophily = float(self.weights @ known) if known else None
+        return Side(self, [one.logits for one in members], energy, homophily, members[0].isolation)
 
     def validation(self, split: str) -> tuple[Side, np.ndarray]:
         """With its labels."""
@@ -118,7 +160,7 @@ class Evidence:
     @property
     def share_shift(self) -> float:
         """How far the predicted class shares moved, in total variation."""
-        return total_variation(self.validation.probabilities.mean(axis=0), self.target.probabilities.mean(axis=0))
+        return total_variation(self.validation.shares, self.target.shares)
 
 
 def as_sure_as(probabilities: np.ndarray, confidence: float) -> np.ndarray:

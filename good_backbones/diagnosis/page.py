@@ -48,7 +48,7 @@ def _shift(diagnosis: "Diagnosis") -> Picture:
     degrees.yaxis.set_major_formatter(PercentFormatter(1))
     degrees.legend(loc="lower right")
 
-    before, after = (side.probabilities.mean(axis=0) for side in (evidence.validation, evidence.target))
+    before, after = evidence.validation.shares, evidence.target.shares
     shown = np.sort(np.argsort(-np.maximum(before, after))[:_CLASSES_SHOWN])
     for values, offset, label, colour in ((before, -0.2, "Validation", _SOURCE), (after, 0.2, "Target", _TARGET)):
         shares.barh(np.arange(len(shown)) + offset, values[shown], 0.4, label=label, color=colour)

@@ -8,8 +8,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..api.dataset import NodeData
+from ..api.metric import row_blocks
 from ..data.columns import unseen_categories
-from ..data.rows import Rows
+from ..data.rows import Rows, values_per_row
+from .edges import counts_into, sample_edges_into
 
 QUANTILES = np.linspace(0.005, 0.995, 100)
 _EDGES_SAMPLED = 5000
@@ -46,7 +48,7 @@ class Profile:
             for name, count in unseen_categories(chunk, encoding).items():
                 unseen[name] = unseen.get(name, 0) + count / len(rows)
         mean, square = sums / len(rows)
-        degrees = [np.bincount(data.edge_index[1], minlength=data.num_nodes)[some] for data, some in nodes]
+        degrees = [counts_into(data)[some].astype(np.int64) for data, some in nodes]
         return cls(
             len(rows),
             *(mean, np.sqrt((square - mean**2).clip(0)), rows.extent.low, rows.extent.high),
@@ -56,24 +58,15 @@ class Profile:
         )
 
 
-def edges_into(data: NodeData, nodes: np.ndarray) -> np.ndarray:
-    """`[2, edges]`, without self-loops."""
-    source, target = data.edge_index
-    return data.edge_index[:, np.isin(target, nodes) & (source != target)]
-
-
 def _similarity(nodes: Nodes, mean: np.ndarray) -> tuple[float, float]:
     rng, excess = np.random.default_rng(0), [np.zeros(0)]
     for data, some in nodes:
-        source, target = edges_into(data, some)
-        count = min(
-            len(source), _EDGES_SAMPLED, max(_VALUES_SAMPLED // len(mean), 500) * (20 if sp.issparse(data.x) else 1)
-        )
-        chosen = rng.choice(len(source), count, replace=False)
-        own, neighbours, others = (
-            data.x[ends] for ends in (target[chosen], source[chosen], rng.permutation(source[chosen]))
-        )
-        excess.append(_cosines(own, neighbours, mean) - _cosines(own, others, mean))
+        most = min(_EDGES_SAMPLED, max(_VALUES_SAMPLED // len(mean), 500) * (20 if sp.issparse(data.x) else 1))
+        source, target = sample_edges_into(data, some, most, rng)
+        shuffled = rng.permutation(source)
+        for block in row_blocks(len(source), int(values_per_row(data))):
+            own, neighbours, others = (data.x[ends[block]] for ends in (target, source, shuffled))
+            excess.append(_cosines(own, neighbours, mean) - _cosines(own, others, mean))
     values = np.concatenate(excess)
     # Edges come in pairs and share nodes, so they count for less than independent draws.
     return (float(values.mean()), float(2 * values.std() / np.sqrt(len(values)))) if len(values) > 1 else (0.0, 1.0)

@@ -9,50 +9,18 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..api.dataset import Dataset
+from ..api.dataset import Dataset, NodeData
 from ..api.inference import Predictor
-from ..api.task import Task
-from ..inference.parts import Part
+from ..data.rows import Rows
+from ..inference.parts import Part, to_graph
 from ..inference.problem import Problem
 from ..inference.stage import Outputs, outputs
+from ..memory import is_large
 from ..storage.checkpoints import load_state, save_state
-from .profile import Nodes, Profile, edges_into
+from .behaviour import Behaviour, Observer
+from .profile import Nodes, Profile
 
 _MOST_NODES = 20_000
-_SMOOTHING_STEPS = 2
-
-
-@dataclass(frozen=True)
-class Behaviour:
-    """An unadapted model on some nodes."""
-
-    logits: np.ndarray
-    """`[nodes, classes]`."""
-    energy: np.ndarray
-    """High for a node unlike those of training (Wu, Chen, Yang and Yan: GNNSafe. ICLR 2023)."""
-    homophily: float | None
-    """The share of their edges whose ends get the same class."""
-    isolation: float
-    """The mean of 1 / (1 + degree): how much of what the nodes have to go on is their own features."""
-
-    @classmethod
-    def of(cls, dataset: Dataset, task: Task, found: Outputs, parts: Sequence[Part]) -> "Behaviour":
-        """`found` holds every node of the graphs that `parts` lie in."""
-        logits, energies, alike, degrees = [], [], [], []
-        for part in parts:
-            data = part.data_in(dataset)
-            whole = np.zeros((data.num_nodes, task.num_classes), np.float32)
-            for other in (other for other in found if other.index == part.index):
-                whole[other.rows] = task.class_logits(found[other].logits).cpu().numpy()
-            logits.append(whole[part.rows])
-            energies.append(_energy(whole, data.edge_index)[part.rows])
-            edges = edges_into(data, part.rows)
-            alike.append(np.equal(*whole.argmax(axis=1)[edges]))
-            degrees.append(np.bincount(edges[1], minlength=data.num_nodes)[part.rows])
-        same, isolation = np.concatenate(alike), float((1 / (1 + np.concatenate(degrees))).mean())
-        return cls(
-            np.concatenate(logits), np.concatenate(energies), float(same.mean()) if len(same) else None, isolation
-        )
 
 
 @dataclass(frozen=True)
@@ -71,10 +39,10 @@ class Reference:
 
     @classmethod
     def of(cls, problem: Problem, model: Predictor, found: Outputs, rule: str) -> "Reference":
-        validation = {}
+        validation, observer = {}, Observer(problem.dataset, problem.task, found)
         for split in dict.fromkeys((problem.rules[0], rule)):
             parts = problem.parts_in(split)
-            one = Behaviour.of(problem.dataset, problem.task, found, parts)
+            one = observer.behaviour(parts)
             y = torch.cat([part.y for part in parts]).cpu().numpy()
             validation[split] = Validation(
                 replace(one, logits=_thinned(one.logits), energy=_thinned(one.energy)), _thinned(y)
@@ -105,11 +73,12 @@ def nodes_of(dataset: Dataset, parts: Sequence[Part]) -> Nodes:
 
 
 def _thinned(values: np.ndarray) -> np.ndarray:
-    return values[:: math.ceil(len(values) / _MOST_NODES)]
+    """A copy, which lets go of the rest."""
+    return values[:: math.ceil(len(values) / _MOST_NODES)].copy()
 
 
 def _without_edges(problem: Problem, model: Predictor) -> np.ndarray | None:
-    parts = [replace(part, graph=part.graph.keep_edges(part.nodes[:0])) for part in problem.parts_in(problem.rules[0])]
+    parts = _isolated(problem, problem.parts_in(problem.rules[0]))
     try:
         logits = torch.cat([output.logits for output in outputs(model, parts).values()])
     except Exception:  # such as a layer that caches its graph, or divides by the degree
@@ -117,15 +86,19 @@ def _without_edges(problem: Problem, model: Predictor) -> np.ndarray | None:
     return _thinned(problem.task.class_logits(logits).cpu().numpy())
 
 
-def _energy(logits: np.ndarray, edge_index: np.ndarray) -> np.ndarray:
-    """Minus the logsumexp of the centred logits, averaged twice with the neighbours' mean."""
-    energy = -np.logaddexp.reduce(logits - logits.mean(axis=1, keepdims=True), axis=1)
-    source, target = edge_index
-    degree = np.bincount(target, minlength=len(logits))
-    for _ in range(_SMOOTHING_STEPS):
-        around = np.bincount(target, energy[source], len(logits)) / degree.clip(1)
-        energy = np.where(degree > 0, (energy + around) / 2, energy)
-    return energy.astype(np.float32)
+def _isolated(problem: Problem, parts: Sequence[Part]) -> list[Part]:
+    """Of a large graph only the nodes that are stored: without edges, a model rarely looks at any others."""
+    rows = Rows((problem.dataset.graphs[part.index], part.rows) for part in parts)
+    logits = problem.task.num_classes
+    if not any(
+        is_large(4 * (data.x.size + data.num_nodes * logits) + data.edge_index.nbytes) for data, _ in rows.parts
+    ):
+        return [replace(part, graph=part.graph.keep_edges(part.nodes[:0])) for part in parts]
+    alone = []
+    for data, some in rows.take(_thinned(np.arange(len(rows)))).parts:
+        graph = to_graph(NodeData(data.x[some], np.zeros((2, 0), np.int64), data.y[some]), problem.device)
+        alone.append(replace(parts[0], graph=graph, nodes=torch.arange(len(some), device=problem.device)))
+    return alone
 
 
 def _converted(value: Any, kind: type, convert: Any) -> Any:

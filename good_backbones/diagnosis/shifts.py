@@ -53,9 +53,8 @@ def data_shifts(source: Profile, target: Profile, columns: Columns, rows: Rows) 
 
 
 def prediction_shifts(validation: Side, target: Side, classes: Sequence[str]) -> Iterator[Shift]:
-    probabilities = (validation.probabilities, target.probabilities)
-    before, after = (side.mean(axis=0) for side in probabilities)
-    error = np.sqrt(sum(side.var(axis=0) / len(side) for side in probabilities))
+    sides, before, after = (validation, target), validation.shares, target.shares
+    error = np.sqrt(sum(side.answers.variances / len(side) for side in sides))
     moved, most = total_variation(before, after), int(np.abs(after - before).argmax())
     if moved > _LEAST["class_shares"] and (np.abs(after - before) > _ERRORS * error).any():
         text = (
@@ -65,9 +64,7 @@ def prediction_shifts(validation: Side, target: Side, classes: Sequence[str]) ->
         yield Shift("class_shares", classes[most], float(before[most]), float(after[most]), moved, text)
     first, second = validation.homophily, target.homophily
     if first is not None and second is not None:
-        error = math.sqrt(
-            sum(one * (1 - one) / len(side) for one, side in zip((first, second), probabilities, strict=True))
-        )
+        error = math.sqrt(sum(one * (1 - one) / len(side) for one, side in zip((first, second), sides, strict=True)))
         if abs(second - first) > max(_LEAST["homophily"], 2 * error):
             text = f"Neighbours get the same class on {second:.0%} of the edges, against {first:.0%} in validation."
             yield Shift("homophily", "homophily", first, second, abs(second - first), text)

@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import math
+import shlex
 import shutil
 import time
 from collections.abc import Mapping
@@ -18,6 +19,8 @@ from ..devices import running
 from ..errors import UsageError
 from ..files import locked
 from ..inference.problem import Problem, names_fingerprint
+from ..policy.candidates import CANDIDATES
+from ..policy.sizes import shortfall
 from ..storage.datasets import write_dataset
 from ..storage.folders import DATA_COPY, NUMERICS, RunFolder, data_slug
 from ..storage.records import read_result
@@ -61,6 +64,8 @@ def fit(
     home = _home(config, problem, rule)
     general = config.general.model_copy(update={"select": rule, "out": str(home / "candidates")})
     base, records = replace(config, general=general), []
+    if not all(_is_complete(RunFolder(home / f"seed{seed}")) for _, seed in config.seeds):
+        _check_size(base, problem, None if objects else flags)
 
     with ExitStack() as stack:
         stack.enter_context(locked(home / ".lock", f"Waiting for another fit in {home}, to reuse its work."))
@@ -86,6 +91,31 @@ def fit(
     for note in result.notes:
         log.warning(note)
     return result
+
+
+def _check_size(base: Config, problem: Problem, flags: Mapping[str, Any] | None) -> None:
+    """`flags` is None where a graph was passed in Python, so that no command can name it."""
+    config = CANDIDATES[0].config(base)
+    if lack := shortfall(problem.batch.graph, config, problem.device):
+        remedy = 'good_backbones.run(..., sampler="neighbor")' if flags is None else _sampled_run(flags)
+        raise UsageError(
+            f"fit trains its candidates on the whole graph, whose {lack}. Train on sampled batches instead:\n  {remedy}"
+        )
+    for graph, name in {part.graph: part.name for part in problem.parts if part.is_target}.items():
+        if lack := shortfall(graph, config, problem.device):
+            log.warning("The fit will predict %s without adapting to it: its %s.", name, lack)
+
+
+def _sampled_run(flags: Mapping[str, Any]) -> str:
+    """Every flag that reaches the configuration is also one of `run`."""
+    words = ["goodb", "run"]
+    for name, given in flags.items():
+        if isinstance(given, Mapping):
+            given = [f"{key}={json.dumps(value, default=str)}" for key, value in given.items()]
+        for value in given if isinstance(given, list | tuple) else [given]:
+            if value is not None and value is not False:
+                words += [f"--{name}"] if value is True else [f"--{name}", str(value)]
+    return shlex.join([*words, "--sampler", "neighbor"])
 
 
 def _is_complete(folder: RunFolder) -> bool:

@@ -85,14 +85,16 @@ def _all_metrics(problem: Problem, paired: dict[str, Paired]) -> tuple[dict, dic
 
 def _groups(problem: Problem, tests: Paired) -> dict[str, Any]:
     """The OOD test nodes by their graph, or else by their group."""
-    members = {part.name: predictions for part, predictions in tests.items()}
+    members: Iterable[tuple[str, Predictions]] = ((part.name, one) for part, one in tests.items())
     if len(tests) == 1:
         ((part, predictions),) = tests.items()
         group = problem.dataset.graphs[part.index].group
         labels = np.array([]) if group is None else group[part.labelled(torch.from_numpy(part.rows)).numpy()]
-        members = {str(label): predictions[labels == label] for label in sorted(set(labels), key=_natural)}
+        names = sorted(set(labels), key=_natural)
+        # A group is a copy of its logits, so only one exists at a time.
+        members = ((str(name), predictions[labels == name]) for name in names if len(names) > 1)
     metric = _scorer(problem)
-    groups = {name: {"score": _mean([metric.score(nodes)]), "nodes": len(nodes)} for name, nodes in members.items()}
+    groups = {name: {"score": _mean([metric.score(nodes)]), "nodes": len(nodes)} for name, nodes in members}
     known = {name: score for name, group in groups.items() if (score := group["score"]) is not None}
     if len(known) < 2:
         return {"groups": {}, "worst_group": None}

@@ -33,7 +33,7 @@ def _constant_answer(problem: Problem, seen: list[np.ndarray], tested: list[np.n
     counts = np.bincount(np.concatenate(seen), minlength=problem.task.num_classes)
     metric = problem.plugins.metric(problem.task.metric)
     try:
-        score = fmean(metric.score(Predictions(np.tile(np.log1p(counts), (len(y), 1)), y)) for y in tested)
+        score = fmean(metric.score(Predictions.constant(np.log1p(counts), y)) for y in tested)
     except Exception:  # a plugin's metric may be undefined here, which must not cost a finished training
         score = math.nan
     return {"class": problem.dataset.class_names[counts.argmax()], "score": score if math.isfinite(score) else None}

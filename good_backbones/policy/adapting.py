@@ -42,7 +42,7 @@ def decide(evidence: Evidence, reach: float, lags: Mapping[str, float]) -> Decis
 
     `lags` says how far each candidate's validation accuracy is below that of their mixture.
     """
-    lost, moved, count = evidence.confidence_loss, evidence.share_shift, len(evidence.target.probabilities)
+    lost, moved, count = evidence.confidence_loss, evidence.share_shift, len(evidence.target)
     if count < FEWEST_NODES:
         return Decision(f"{count} nodes are too few to learn from")
     adaptation, suited = ("SelfTraining", (DEEP, NEAR)) if moved > SHARES_HOLD else ("InfoMax", (DEEP,))
@@ -69,7 +69,7 @@ def weighted_source(decision: Decision, evidence: Evidence, source: Batch) -> Ba
     """
     if decision.adaptation != "SelfTraining":
         return source
-    predicted, doubt = evidence.target.probabilities.mean(axis=0), _doubt_in_shares(evidence)
+    predicted, doubt = evidence.target.shares, _doubt_in_shares(evidence)
     counts = np.bincount(source.y.cpu().numpy(), minlength=len(predicted)).clip(1)
     weights = ((1 - doubt) * predicted + doubt / len(predicted)) / (counts / counts.sum())
     return replace(source, task=replace(source.task, class_weights=tuple(weights.tolist())))
@@ -80,7 +80,7 @@ def combine(decision: Decision, evidence: Evidence, adapted: Sequence[np.ndarray
     final = adapted[0]
     if decision.adaptation == "SelfTraining":
         # The new class shares are unknown, so the further they moved, the less the old ones count.
-        before, shares = evidence.target, evidence.validation.probabilities.mean(axis=0)
+        before, shares = evidence.target, evidence.validation.shares
         mixture = before.probabilities / shares.clip(0.01 / len(shares)) ** _doubt_in_shares(evidence)
         students = np.mean([as_sure_as(one, before.confidence.mean()) for one in adapted], axis=0)
         final = mixture / mixture.sum(axis=1, keepdims=True) + students

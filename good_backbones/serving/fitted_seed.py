@@ -15,12 +15,12 @@ from ..api.task import Task
 from ..config import Choice
 from ..config.yaml_files import Layer, merge
 from ..diagnosis.evidence import Evidence, Mixture, log, softmax
-from ..diagnosis.reference import Behaviour
 from ..errors import RunFailed, UsageError
 from ..inference.parts import Part
 from ..inference.stage import Outputs, infer
 from ..nn.model import Model
 from ..policy.adapting import STEPS, Decision, combine, decide, reach_of, weighted_source
+from ..policy.sizes import shortfall
 from ..registry import catalogue
 from ..storage.checkpoints import load_state
 from ..storage.folders import RunFolder
@@ -61,7 +61,7 @@ class FittedSeed:
 
     def infer(self, subject: Subject, features: bool = False, only: Sequence[Part] = ()) -> Outputs:
         """On all parts, or `only` some. The features are those of the candidate with the most weight, unadapted."""
-        by_member = [member.unadapted(subject, features) for member in self.members]
+        leading = self.members[int(np.argmax(self.weights))].unadapted(subject, features)
         references = [member.reference(subject.source) for member in self.members]
         mixture = Mixture(references, self.weights, self.record.get("balance", 0))
         stored = load_state(self.folder.outputs) if subject.own and self.chosen else {}
@@ -72,12 +72,12 @@ class FittedSeed:
             if part.key in stored:
                 logits = stored[part.key]
             else:
-                behaviours = [Behaviour.of(subject.data, self.task, one, [part]) for one in by_member]
-                logits = self._logits(
-                    self._adapted(Evidence(mixture, mixture.side(behaviours), len(behaviours) > 1), part, subject)
-                )
-            found[part] = Output(logits.to(part.graph.device), by_member[int(np.argmax(self.weights))][part].features)
-        return found
+                behaviours = [member.observer(subject, features).behaviour([part]) for member in self.members]
+                evidence = Evidence(mixture, mixture.side(behaviours), len(behaviours) > 1)
+                adapted = self._adapted(evidence, part, subject)
+                logits = torch.cat(list(map(self._logits, evidence.target.blocks() if adapted is None else [adapted])))
+            found[part] = Output(logits.to(part.graph.device), leading[part].features)
+        return subject.kept(found)
 
     def compare_scores(self, task: Task, found: Outputs) -> None:
         """Its candidates are built in, and their checksums show damage."""
@@ -85,15 +85,19 @@ class FittedSeed:
     def _stored_decisions(self) -> dict[str, Decision]:
         return {key: Decision(**one) for key, one in self.record.get("decisions", {}).items()}
 
-    def _adapted(self, evidence: Evidence, part: Part, subject: Subject) -> np.ndarray:
-        probabilities = evidence.target.probabilities
+    def _adapted(self, evidence: Evidence, part: Part, subject: Subject) -> np.ndarray | None:
+        """The probabilities, if the part is to be adapted to."""
         if not part.is_target:
-            return probabilities
+            return None
         source, lags = subject.source().batch, {name: evidence.lag_of(at) for at, name in enumerate(self._names)}
         reach = reach_of(subject.data.graphs[part.index], part.rows) if subject.own else 0.0
-        decision = self.decisions[part.key] = self.veto(part, decide(evidence, reach, lags))
+        decision = decide(evidence, reach, lags)
+        if decision.adaptation and (lack := shortfall(part.graph, self.config, part.graph.device)):
+            decision = decision.overruled(f"the graph is too large for {decision.adaptation}: its {lack}")
+            logger.warning("The fit does not adapt: %s.", decision.reason)
+        decision = self.decisions[part.key] = self.veto(part, decision)
         if (name := decision.adaptation) is None:
-            return probabilities
+            return None
         logger.info("Adapting to %s nodes by %s.", f"{len(part.nodes):,}", name)
         adapted, steps = (
             [],
@@ -106,7 +110,7 @@ class FittedSeed:
                 logits = infer(model, [part], steps, source, self.record["seed"])[part].logits
             except RunFailed:
                 self.decisions[part.key] = decision.overruled(f"{name} diverged")
-                return probabilities
+                return None
             adapted.append(softmax(self.task.class_logits(logits).cpu().numpy() + evidence.mixture.offsets))
         return combine(decision, evidence, adapted)
 

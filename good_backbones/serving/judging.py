@@ -1,44 +1,38 @@
 """Judge the seeds of a saved model together: without labels, and with those that a new graph has."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from ..api.metric import Predictions
+from ..api.dataset import UNLABELLED
+from ..api.metric import Predictions, row_blocks
 from ..api.task import Task
-from ..diagnosis.diagnosis import Diagnosis
-from ..diagnosis.evidence import Evidence, Mixture, log
-from ..diagnosis.reference import Behaviour
+from ..diagnosis.diagnosis import Diagnosis, unfamiliarity
+from ..diagnosis.evidence import Answers, Evidence, Mixture, Side, log
 from ..errors import UsageError
 from ..inference.parts import UNSPLIT, Part
 from ..inference.stage import Outputs
+from ..memory import is_large
 from .fitted_seed import FittedSeed
+from .scratch import on_disk
 from .seed import SavedSeed, Subject
 
 Seeds = Sequence[SavedSeed | FittedSeed]
 
 
-def mean_probabilities(task: Task, by_seed: Sequence[Outputs]) -> dict[Part, Tensor]:
-    return {
-        part: torch.stack([task.probabilities(found[part].logits.double()) for found in by_seed]).mean(dim=0)
-        for part in by_seed[0]
-    }
+def mean_probabilities(task: Task, by_seed: Sequence[Outputs], part: Part, rows: slice) -> np.ndarray:
+    each = [task.probabilities(found[part].logits[rows].double()) for found in by_seed]
+    return torch.stack(each).mean(dim=0).cpu().numpy()
 
 
-def evidence_of(seeds: Seeds, subject: Subject, parts: Sequence[Part]) -> Evidence:
-    members = [member for seed in seeds for member in seed.members]
-    weights, balance = (
-        [w for seed in seeds for w in seed.weights],
-        fmean(seed.record.get("balance", 0) for seed in seeds),
-    )
-    mixture = Mixture([one.reference(subject.source) for one in members], weights, balance)
-    behaviours = [Behaviour.of(subject.data, one.task, one.unadapted(subject), parts) for one in members]
-    return Evidence(mixture, mixture.side(behaviours), has_diverse_members=len(members) > len(seeds))
+def unfamiliarity_of(seeds: Seeds, subject: Subject) -> dict[Part, np.ndarray]:
+    mixture = _mixture(seeds, subject)
+    validation, _ = mixture.validation(mixture.splits[0])
+    return {part: unfamiliarity(validation, _side(mixture, seeds, subject, [part])) for part in subject.parts}
 
 
 def judged_parts(subject: Subject) -> list[Part]:
@@ -50,27 +44,50 @@ def judged_parts(subject: Subject) -> list[Part]:
 def diagnosis_of(seeds: Seeds, subject: Subject, by_seed: Sequence[Outputs]) -> Diagnosis:
     if not (parts := judged_parts(subject)):
         raise UsageError("The run has no test nodes to judge. Give another graph with --dataset.")
-    probabilities = mean_probabilities(seeds[0].task, by_seed)
+    mixture, is_diverse = _mixture(seeds, subject), any(len(seed.members) > 1 for seed in seeds)
     classes, is_adapted = seeds[0].record["dataset"]["class_names"], any(seed.adapted_by for seed in seeds)
 
     def of(some: Sequence[Part]) -> Diagnosis:
-        final = torch.cat([probabilities[part] for part in some]).cpu().numpy()
-        return Diagnosis.of(evidence_of(seeds, subject, some), final, subject.data, some, classes, is_adapted)
+        final = Answers.of(block for part in some for _, block in _blocks(seeds[0].task, by_seed, part))
+        evidence = Evidence(mixture, _side(mixture, seeds, subject, some), is_diverse)
+        return Diagnosis.of(evidence, final, subject.data, some, classes, is_adapted)
 
     return of(parts) if len(parts) == 1 else of(parts).as_mean_of([(part.name, of([part])) for part in parts])
 
 
-def true_scores(subject: Subject, probabilities: dict[Part, Tensor], task: Task) -> dict[str, Any]:
+def true_scores(subject: Subject, by_seed: Sequence[Outputs], task: Task) -> dict[str, Any]:
     """Means over the graphs. A label that training lacks counts as an error, and leaves only the accuracy defined."""
-    by_graph = [
-        Predictions(log(part.labelled(probabilities[part]).cpu().numpy()), part.labelled(part.y).cpu().numpy())
-        for part in subject.parts
-        if part.is_scored
-    ]
-    if not by_graph:
+    labels = {part: part.y.cpu().numpy() for part in subject.parts if part.is_scored}
+    if not labels:
         return {}
-    scores = {"accuracy": fmean(np.mean(one.classes == one.y) for one in by_graph)}
-    is_defined = max(one.y.max() for one in by_graph) < task.num_classes
-    if is_defined and task.scorer and math.isfinite(score := fmean(map(task.scorer.score, by_graph))):
+    is_defined, accuracies, others = max(y.max() for y in labels.values()) < task.num_classes, [], []
+    for part, y in labels.items():
+        known = y != UNLABELLED
+        blocks = (block[known[rows]] for rows, block in _blocks(task, by_seed, part))
+        if is_defined and task.scorer and task.metric != "accuracy":
+            logs, size = map(log, blocks), 8 * known.sum() * task.num_classes
+            predictions = Predictions(on_disk(logs) if is_large(size) else np.concatenate(list(logs)), y[known])
+            classes = predictions.classes
+            others.append(task.scorer.score(predictions))
+        else:
+            classes = np.concatenate([block.argmax(axis=1) for block in blocks])
+        accuracies.append(np.mean(classes == y[known]))
+    scores = {"accuracy": fmean(accuracies)}
+    if others and math.isfinite(score := fmean(others)):
         scores[task.metric] = score
-    return {"labelled": sum(map(len, by_graph)), "scores": scores}
+    return {"labelled": sum(int((y != UNLABELLED).sum()) for y in labels.values()), "scores": scores}
+
+
+def _blocks(task: Task, by_seed: Sequence[Outputs], part: Part) -> Iterator[tuple[slice, np.ndarray]]:
+    for rows in row_blocks(len(part.rows), task.num_classes):
+        yield rows, mean_probabilities(task, by_seed, part, rows)
+
+
+def _mixture(seeds: Seeds, subject: Subject) -> Mixture:
+    references = [member.reference(subject.source) for seed in seeds for member in seed.members]
+    balance = fmean(seed.record.get("balance", 0) for seed in seeds)
+    return Mixture(references, [weight for seed in seeds for weight in seed.weights], balance)
+
+
+def _side(mixture: Mixture, seeds: Seeds, subject: Subject, parts: Sequence[Part]) -> Side:
+    return mixture.side([member.observer(subject).behaviour(parts) for seed in seeds for member in seed.members])

@@ -2,13 +2,14 @@
 
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import nn
 
@@ -20,25 +21,22 @@ from ..config.yaml_files import Layer
 from ..data.linking import KNOWN_NODES, is_arrays, linked_arrays
 from ..devices import choose_device, running
 from ..diagnosis.diagnosis import Diagnosis
-from ..diagnosis.diagnosis import unfamiliarity as unfamiliarity_of
-from ..diagnosis.evidence import Evidence
 from ..display import Block, Displayed
 from ..errors import UsageError, first_few, suggestion
 from ..inference.parts import UNSPLIT, Part, parts_of
 from ..inference.problem import Problem
 from ..inference.stage import Outputs
 from ..registry import catalogue
+from ..spreadsheets import separator_for
 from ..storage.folders import DATA_COPY, data_copy
 from ..training.probe import random_graph
 from .fitted_seed import FittedSeed
 from .folders import Seed, finished_seeds
 from .graphs import RunData
-from .judging import diagnosis_of, evidence_of, mean_probabilities, true_scores
+from .judging import diagnosis_of, mean_probabilities, true_scores, unfamiliarity_of
 from .seed import SavedSeed, Subject
-from .table import prediction_table
-
-if TYPE_CHECKING:
-    import pandas as pd
+from .table import Values, in_order, table_blocks
+from .writing import write_table
 
 log = logging.getLogger(__name__)
 
@@ -98,39 +96,41 @@ class TrainedModel(Displayed):
                 model = self.seeds[0].restored(self._source.batch.graph)
         return getattr(model.backbone, "without_adapter", model.backbone)
 
-    def predict(self, graph: Any = None, unfamiliarity: bool = False) -> "pd.DataFrame":
+    def predict(self, graph: Any = None, unfamiliarity: bool = False) -> pd.DataFrame:
         """A row for each node. `attrs` says what was applied, and for a new graph the estimate and the true `score`."""
-        inferred = self._infer(graph)
-        subject, probabilities = inferred.subject, self._probabilities(inferred)
-        table = prediction_table(subject.data, _in_order(subject, probabilities), self.classes)
-        table.attrs = {
-            "selection": self.seeds[0].rule,
-            "seeds": [seed.record["seed"] for seed in self.seeds],
-            "epochs": [seed.chosen["epoch"] for seed in self.seeds],
-            "classes": self.classes,
-            "synthetic": bool(subject.data.info.get("synthetic")),
-            "fitted": "tried" in self.record,
-            "adapted_by": list(dict.fromkeys(name for seed in self.seeds for name in seed.adapted_by)),
-        }
-        if unfamiliarity:
-            ranks = torch.from_numpy(unfamiliarity_of(self._evidence(subject, subject.parts)))
-            by_part = zip(subject.parts, ranks.split([len(part.rows) for part in subject.parts]), strict=True)
-            table["unfamiliarity"] = _in_order(subject, dict(by_part))
-        if not subject.own:
-            table.attrs.update(self._outlook(inferred), **true_scores(subject, probabilities, self.task))
+        facts, blocks = self._table(graph, unfamiliarity)
+        table = pd.concat(blocks, ignore_index=True)
+        table.attrs = facts
         return table
+
+    def predict_blocks(self, graph: Any = None, unfamiliarity: bool = False) -> Iterator[pd.DataFrame]:
+        """The rows of `predict`, a block at a time. Each has the `attrs` of the whole."""
+        facts, blocks = self._table(graph, unfamiliarity)
+        for block in blocks:
+            block.attrs = facts
+            yield block
+
+    def write_predictions(
+        self, to: str | os.PathLike, graph: Any = None, unfamiliarity: bool = False
+    ) -> dict[str, Any]:
+        """Stream the table to a .csv or .tsv, as `goodb predict` does. It returns the `attrs`, `to` and `nodes`."""
+        separator_for(path := Path(to).expanduser())
+        facts, blocks = self._table(graph, unfamiliarity)
+        return {"to": str(path.resolve()), "nodes": write_table(blocks, path), **facts}
 
     def predict_proba(self, graph: Any = None) -> np.ndarray:
         """`[rows of predict, classes]`."""
         inferred = self._infer(graph)
-        return _in_order(inferred.subject, self._probabilities(inferred))
+        return in_order(inferred.subject, self._probabilities(inferred), len(self.classes))
 
     def embed(self, graph: Any = None) -> np.ndarray:
         """`[rows of predict, width]`: the backbone's features, with those of several seeds side by side."""
         subject, by_seed = self._infer(graph, features=True)
-        return _in_order(
-            subject, {part: torch.cat([one[part].features for one in by_seed], 1) for part in subject.parts}
-        )
+
+        def features(part: Part, rows: slice) -> np.ndarray:
+            return torch.cat([found[part].features[rows] for found in by_seed], 1).cpu().numpy()
+
+        return in_order(subject, features, features(subject.parts[0], slice(0)).shape[1] or 1)
 
     def diagnose(self, graph: Any = None) -> Diagnosis:
         """The likely accuracy, without labels: on all nodes of a new graph, or on the run's own test nodes."""
@@ -145,29 +145,44 @@ class TrainedModel(Displayed):
             f"Classes: {first_few(self.classes, _CLASSES_SHOWN)}",
         ]
 
+    def _table(self, graph: Any, unfamiliarity: bool) -> tuple[dict[str, Any], Iterator[pd.DataFrame]]:
+        inferred = self._infer(graph)
+        subject = inferred.subject
+        facts = {
+            "selection": self.seeds[0].rule,
+            "seeds": [seed.record["seed"] for seed in self.seeds],
+            "epochs": [seed.chosen["epoch"] for seed in self.seeds],
+            "classes": self.classes,
+            "synthetic": bool(subject.data.info.get("synthetic")),
+            "fitted": "tried" in self.record,
+            "adapted_by": list(dict.fromkeys(name for seed in self.seeds for name in seed.adapted_by)),
+        }
+        with running(self._config.general.threads, self.device):
+            ranks = unfamiliarity_of(self.seeds, subject) if unfamiliarity else {}
+        if not subject.own:
+            facts.update(self._outlook(inferred), **true_scores(*inferred, self.task))
+        return facts, table_blocks(subject, self._probabilities(inferred), self.classes, ranks)
+
     def _infer(self, graph: Any, features: bool = False) -> Inferred:
         if is_arrays(graph):
             data = linked_arrays(self._data.training(), graph)
         else:
             data = self._data.training() if graph is None else self._data.other(graph)
+        networks = sum(len(seed.members) for seed in self.seeds)
         with running(self._config.general.threads, self.device):
             if self._data.is_training(data):
                 problem = Problem(data, self.device, self._config.general.plugin)
-                subject = Subject(data, problem.parts, True, lambda: problem)
+                subject = Subject(data, problem.parts, True, lambda: problem, networks)
             else:
-                subject = Subject(data, parts_of(data, self.device, as_new=True), False, lambda: self._source)
+                subject = Subject(data, parts_of(data, self.device, as_new=True), False, lambda: self._source, networks)
             by_seed = [seed.infer(subject, features) for seed in self.seeds]
         for seed, found in zip(self.seeds, by_seed, strict=True) if subject.own else ():
             seed.compare_scores(self.task, found)
         inferred = Inferred(subject, by_seed)
         return inferred.with_known(data.info[KNOWN_NODES]) if KNOWN_NODES in data.info else inferred
 
-    def _probabilities(self, inferred: Inferred) -> dict[Part, torch.Tensor]:
-        return mean_probabilities(self.task, inferred.by_seed)
-
-    def _evidence(self, subject: Subject, parts: Sequence[Part]) -> Evidence:
-        with running(self._config.general.threads, self.device):
-            return evidence_of(self.seeds, subject, parts)
+    def _probabilities(self, inferred: Inferred) -> Values:
+        return partial(mean_probabilities, self.task, inferred.by_seed)
 
     def _diagnosis(self, inferred: Inferred) -> Diagnosis:
         with running(self._config.general.threads, self.device):
@@ -204,13 +219,6 @@ def _kept_tables(seed: Seed, trained_on: Any) -> Path | None:
     path = data_copy(seed.folder, seed.record["dataset"]["fingerprint"])
     was_passed = seed.record["config"]["dataset"]["dataset_name"] == IN_MEMORY
     return path if was_passed and trained_on is None and path.exists() else None
-
-
-def _in_order(subject: Subject, values: Mapping[Part, torch.Tensor]) -> np.ndarray:
-    """Graph by graph, and node by node. Where nodes were linked to known ones, only those."""
-    starts = np.cumsum([0, *(graph.num_nodes for graph in subject.data.graphs)])
-    rows = np.concatenate([starts[part.index] + part.rows for part in values])
-    return torch.cat(list(values.values())).cpu().numpy()[rows.argsort()[subject.data.info.get(KNOWN_NODES, 0) :]]
 
 
 def _layers(flags: Mapping[str, Any]) -> Sequence[Layer]:

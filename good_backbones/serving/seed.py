@@ -16,6 +16,7 @@ from ..api.inference import Calibration
 from ..api.task import Task
 from ..config import IN_MEMORY, merge, resolve
 from ..config.yaml_files import Layer
+from ..diagnosis.behaviour import Observer
 from ..diagnosis.reference import Reference
 from ..errors import UsageError
 from ..inference.judging import calibration_of
@@ -23,12 +24,14 @@ from ..inference.parts import Part
 from ..inference.problem import Problem
 from ..inference.scoring import scores
 from ..inference.stage import Outputs, infer, needs_source, outputs
+from ..memory import is_large
 from ..nn.model import Model, numbering_error
 from ..registry.component import BUILT_IN
 from ..storage.checkpoints import load_state
 from ..storage.folders import RunFolder
 from ..training.building import restore_model
 from ..training.probe import depends_on_numbering
+from .scratch import logits_on_disk
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +51,13 @@ class Subject:
     own: bool
     """It is the training data."""
     source: Source
+    networks: int = 1
+    """How many give their logits for it."""
+
+    def kept(self, found: Outputs) -> Outputs:
+        """One network's outputs, on disk if those of all would crowd the memory."""
+        size = self.networks * sum(output.logits.nbytes for output in found.values())
+        return logits_on_disk(found) if self.networks > 1 and is_large(size) else found
 
 
 class SavedSeed:
@@ -70,7 +80,7 @@ class SavedSeed:
         self.is_as_stored = self.config.to_dict().get("adapt") == record["config"].get("adapt")
         facts = record["dataset"]
         self.task = Task(len(facts["class_names"]), record["metric"], facts["one_logit"])
-        self._last: tuple[Subject, bool, Outputs] | None = None
+        self._last: tuple[Subject, bool, Outputs, Observer] | None = None
 
     @property
     def members(self) -> list["SavedSeed"]:
@@ -106,10 +116,10 @@ class SavedSeed:
         return Reference.of(problem, model, outputs(model, problem.parts), self.rule)
 
     def unadapted(self, subject: Subject, features: bool = False) -> Outputs:
-        """The last answer is kept, since a diagnosis asks for it again."""
-        if self._last is None or self._last[:2] != (subject, features):
-            self._last = subject, features, outputs(self.restored(subject.parts[0].graph), subject.parts, features)
-        return self._last[2]
+        return self._applied(subject, features)[0]
+
+    def observer(self, subject: Subject, features: bool = False) -> Observer:
+        return self._applied(subject, features)[1]
 
     def infer(self, subject: Subject, features: bool = False) -> Outputs:
         parts, source, own = subject.parts, subject.source, subject.own
@@ -126,7 +136,7 @@ class SavedSeed:
         adaptations = config.adaptations if any(part.is_target for part in rest) else ()
         batch = source().source(config.train.class_weight) if needs_source(adaptations) else None
         model = partial(self.restored, graph, self.calibration(source))
-        return {**found, **infer(model, rest, adaptations, batch, self.record["seed"], features)}
+        return subject.kept({**found, **infer(model, rest, adaptations, batch, self.record["seed"], features)})
 
     def compare_scores(self, task: Task, found: Outputs) -> None:
         """Weights still load after a plugin's `forward` was edited, or damaged without a checksum. Scores show it."""
@@ -139,6 +149,14 @@ class SavedSeed:
                     raise UsageError(f"{fault} {path} is damaged. Restore it from a copy, or train again.")
                 log.warning("%s Has the backbone's code changed?", fault)
                 return
+
+    def _applied(self, subject: Subject, features: bool) -> tuple[Outputs, Observer]:
+        """The last answer is kept, since a diagnosis asks for it again."""
+        if self._last is None or self._last[:2] != (subject, features):
+            self._last = None  # makes room for the next
+            found = subject.kept(outputs(self.restored(subject.parts[0].graph), subject.parts, features))
+            self._last = subject, features, found, Observer(subject.data, self.task, found)
+        return self._last[2:]
 
     @cached_property
     def _checkpoint(self) -> dict[str, Tensor]:

@@ -1,37 +1,70 @@
-"""Predictions as a table."""
+"""Predictions as a table, a block of rows at a time."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..api.dataset import Dataset
-from ..data.edges import induced
+from ..api.metric import row_blocks
 from ..data.linking import KNOWN_NODES
+from ..inference.parts import Part
+from .seed import Subject
+
+Values = Callable[[Part, slice], np.ndarray]
+"""Gives a row for each of some nodes of a part."""
 
 
-def prediction_table(data: Dataset, probabilities: np.ndarray, classes: Sequence[str]) -> pd.DataFrame:
-    """`probabilities` has a row for each node, graph after graph. Where nodes were linked to known ones, for those."""
-    if first := data.info.get(KNOWN_NODES):
-        (graph,) = data.graphs
-        ids = np.arange(graph.num_nodes) if graph.node_ids is None else graph.node_ids
-        data = replace(data, graphs=(induced(replace(graph, node_ids=ids), np.arange(graph.num_nodes) >= first),))
-    by_graph = np.split(probabilities, np.cumsum([graph.num_nodes for graph in data.graphs])[:-1])
-    return pd.concat([_frame(data, index, one, classes) for index, one in enumerate(by_graph)], ignore_index=True)
+def in_order(subject: Subject, values: Values, width: int) -> np.ndarray:
+    """A row for each row of the table."""
+    count, done, joined = sum(graph.num_nodes for graph in subject.data.graphs) - _first(subject), 0, np.zeros(0)
+    for index, rows in _blocks(subject, width):
+        block = _gathered(subject, index, rows, values)
+        if not done:
+            joined = np.empty((count, *block.shape[1:]), block.dtype)
+        joined[done : done + len(block)] = block
+        done += len(block)
+    return joined
 
 
-def _frame(data: Dataset, index: int, probabilities: np.ndarray, classes: Sequence[str]) -> pd.DataFrame:
-    graph = data.graphs[index]
-    columns: dict[str, Any] = {"graph": graph.name or f"graph {index}"} if len(data.graphs) > 1 else {}
-    columns["id"] = np.arange(graph.num_nodes) if graph.node_ids is None else graph.node_ids
-    columns["prediction"] = np.array(classes, object)[probabilities.argmax(axis=1)]
-    columns["confidence"] = probabilities.max(axis=1)
-    if any((one.y >= 0).any() for one in data.graphs):
-        columns["label"] = np.array([*data.class_names, ""], object)[graph.y]
-    if any(one.masks for one in data.graphs):
-        columns["split"] = np.full(graph.num_nodes, "", object)
-        for split, mask in graph.masks.items():
-            columns["split"][mask] = split
-    return pd.DataFrame({**columns, **{f"p_{name}": probabilities[:, at] for at, name in enumerate(classes)}})
+def table_blocks(
+    subject: Subject, probabilities: Values, classes: Sequence[str], unfamiliarity: Mapping[Part, np.ndarray]
+) -> Iterator[pd.DataFrame]:
+    data, first, done = subject.data, _first(subject), 0
+    has_labels = any((graph.y[first:] >= 0).any() for graph in data.graphs)
+    has_split = any(not first or mask[first:].any() for graph in data.graphs for mask in graph.masks.values())
+    for index, rows in _blocks(subject, len(classes)):
+        graph, block = data.graphs[index], _gathered(subject, index, rows, probabilities)
+        columns: dict[str, Any] = {"graph": graph.name or f"graph {index}"} if len(data.graphs) > 1 else {}
+        columns["id"] = np.arange(rows.start, rows.stop) if graph.node_ids is None else graph.node_ids[rows]
+        columns["prediction"] = np.array(classes, object)[block.argmax(axis=1)]
+        columns["confidence"] = block.max(axis=1)
+        if has_labels:
+            columns["label"] = np.array([*data.class_names, ""], object)[graph.y[rows]]
+        if has_split:
+            columns["split"] = np.full(len(block), "", object)
+            for split, mask in graph.masks.items():
+                columns["split"][mask[rows]] = split
+        columns.update({f"p_{name}": block[:, at] for at, name in enumerate(classes)})
+        if unfamiliarity:
+            columns["unfamiliarity"] = _gathered(subject, index, rows, lambda part, some: unfamiliarity[part][some])
+        yield pd.DataFrame(columns, pd.RangeIndex(done, done + len(block)))
+        done += len(block)
+
+
+def _first(subject: Subject) -> int:
+    """Where nodes were linked to known ones, only they are listed."""
+    return subject.data.info.get(KNOWN_NODES, 0)
+
+
+def _blocks(subject: Subject, width: int) -> Iterator[tuple[int, slice]]:
+    """Graph by graph, and node by node."""
+    for index, graph in enumerate(subject.data.graphs):
+        yield from ((index, rows) for rows in row_blocks(graph.num_nodes, width, _first(subject)))
+
+
+def _gathered(subject: Subject, index: int, rows: slice, values: Values) -> np.ndarray:
+    parts = (part for part in subject.parts if part.index == index)
+    spans = {part: slice(*part.rows.searchsorted([rows.start, rows.stop])) for part in parts}
+    order = np.concatenate([part.rows[some] for part, some in spans.items()]).argsort(kind="stable")
+    return np.concatenate([values(part, some) for part, some in spans.items()])[order]

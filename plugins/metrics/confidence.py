@@ -17,7 +17,12 @@ class LogLoss(Metric):
     is_share = False
 
     def score(self, predictions: Predictions) -> float:
-        return float(-predictions.log_probabilities[np.arange(len(predictions)), predictions.y].mean())
+        return float(-predictions.log_probability_of(predictions.y).mean())
+
+    def by_class(self, predictions: Predictions) -> np.ndarray:
+        y, width = predictions.y, predictions.num_classes
+        counts = np.bincount(y, minlength=width)
+        return np.bincount(y, -predictions.log_probability_of(y), width) / np.where(counts, counts, np.nan)
 
 
 class CalibrationError(Metric):
@@ -27,14 +32,15 @@ class CalibrationError(Metric):
     higher_is_better = False
 
     def score(self, predictions: Predictions) -> float:
-        return _error(predictions.probabilities.max(axis=1), predictions.classes == predictions.y)
+        return _error(predictions, predictions.classes)
 
     def by_class(self, predictions: Predictions) -> np.ndarray:
         """Of each class's probability, against whether the node has that class."""
-        columns = enumerate(predictions.probabilities.T)
-        return np.array([_error(p, has) if (has := predictions.y == index).any() else math.nan for index, p in columns])
+        counts = np.bincount(predictions.y, minlength=predictions.num_classes)
+        return np.array([_error(predictions, index) if count else math.nan for index, count in enumerate(counts)])
 
 
-def _error(probabilities: np.ndarray, true: np.ndarray) -> float:
+def _error(predictions: Predictions, classes: int | np.ndarray) -> float:
+    probabilities, true = np.exp(predictions.log_probability_of(classes)), predictions.y == classes
     bins = np.minimum((probabilities * BINS).astype(np.int64), BINS - 1)
     return float(np.abs(np.bincount(bins, probabilities - true)).sum() / len(true))

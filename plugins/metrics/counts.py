@@ -15,6 +15,9 @@ class Accuracy(Metric):
     def score(self, predictions: Predictions) -> float:
         return int((predictions.classes == predictions.y).sum()) / len(predictions)
 
+    def by_class(self, predictions: Predictions) -> np.ndarray:
+        return _recalls(predictions)
+
     def standard_error(self, predictions: Predictions) -> float:
         """After Agresti and Coull (1998): a few nodes that are all right still leave doubt."""
         count = len(predictions) + 4
@@ -31,8 +34,7 @@ class BalancedAccuracy(Metric):
         return float(np.nanmean(self.by_class(predictions)))
 
     def by_class(self, predictions: Predictions) -> np.ndarray:
-        right, labelled, _ = _counts(predictions)
-        return right / np.where(labelled, labelled, np.nan)
+        return _recalls(predictions)
 
 
 class MacroF1(BalancedAccuracy):
@@ -47,6 +49,11 @@ class MacroF1(BalancedAccuracy):
     def chance(self, y: np.ndarray, num_classes: int) -> float:
         """Guessing by the class shares, which beats any one answer."""
         return 1 / len(np.unique(y))
+
+
+def _recalls(predictions: Predictions) -> np.ndarray:
+    right, labelled, _ = _counts(predictions)
+    return right / np.where(labelled, labelled, np.nan)
 
 
 def _counts(predictions: Predictions) -> list[np.ndarray]:

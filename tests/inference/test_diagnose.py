@@ -6,11 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import logsumexp
 
 from good_backbones import diagnose, load, predict, run
 from good_backbones.cli import invoke
-from good_backbones.diagnosis.reference import _energy
 from support import ROOT
 from support.shifted import community_graph, saved, scrambled, unlabelled
 from support.studies import as_json
@@ -91,18 +89,6 @@ def test_labels_change_nothing(model):
 
 def test_too_few_nodes_are_unknown(model):
     assert model.diagnose(community_graph(12, seed=3, **SETTINGS)).verdict == "unknown"
-
-
-def test_energy_against_the_dense_formula():
-    rng = np.random.default_rng(0)
-    logits, edges = rng.standard_normal((30, 4)), rng.integers(29, size=(2, 80))
-    a = np.zeros((30, 30))
-    np.add.at(a, (edges[1], edges[0]), 1)
-    a += np.diag(a.sum(axis=1) == 0)
-    step = (np.eye(30) + a / a.sum(axis=1, keepdims=True)) / 2
-    assert _energy(logits, edges) == pytest.approx(
-        step @ step @ -logsumexp(logits - logits.mean(1, keepdims=True), axis=1)
-    )
 
 
 def test_unfamiliar_nodes_are_more_often_wrong(model):

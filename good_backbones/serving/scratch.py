@@ -1,0 +1,28 @@
+"""Arrays in temporary files, which the system may page out and which vanish with their last reference."""
+
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from ..api.contracts import Output
+from ..files import explaining_write_errors
+from ..inference.stage import Outputs
+
+
+def on_disk(blocks: Iterable[np.ndarray]) -> np.ndarray:
+    """The blocks' rows, joined. They are written before they are mapped, so that a full disk is an ordinary error."""
+    with explaining_write_errors(Path(tempfile.gettempdir())), tempfile.TemporaryFile() as file:
+        for block in blocks:
+            file.write(np.ascontiguousarray(block).data)
+        file.flush()
+        return np.asarray(np.memmap(file, block.dtype, "r+")).reshape(-1, block.shape[1])
+
+
+def logits_on_disk(found: Outputs) -> Outputs:
+    return {
+        part: Output(torch.from_numpy(on_disk([output.logits.cpu().numpy()])), output.features)
+        for part, output in found.items()
+    }
