@@ -15,7 +15,6 @@ from ..data.rows import Rows
 from ..inference.parts import Part, to_graph
 from ..inference.problem import Problem
 from ..inference.stage import Outputs, outputs
-from ..memory import is_large
 from ..storage.checkpoints import load_state, save_state
 from .behaviour import Behaviour, Observer
 from .profile import Nodes, Profile
@@ -88,13 +87,9 @@ def _without_edges(problem: Problem, model: Predictor) -> np.ndarray | None:
 
 def _isolated(problem: Problem, parts: Sequence[Part]) -> list[Part]:
     """Of a large graph only the nodes that are stored: without edges, a model rarely looks at any others."""
-    rows = Rows((problem.dataset.graphs[part.index], part.rows) for part in parts)
-    logits = problem.task.num_classes
-    if not any(
-        is_large(4 * (data.x.size + data.num_nodes * logits) + data.edge_index.nbytes) for data, _ in rows.parts
-    ):
+    if not any(part.graph.is_large for part in parts):
         return [replace(part, graph=part.graph.keep_edges(part.nodes[:0])) for part in parts]
-    alone = []
+    rows, alone = Rows((problem.dataset.graphs[part.index], part.rows) for part in parts), []
     for data, some in rows.take(_thinned(np.arange(len(rows)))).parts:
         graph = to_graph(NodeData(data.x[some], np.zeros((2, 0), np.int64), data.y[some]), problem.device)
         alone.append(replace(parts[0], graph=graph, nodes=torch.arange(len(some), device=problem.device)))

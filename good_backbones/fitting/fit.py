@@ -96,13 +96,13 @@ def fit(
 def _check_size(base: Config, problem: Problem, flags: Mapping[str, Any] | None) -> None:
     """`flags` is None where a graph was passed in Python, so that no command can name it."""
     config = CANDIDATES[0].config(base)
-    if lack := shortfall(problem.batch.graph, config, problem.device):
+    if lack := shortfall(problem.batch.graph, config):
         remedy = 'good_backbones.run(..., sampler="neighbor")' if flags is None else _sampled_run(flags)
         raise UsageError(
             f"fit trains its candidates on the whole graph, whose {lack}. Train on sampled batches instead:\n  {remedy}"
         )
     for graph, name in {part.graph: part.name for part in problem.parts if part.is_target}.items():
-        if lack := shortfall(graph, config, problem.device):
+        if lack := shortfall(graph, config):
             log.warning("The fit will predict %s without adapting to it: its %s.", name, lack)
 
 

@@ -92,7 +92,8 @@ class FittedSeed:
         source, lags = subject.source().batch, {name: evidence.lag_of(at) for at, name in enumerate(self._names)}
         reach = reach_of(subject.data.graphs[part.index], part.rows) if subject.own else 0.0
         decision = decide(evidence, reach, lags)
-        if decision.adaptation and (lack := shortfall(part.graph, self.config, part.graph.device)):
+        lack = shortfall(part.graph, self.config) or shortfall(source.graph, self.config)
+        if decision.adaptation and lack:
             decision = decision.overruled(f"the graph is too large for {decision.adaptation}: its {lack}")
             logger.warning("The fit does not adapt: %s.", decision.reason)
         decision = self.decisions[part.key] = self.veto(part, decision)

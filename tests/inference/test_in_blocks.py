@@ -120,9 +120,9 @@ def test_a_large_graph_loses_its_edges_for_the_stored_nodes_only(monkeypatch):
     monkeypatch.setattr(reference, "_MOST_NODES", 7)
     trainer = trained(data=Dataset.of(with_split(NEW)), max_epoch=3)
     expected, sizes = reference._without_edges(trainer.problem, trainer.model), []
-    monkeypatch.setattr(reference, "is_large", lambda _: True)
-    evaluate = trainer.model.evaluate
-    monkeypatch.setattr(trainer.model, "evaluate", lambda graph: sizes.append(graph.num_nodes) or evaluate(graph))
+    monkeypatch.setenv("GOODB_MEMORY_GB", "0.001")
+    evaluate = trainer.model.evaluate_logits
+    monkeypatch.setattr(trainer.model, "evaluate_logits", lambda graph: sizes.append(graph.num_nodes) or evaluate(graph))
     assert reference._without_edges(trainer.problem, trainer.model) == pytest.approx(expected, abs=1e-5)
     assert sizes == [len(expected)]
 
