@@ -122,7 +122,9 @@ def test_a_large_graph_loses_its_edges_for_the_stored_nodes_only(monkeypatch):
     expected, sizes = reference._without_edges(trainer.problem, trainer.model), []
     monkeypatch.setenv("GOODB_MEMORY_GB", "0.001")
     evaluate = trainer.model.evaluate_logits
-    monkeypatch.setattr(trainer.model, "evaluate_logits", lambda graph: sizes.append(graph.num_nodes) or evaluate(graph))
+    monkeypatch.setattr(
+        trainer.model, "evaluate_logits", lambda graph: sizes.append(graph.num_nodes) or evaluate(graph)
+    )
     assert reference._without_edges(trainer.problem, trainer.model) == pytest.approx(expected, abs=1e-5)
     assert sizes == [len(expected)]
 
