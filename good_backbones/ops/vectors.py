@@ -8,10 +8,11 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core.cgutils import get_or_insert_function
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
+intrinsic: Callable[..., Any] = extending.intrinsic  # numba supplies the first argument of each
 _INT = ir.IntType(32)
 _MATH = ("contract", "reassoc", "nsz")
 
@@ -64,8 +65,8 @@ def load(_: Any, array: Any, offset: Any, count: Any, lanes: Any) -> Any:
     """`count` values from `offset` on, and zeros after them."""
     vector = Vector(array.dtype, len(lanes))
 
-    def emit(context: Any, builder: Any, *given: Any) -> Any:
-        kind = context.get_value_type(vector)
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind, given = context.get_value_type(vector), (signature, values)
         address, mask = _address(context, builder, *given, kind), _mask(context, builder, *given, vector.lanes)
         return _call(builder, f"masked.load.{vector.code}.p0", kind, address, _INT(4), mask, kind(None))
 
@@ -85,8 +86,8 @@ def store(_: Any, array: Any, offset: Any, count: Any, vector: Any) -> Any:
 
 @intrinsic
 def prefetch(_: Any, array: Any, offset: Any) -> Any:
-    def emit(context: Any, builder: Any, *given: Any) -> Any:
-        address = _address(context, builder, *given, ir.IntType(8))
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, signature, values, ir.IntType(8))
         _call(builder, "prefetch.p0", ir.VoidType(), address, _INT(0), _INT(3), _INT(1))  # data, to read and to keep
         return context.get_dummy_value()
 

@@ -11,7 +11,6 @@ from typing import Any, Literal, overload
 
 import numpy as np
 
-from .. import memory
 from ..config import layer_from_flags, load_yaml
 from ..config.objects import name_backbones, take_objects
 from ..config.schema import seed_of_round
@@ -43,13 +42,7 @@ def compare(*, dry_run: bool = False, **flags: Any) -> Report | DryRun:
     """
     where = {name: flags.pop(name) for name in _OF_LAUNCH if name in flags}
     plan = _plan(flags, where.get("out"))
-    try:
-        result = launch(plan, _NAME, dry_run=dry_run, **where)
-    except MemoryError as error:  # while the data is staged; a worker's own is its cell's failure
-        raise UsageError(
-            f"compare gives each worker a copy of the data in memory, and {memory.limit() / 1e9:.3g} GB do not hold "
-            "one. Train each method with `goodb run --sampler neighbor`, which leaves large features on disk."
-        ) from error
+    result = launch(plan, _NAME, dry_run=dry_run, **where)
     if isinstance(result, Report) and result.failed:
         log.warning("%d of %d cells have failures, whose causes the report gives.", result.failed, len(plan.cells))
     return result

@@ -6,7 +6,6 @@ nodes need no copy of their own.
 
 import hashlib
 import json
-import pickle
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,8 +17,8 @@ from ..api.dataset import Dataset
 from ..config import Config
 from ..data.loading import load_dataset
 from ..errors import UsageError
-from ..files import atomic_path
 from ..inference.problem import Problem
+from .packing import pack
 from .worker import limited_threads
 
 
@@ -69,7 +68,6 @@ class Stage:
 
 def stage_problem(problem: Problem, folder: Path, key: str = "") -> Path:
     name = hashlib.sha256(f"{key} {problem.fingerprint}".encode()).hexdigest()[:16]
-    path = folder / f"{name}.pickle"
-    with atomic_path(path) as temporary, temporary.open("wb") as file:
-        pickle.dump(problem.dataset, file, protocol=4)
+    path = folder / f"{name}.data"
+    pack(problem.dataset, path)
     return path

@@ -1,6 +1,5 @@
 """Run one job. Every executor ends here, so that none can change a score."""
 
-import pickle
 import sys
 import tempfile
 import time
@@ -23,6 +22,7 @@ from ..registry import catalogue
 from ..storage.folders import RunFolder
 from ..training.stored_run import folder_of, train_seed
 from .jobs import Failure, Job
+from .packing import unpack
 
 PROBLEMS_KEPT = 2
 OUT_OF_TIME = "The time limit was reached."
@@ -36,7 +36,7 @@ def execute(job: Job, device: str, read_data: Callable[[], bytes] | None = None)
         plugin_files = [_plugin_file(Path(path), source) for path, source in job.plugins.items()]
         config = _config(job, plugin_files)
         with limited_threads(job.threads):
-            problem = _problem(job, device, plugin_files, read_data or job.data.read_bytes)
+            problem = _problem(job, device, plugin_files, read_data)
             _refuse_other_code(job, config, problem)
             train_seed(config, problem, job.seed, stop_at(job.deadline), folder=RunFolder(job.folder))
     except Exception as error:
@@ -82,14 +82,14 @@ def _refuse_other_code(job: Job, config: Config, problem: Problem) -> None:
         )
 
 
-def _problem(job: Job, device: str, plugin_files: list[str], read_data: Callable[[], bytes]) -> Problem:
+def _problem(job: Job, device: str, plugin_files: list[str], read_data: Callable[[], bytes] | None) -> Problem:
     key = (job.data.name, device, tuple(job.plugins.values()))
     problem = _problems.pop(key, None)
     if problem is None:
         while len(_problems) >= PROBLEMS_KEPT:
             del _problems[next(iter(_problems))]
         with explaining_out_of_memory():
-            problem = Problem(pickle.loads(read_data()), torch.device(device), plugin_files)
+            problem = Problem(unpack(read_data() if read_data else job.data), torch.device(device), plugin_files)
     _problems[key] = problem
     return problem
 

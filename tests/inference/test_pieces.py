@@ -9,12 +9,13 @@ from torch.utils._pytree import tree_flatten
 from torch_geometric.nn import APPNP, GCNConv, GraphNorm, SAGEConv
 
 import good_backbones
-from good_backbones import Graph, UsageError, ops
+from good_backbones import Dataset, Graph, NodeData, UsageError, ops
 from good_backbones.nn.adapter import PlainModule
 from good_backbones.nn.model import Model
 from good_backbones.ops import Features
 from good_backbones.ops.features import keeping_products
 from good_backbones.registry import catalogue
+from good_backbones.studies.packing import pack, unpack
 from good_backbones_plugins.backbones.dgat import DGAT
 from support.graphs import SMALL, awkward_graph, randomise, trainer_for
 
@@ -206,3 +207,12 @@ def test_a_sampled_run_scores_the_same_with_little_memory(flags, monkeypatch):
     monkeypatch.setenv("GOODB_MEMORY_GB", "0.0003")
     monkeypatch.setattr(ops.pieces, "ROWS", 64)
     assert good_backbones.run(**flags, out="tight").mean == expected
+
+
+def test_a_studys_workers_get_mapped_features_as_a_map(tmp_path):
+    np.save("x.npy", x := np.random.default_rng(0).random((7, 3), np.float32))
+    edges = np.array([[0, 1], [1, 2]])
+    pack(Dataset.of(NodeData(np.load("x.npy", mmap_mode="r"), edges, np.arange(7) % 2)), path := tmp_path / "data")
+    (local,), (sent,) = unpack(path).graphs, unpack(path.read_bytes()).graphs
+    assert Features.from_array(local.x).is_streamed
+    assert all(np.array_equal(one.x, x) and np.array_equal(one.edge_index, edges) for one in (local, sent))
