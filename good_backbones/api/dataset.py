@@ -1,11 +1,13 @@
 """A data set as plain arrays: what a loader returns, before anything is a tensor."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+
+from .mapped import Blocks, blocks, is_mapped, spans, stored
 
 SPLITS = ("train", "id_val", "id_test", "ood_val", "ood_test")
 UNLABELLED = -1
@@ -19,7 +21,7 @@ class NodeData:
     """One graph with its labels and, if it has one, its split."""
 
     x: np.ndarray | sp.csr_matrix
-    """`[nodes, features]`, float32."""
+    """`[nodes, features]`, float32. Large dense ones are a read-only `np.memmap`, and so are large edges."""
     edge_index: np.ndarray
     """`[2, edges]`, int64. Messages go from row 0 to row 1."""
     y: np.ndarray
@@ -87,7 +89,6 @@ def join(graphs: Sequence[NodeData], name: str = "") -> NodeData:
     """The disjoint union of `graphs`, with their labels, masks and weights, and each graph as an environment."""
     sizes = [graph.num_nodes for graph in graphs]
     offsets = np.cumsum([0, *sizes[:-1]])
-    features = [graph.x for graph in graphs]
     splits = [split for split in SPLITS if any(split in graph.masks for graph in graphs)]
 
     def joined(name: str, absent: Callable[[NodeData], np.ndarray]) -> np.ndarray | None:
@@ -96,8 +97,8 @@ def join(graphs: Sequence[NodeData], name: str = "") -> NodeData:
         return np.concatenate([absent(g) if getattr(g, name) is None else getattr(g, name) for g in graphs])
 
     return NodeData(
-        x=sp.vstack(features, format="csr") if any(map(sp.issparse, features)) else np.concatenate(features),
-        edge_index=np.concatenate([g.edge_index + offset for g, offset in zip(graphs, offsets, strict=True)], axis=1),
+        x=_joined_features([graph.x for graph in graphs]),
+        edge_index=_joined_edges([graph.edge_index for graph in graphs], offsets),
         y=np.concatenate([graph.y for graph in graphs]),
         edge_weight=joined("edge_weight", lambda graph: np.ones(graph.edge_index.shape[1], np.float32)),
         masks={s: np.concatenate([g.masks.get(s, np.zeros(g.num_nodes, bool)) for g in graphs]) for s in splits},
@@ -108,3 +109,27 @@ def join(graphs: Sequence[NodeData], name: str = "") -> NodeData:
         arrival=joined("arrival", lambda graph: np.zeros(graph.num_nodes, np.int64)),
         group=joined("group", lambda graph: np.full(graph.num_nodes, "")),
     )
+
+
+def _joined_features(features: list[Any]) -> np.ndarray | sp.csr_matrix:
+    """Dense ones stay on disk if one of them is, and then make sparse ones dense."""
+    if not any(map(is_mapped, features)):
+        return sp.vstack(features, format="csr") if any(map(sp.issparse, features)) else np.concatenate(features)
+    (width,) = {x.shape[1] for x in features}
+
+    def pieces() -> Iterator[np.ndarray]:
+        for x in features:
+            yield from (x[span].toarray() for span in spans(*x.shape)) if sp.issparse(x) else blocks(x)
+
+    shape = (sum(x.shape[0] for x in features), width)
+    return stored(Blocks(shape, np.result_type(*(x.dtype for x in features)), pieces), on_disk=True)
+
+
+def _joined_edges(edges: list[np.ndarray], offsets: np.ndarray) -> np.ndarray:
+    def pieces() -> Iterator[np.ndarray]:
+        for row in (0, 1):
+            for edge_index, offset in zip(edges, offsets, strict=True):
+                yield from (block + offset for block in blocks(edge_index[row]))
+
+    shape = (2, sum(one.shape[1] for one in edges))
+    return stored(Blocks(shape, np.dtype(np.int64), pieces), on_disk=any(map(is_mapped, edges)))

@@ -8,9 +8,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
-import platformdirs
 from filelock import FileLock
 
+from ..api.mapped import cache_folder as cache_folder
 from ..files import atomic_path
 
 log = logging.getLogger(__name__)
@@ -19,11 +19,6 @@ FORMAT = 1
 """Part of every key. Raise it when a parser's output changes."""
 
 Arrays = dict[str, np.ndarray]
-
-
-def cache_folder() -> Path:
-    given = os.environ.get("GOODB_CACHE")
-    return Path(given).expanduser() if given else platformdirs.user_cache_path("good-backbones")
 
 
 @contextmanager
@@ -39,7 +34,7 @@ def one_at_a_time(task: str) -> Iterator[None]:
 
 def cached_arrays(name: str, sources: Sequence[Path], parse: Callable[[], Arrays]) -> Arrays:
     """What `parse` gives, from the cache if it has been parsed from `sources` with the same content before."""
-    path = cache_folder() / "arrays" / f"{name}-v{FORMAT}-{_digest(sources)}.npz"
+    path = cache_folder() / "arrays" / f"{name}-v{FORMAT}-{content_digest(sources)}.npz"
     if (arrays := _read(path)) is not None:
         return arrays
     with one_at_a_time(path.name):
@@ -53,7 +48,7 @@ def cached_arrays(name: str, sources: Sequence[Path], parse: Callable[[], Arrays
     return arrays
 
 
-def _digest(sources: Sequence[Path]) -> str:
+def content_digest(sources: Sequence[Path]) -> str:
     digest = hashlib.sha256()
     for source in sources:
         digest.update(f"{source.stat().st_size}:".encode())

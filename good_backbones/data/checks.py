@@ -6,9 +6,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..api.dataset import SPLITS, UNLABELLED, Dataset, NodeData
+from ..api.mapped import blocks, once
 from ..errors import UsageError, suggestion
 from .inductive import ARRIVALS
 from .outliers import refuse_extreme_values
+from .rows import value_range
 
 _RANKING_METRICS = {"roc_auc": "ROC-AUC", "average_precision": "average precision"}
 
@@ -34,17 +36,20 @@ def check_graph(graph: NodeData, num_features: int, where: str) -> None:
     count, edges = graph.num_nodes, graph.edge_index
     if graph.x.ndim != 2 or graph.x.shape[1] != num_features or not num_features:
         raise UsageError(f"{where}: the features have shape {graph.x.shape}; expected [nodes, {num_features or 'F'}].")
-    if not np.isfinite(_stored_values(graph.x)).all():
+    if not np.isfinite(value_range(_stored_values(graph.x))).all():
         raise UsageError(f"{where}: the features hold NaN or infinite values.")
     if graph.y.shape != (count,):
         raise UsageError(f"{where}: there are {count} nodes, and labels of shape {graph.y.shape}.")
     if edges.ndim != 2 or len(edges) != 2:
         raise UsageError(f"{where}: edge_index has shape {edges.shape}; expected [2, edges].")
-    if edges.size and (edges.min() < 0 or edges.max() >= count):
-        node = edges.min() if edges.min() < 0 else edges.max()
+    low, high = value_range(edges)
+    if edges.size and (low < 0 or high >= count):
+        node = low if low < 0 else high
         raise UsageError(f"{where}: an edge names node {node}, and the nodes are 0 to {count - 1}.")
     weight = graph.edge_weight
-    if weight is not None and (weight.shape != edges.shape[1:] or not (np.isfinite(weight) & (weight >= 0)).all()):
+    if weight is not None and (
+        weight.shape != edges.shape[1:] or not all(0 <= end < np.inf for end in value_range(weight))
+    ):
         raise UsageError(f"{where}: edge weights must be one finite number per edge, and none negative.")
     refuse_extreme_values(graph, where)
 
@@ -100,12 +105,21 @@ def fingerprint(dataset: Dataset) -> str:
         masks = [graph.masks[split] for split in sorted(graph.masks)]
         fields = (graph.edge_index, graph.edge_weight, graph.y, graph.env_id)
         for array in (_stored_values(graph.x), *pattern, *fields, *masks):
-            digest.update(b"none" if array is None else np.ascontiguousarray(array).data)
+            digest = _updated(digest, np.frombuffer(b"none", np.uint8) if array is None else array)
         if graph.is_target:
             digest.update(b"target")
         if graph.arrival is not None:
             digest.update(b"arrival" + graph.arrival.astype(np.int8).tobytes())
     return digest.hexdigest()[:16]
+
+
+def _updated(digest: "hashlib._Hash", array: np.ndarray) -> "hashlib._Hash":
+    def read() -> "hashlib._Hash":
+        for block in blocks(array):
+            digest.update(np.ascontiguousarray(block).data)
+        return digest
+
+    return once(array, digest.digest(), read).copy()
 
 
 def _stored_values(x: np.ndarray | sp.csr_matrix) -> np.ndarray:

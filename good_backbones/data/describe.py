@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..api.dataset import SPLITS, UNLABELLED, Dataset, NodeData
+from ..api.mapped import edge_blocks
 from ..errors import UsageError, first_few
 from .cautions import cautions
 from .columns import source_columns
@@ -69,11 +70,13 @@ def describe(dataset: Dataset, domain: str | None = None) -> dict[str, Any]:
 
 def _edge_counts(graph: NodeData) -> np.ndarray:
     """For each node, its outgoing edges: all, those that join it to another labelled node, and those within a class."""
-    source, target = graph.edge_index
-    own, other = graph.y[source], graph.y[target]
-    comparable = (own != UNLABELLED) & (other != UNLABELLED) & (source != target)
-    kinds = (source, source[comparable], source[comparable & (own == other)])
-    return np.stack([np.bincount(kind, minlength=graph.num_nodes) for kind in kinds])
+    counts = np.zeros((3, graph.num_nodes), np.int64)
+    for source, target in edge_blocks(graph.edge_index):
+        own, other = graph.y[source], graph.y[target]
+        comparable = (own != UNLABELLED) & (other != UNLABELLED) & (source != target)
+        for row, kind in zip(counts, (source, source[comparable], source[comparable & (own == other)]), strict=True):
+            row += np.bincount(kind, minlength=graph.num_nodes)
+    return counts
 
 
 def _domain_of(graphs: Sequence[NodeData], domain: str | None) -> np.ndarray | None:
@@ -118,8 +121,9 @@ def _inductive_sizes(graphs: Sequence[NodeData]) -> dict[str, dict[str, int]] | 
     if not arrivals:
         return None
     nodes = np.concatenate([arrival for arrival, _ in arrivals])
-    edges = np.concatenate([arrival[edge_index].max(axis=0) for arrival, edge_index in arrivals])
+    stages = (arrival[block].max(axis=0) for arrival, edge_index in arrivals for block in edge_blocks(edge_index))
+    edges = sum((np.bincount(one.astype(np.int64), minlength=3) for one in stages), np.zeros(3, np.int64))
     return {
-        split: {"nodes": int((nodes <= stage).sum()), "edges": int((edges <= stage).sum())}
+        split: {"nodes": int((nodes <= stage).sum()), "edges": int(edges[: stage + 1].sum())}
         for stage, split in enumerate(("train", "ood_val", "ood_test"))
     }

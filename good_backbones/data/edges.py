@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from ..api.dataset import NodeData
+from ..api.mapped import Blocks, blocks, edge_blocks, is_mapped, spans, stored
 
 Edges = tuple[np.ndarray, np.ndarray | None]
 """`edge_index` and the weights."""
@@ -82,6 +83,11 @@ def _merged(
     return keys[starts], merged.astype(np.float32)
 
 
+def degrees(ends: np.ndarray, count: int) -> np.ndarray:
+    """How often each node occurs in `ends`. In blocks, since np.bincount copies what it cannot write to."""
+    return sum((np.bincount(block, minlength=count) for block in blocks(ends)), np.zeros(count, np.int64))
+
+
 def induced(graph: NodeData, keep: np.ndarray, name: str = "") -> NodeData:
     """The nodes in the mask `keep`, in their order, and the edges among them. What is left empty is dropped."""
 
@@ -91,10 +97,20 @@ def induced(graph: NodeData, keep: np.ndarray, name: str = "") -> NodeData:
     def unless_blank(values: np.ndarray | None, blank: object) -> np.ndarray | None:
         return None if values is None or (values == blank).all() else values
 
-    inside = keep[graph.edge_index].all(axis=0)
+    x, inside = (
+        graph.x,
+        np.concatenate([keep[:0], *(keep[block].all(axis=0) for block in edge_blocks(graph.edge_index))]),
+    )
+    nodes, numbers = np.flatnonzero(keep), np.cumsum(keep) - 1
+    features = Blocks((len(nodes), x.shape[1]), x.dtype, lambda: (x[nodes[at]] for at in spans(len(nodes), x.shape[1])))
+    edges = Blocks(
+        (2, int(inside.sum())),
+        np.dtype(np.int64),
+        lambda: (numbers[ends[at][inside[at]]] for ends in graph.edge_index for at in spans(len(inside))),
+    )
     return NodeData(
-        x=graph.x[keep],
-        edge_index=(np.cumsum(keep) - 1)[graph.edge_index[:, inside]],
+        x=stored(features) if is_mapped(x) else x[keep],
+        edge_index=stored(edges, on_disk=None if is_mapped(graph.edge_index) else False),
         y=graph.y[keep],
         edge_weight=rows(graph.edge_weight, inside),
         masks={split: mask[keep] for split, mask in graph.masks.items() if mask[keep].any()},

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +9,8 @@ import scipy.sparse as sp
 
 from ..api.dataset import UNLABELLED, Dataset, NodeData, join
 from ..errors import UsageError
-from ..files import atomic_path
 from .fields import ARRIVAL, GROUP, NO_SHIFT_MASKS, SHIFT_MASKS, is_column_name
+from .members import write_members
 from .npz import CSR_PARTS, FORMAT, NOTES
 
 log = logging.getLogger(__name__)
@@ -24,14 +23,7 @@ def export_npz(dataset: Dataset, path: Path) -> None:
     """Several graphs are written as their disjoint union, with `graph_id` to tell them apart."""
     arrays = _arrays(dataset)
     try:
-        with (
-            atomic_path(path) as temporary,
-            zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
-        ):
-            # np.savez takes the names as keywords, and a user's column may be called `file`.
-            for name, array in arrays.items():
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                    np.lib.format.write_array(member, _without_objects(array), allow_pickle=False)
+        write_members(path, arrays, compressed=True)
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}.") from error
 
@@ -97,8 +89,3 @@ def _features(x: np.ndarray | sp.csr_matrix) -> dict[str, np.ndarray]:
         return {"x": x.toarray()}
     log.warning("The features are too large to write densely: they are the CSR arrays attr_*, in place of x.")
     return {f"attr_{part}": np.asarray(getattr(x, part)) for part in CSR_PARTS}
-
-
-def _without_objects(array: np.ndarray) -> np.ndarray:
-    array = np.asarray(array)
-    return array.astype(str) if array.dtype.hasobject else array

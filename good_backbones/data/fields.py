@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..api.dataset import UNLABELLED, Dataset, NodeData
+from ..api.mapped import Blocks, is_mapped, stored
 from ..errors import UsageError
 from .checks import check_graph
 
@@ -73,7 +74,7 @@ def dataset_from_fields(fields: Mapping[str, Any], where: str, shifted: bool = F
 
 
 def _numbers(value: Any, name: str, where: str) -> Any:
-    array = value if sp.issparse(value) else np.asarray(value)
+    array = value if sp.issparse(value) or is_mapped(value) else np.asarray(value)
     if array.dtype.kind not in "biuf":
         raise UsageError(f"{where}: {name} must hold real numbers, and holds {array.dtype}.")
     return array
@@ -83,6 +84,8 @@ def _features(value: Any, where: str) -> np.ndarray | sp.csr_matrix:
     x = _numbers(value, "x", where)
     if x.ndim not in (1, 2) or not x.shape[0]:
         raise UsageError(f"{where}: x has shape {list(x.shape)}; expected [nodes, features].")
+    if is_mapped(x) and x.ndim == 2:
+        return _ready(x, np.float32)
     if not sp.issparse(x):
         return np.ascontiguousarray(x[:, None] if x.ndim == 1 else x, np.float32)
     x = sp.csr_matrix(x, dtype=np.float32, copy=True)
@@ -90,7 +93,12 @@ def _features(value: Any, where: str) -> np.ndarray | sp.csr_matrix:
     return x
 
 
-def _whole_numbers(value: Any, name: str, where: str) -> np.ndarray:
+def _ready(mapped: np.ndarray, dtype: type) -> np.ndarray:
+    is_ready = mapped.dtype == dtype and mapped.flags.c_contiguous and mapped.flags.aligned
+    return mapped if is_ready else stored(Blocks.of(mapped, dtype=dtype))
+
+
+def whole_numbers(value: Any, name: str, where: str) -> np.ndarray:
     array = _numbers(value, name, where)
     if array.dtype.kind == "f" and not ((array == np.round(array)) & (np.abs(array) < 2**53)).all():
         raise UsageError(f"{where}: {name} must hold whole numbers.")
@@ -100,7 +108,8 @@ def _whole_numbers(value: Any, name: str, where: str) -> np.ndarray:
 def _edge_index(value: Any, where: str) -> np.ndarray:
     if sp.issparse(value):
         raise UsageError(f"{where}: edge_index is a sparse matrix. Give its indices, [2, edges].")
-    edges = _whole_numbers(value, "edge_index", where)
+    stays_mapped = is_mapped(value) and value.dtype.kind in "iu"
+    edges = _ready(value, np.int64) if stays_mapped else whole_numbers(value, "edge_index", where)
     if edges.ndim == 2 and len(edges) != 2 and edges.shape[1] == 2:
         raise UsageError(f"{where}: edge_index has shape {list(edges.shape)}. Transpose it to [2, edges].")
     return edges if edges.size else edges.reshape(2, 0)
@@ -133,7 +142,7 @@ def _classes(labels: np.ndarray, given_names: Any, where: str) -> tuple[np.ndarr
     else:
         if labels.dtype.kind == "f":
             labels = np.where(np.isnan(labels), UNLABELLED, labels)
-        labels = _whole_numbers(labels, "y (classes, not a regression target)", where)
+        labels = whole_numbers(labels, "y (classes, not a regression target)", where)
         known = labels != UNLABELLED
         if labels.min() < UNLABELLED:
             raise UsageError(f"{where}: y holds {labels.min()}. Classes are 0 or more, and -1 or NaN means no label.")
@@ -159,7 +168,7 @@ def _mask(value: Any, name: str, count: int, where: str) -> np.ndarray:
 def _environments(value: Any, masks: Mapping[str, np.ndarray], count: int, where: str) -> np.ndarray:
     """GOOD gives CBAS's validation and test nodes environments too, which must not count."""
     env_id = _per_node(value, "env_id", count, where)
-    return _whole_numbers(np.where(masks.get("train", True), _numbers(env_id, "env_id", where), -1), "env_id", where)
+    return whole_numbers(np.where(masks.get("train", True), _numbers(env_id, "env_id", where), -1), "env_id", where)
 
 
 def is_column_name(name: str) -> bool:

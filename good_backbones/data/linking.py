@@ -8,9 +8,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..api.dataset import UNLABELLED, Dataset, NodeData, join
+from ..api.mapped import once
 from ..errors import UsageError
 from .checks import check_graph
-from .edges import distinct_edges, merge_edges
+from .edges import merge_edges
+from .large_edges import merged_pieces
 
 KNOWN_NODES = "known_nodes"
 """In the `info` of a joined graph: so many nodes come before the new ones."""
@@ -70,7 +72,10 @@ def linked_arrays(training: Dataset, arrays: Sequence[Any]) -> Dataset:
 
 
 def _is_symmetric(graph: NodeData) -> bool:
-    return np.array_equal(distinct_edges(graph.edge_index), distinct_edges(graph.edge_index[::-1]))
+    def distinct(directed: bool) -> int:
+        return sum(edges.shape[1] for edges, _ in merged_pieces(graph.edge_index, None, graph.num_nodes, directed))
+
+    return once(graph.edge_index, "symmetric", lambda: distinct(True) == distinct(False))
 
 
 def _conflict(first: int, second: int) -> UsageError:

@@ -5,13 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import platformdirs
 
 from ..api.dataset import Dataset, NodeData
+from ..api.mapped import Blocks, is_mapped, stored
 from ..config import IN_MEMORY, Config
 from ..errors import UsageError
+from ..memory import is_large
 from .checks import check_dataset
 from .inductive import as_inductive
+from .members import is_for_mapping
 from .splitting import split_dataset
 
 
@@ -39,10 +43,21 @@ def load_dataset(config: Config, in_memory: Any = None, target: Any = None) -> D
         dataset = with_target(dataset, config, target)
     elif target is not None:
         raise UsageError(f"A target graph was passed, and dataset.target is {data.target!r} and not {IN_MEMORY!r}.")
+    dataset = replace(dataset, graphs=tuple(map(_on_disk, dataset.graphs)))
     check_dataset(dataset, config.dataset_name)
     if data.inductive and not component.declares("inductive"):
         dataset = as_inductive(dataset, data.domain if data.shift_type == "covariate" else None, config.dataset_name)
     return dataset
+
+
+def _on_disk(graph: NodeData) -> NodeData:
+    """For the sources that can only be read whole."""
+    large: dict[str, Any] = {
+        name: stored(Blocks.of(array))
+        for name, array in (("x", graph.x), ("edge_index", graph.edge_index))
+        if isinstance(array, np.ndarray) and not is_mapped(array) and is_for_mapping(array) and is_large(array.nbytes)
+    }
+    return replace(graph, **large) if large else graph
 
 
 def as_dataset(loaded: Any) -> Dataset:

@@ -1,9 +1,7 @@
-"""Read a graph from an .npz file. Nothing in it is ever unpickled."""
+"""Read a graph from an .npz file or a folder of .npy files. Nothing in it is ever unpickled."""
 
 import json
 import logging
-import zipfile
-import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +14,8 @@ from ..api.dataset import Dataset, NodeData
 from ..errors import UsageError
 from .edges import induced
 from .fields import ARRIVAL, GROUP, SHIFT_MASKS, dataset_from_fields
+from .large_members import mapped_parts
+from .members import DAMAGED, Member, open_members
 from .stand_ins import checked_csr
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,8 @@ MAX_WIDE_COLUMN_BYTES = 100 * 10**6
 """A column over both limits, such as each node's full text, is left in the file."""
 
 _NEEDED = {"x", "edge_index", "edge_weight", "y", "labels", "env_id", ARRIVAL, GROUP, *SHIFT_MASKS.values()}
-_Header = tuple[tuple[int, ...], np.dtype]
+_LARGE_PARTS = {"attr_matrix": "x", "x": "x", "edge_index": "edge_index"}
+_NOT_NPZ = "is damaged, cut short or not an .npz file"
 
 
 def read_npz(path: Path) -> Dataset:
@@ -67,30 +68,34 @@ def dataset_from_npz(fields: dict[str, Any], path: Path) -> Dataset:
 
 def _read_arrays(path: Path, find_parts: Callable[[list[str]], Mapping[str, str]]) -> dict[str, Any]:
     """Only what the graph can use is loaded. Any other member is there by name, as an empty array."""
-    arrays = {}
     try:
-        with zipfile.ZipFile(path) as archive:
-            names = [member.removesuffix(".npy") for member in archive.namelist() if member.endswith(".npy")]
-            headers = {name: _header(archive, name) for name in names}
+        with open_members(path) as members:
+            names = list(members)
             found = find_parts(names)
-            parts, count = _parts_of_graph(set(names)) | found.keys(), _num_nodes(headers, found)
+            parts, count = _parts_of_graph(set(names)) | found.keys(), _num_nodes(members, found)
             # The official CitationFull files hold pickled extras, such as the papers' texts.
             needed = {*_NEEDED, *found, *parts & {"attr_matrix"}}
-            if pickled := [name for name in names if headers[name][1].hasobject and name in needed]:
+            if pickled := [name for name in names if members[name].dtype.hasobject and name in needed]:
                 raise _pickled(path, pickled, names)
-            for name, (shape, dtype) in headers.items():
-                if not dtype.hasobject and (name in parts or _is_column(name, shape, dtype, count)):
-                    with archive.open(f"{name}.npy") as file:
-                        arrays[name] = np.lib.format.read_array(file, allow_pickle=False)
+            roles = found or {name: role for name, role in _LARGE_PARTS.items() if name in parts}
+            maps, mapped = mapped_parts(members, roles, str(path))
+            arrays = {}
+            for name, member in members.items():
+                shape, dtype = member.shape, member.dtype
+                if name in mapped:
+                    arrays.update({name: maps[name]} if name in maps else {})
+                elif not dtype.hasobject and (name in parts or _is_column(name, shape, dtype, count)):
+                    arrays[name] = member.read()
                 elif name not in parts:
                     arrays[name] = np.empty((0, 0) if len(shape) > 1 or dtype.hasobject else 0)
     except UsageError:
         raise
     except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror or error}.") from error
-    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
-        raise UsageError(f"{path} is damaged, cut short or not an .npz file ({error}). Replace it.") from error
-    return arrays
+        raise UsageError(f"Cannot read {error.filename or path}: {error.strerror or error}.") from error
+    except (MemoryError, *DAMAGED) as error:
+        fault = "has a file that is damaged, cut short or not .npy" if path.is_dir() else _NOT_NPZ
+        raise UsageError(f"{path} {fault} ({error}). Replace it.") from error
+    return arrays | maps
 
 
 def _pickled(path: Path, pickled: list[str], names: list[str]) -> UsageError:
@@ -101,14 +106,6 @@ def _pickled(path: Path, pickled: list[str], names: list[str]) -> UsageError:
         "numbers or text: a sparse matrix m as m.toarray(), or as adj_data=m.data, adj_indices=m.indices, "
         "adj_indptr=m.indptr and adj_shape=m.shape, with attr_ in place of adj_ for the features."
     )
-
-
-def _header(archive: zipfile.ZipFile, name: str) -> _Header:
-    with archive.open(f"{name}.npy") as file:
-        is_first_version = np.lib.format.read_magic(file) == (1, 0)
-        read = np.lib.format.read_array_header_1_0 if is_first_version else np.lib.format.read_array_header_2_0
-        shape, _, dtype = read(file)
-    return shape, dtype
 
 
 def _parts_of_graph(names: set[str]) -> set[str]:
@@ -122,10 +119,10 @@ def _parts_of_graph(names: set[str]) -> set[str]:
     return parts
 
 
-def _num_nodes(headers: Mapping[str, _Header], found: Mapping[str, str]) -> int | None:
+def _num_nodes(members: Mapping[str, Member], found: Mapping[str, str]) -> int | None:
     """From the labels, whose number is later checked against the features."""
     names = (*(name for name in found if found[name] == "y"), "y", "labels")
-    shape = next((headers[name][0] for name in names if name in headers), ())
+    shape = next((members[name].shape for name in names if name in members), ())
     return shape[0] if shape else None
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from ..api.dataset import Dataset, NodeData
 from ..errors import UsageError, first_few
 from .columns import Columns
-from .rows import Rows
+from .rows import Rows, dense, value_range
 
 LARGEST_VALUE = float(np.sqrt(np.finfo(np.float32).max))
 """Beyond it a square, and so a variance or a norm, is infinite."""
@@ -27,16 +27,15 @@ _MISSING_CODE = re.compile(r"-9|-?99+(\.9+)?")
 def refuse_extreme_values(graph: NodeData, where: str, encoding: Mapping[str, Any] | None = None) -> None:
     """Name the first feature value that float32 arithmetic cannot survive."""
     values = graph.x if isinstance(graph.x, np.ndarray) else graph.x.data
-    if not values.size or max(float(values.max()), -float(values.min())) <= LARGEST_VALUE:
+    if not np.abs(value_range(values)).max() > LARGEST_VALUE:  # NaN has its own check
         return
-    rows, features = (abs(graph.x) > LARGEST_VALUE).nonzero()
-    if not len(rows):  # NaN, which has its own check
-        return
-    row, index, columns = int(rows[0]), int(features[0]), Columns(encoding or {}, graph.x.shape[1])
+    counts = np.concatenate([np.ravel((abs(x) > LARGEST_VALUE).sum(axis=1)) for x in Rows.of_graphs([graph]).chunks()])
+    row, columns = int(counts.nonzero()[0][0]), Columns(encoding or {}, graph.x.shape[1])
+    index = int((np.abs(dense(graph.x[[row]])) > LARGEST_VALUE).argmax())
     node = f"row {row}" if graph.node_ids is None else f"node '{graph.node_ids[row]}' (row {row})"
     raise UsageError(
         f"{where}, {node}, column {columns.name(index)}: the value {columns.text(index, graph.x[row, index])} is too "
-        f"large for float32 arithmetic ({len(rows):,} in all). Correct it, or rescale the column."
+        f"large for float32 arithmetic ({counts.sum():,} in all). Correct it, or rescale the column."
     )
 
 

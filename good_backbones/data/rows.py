@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..api.dataset import Dataset, NodeData
+from ..api.mapped import blocks, once
 
 Matrix: TypeAlias = np.ndarray | sp.csr_matrix
 
@@ -56,9 +57,10 @@ class Rows:
 
     def chunks(self) -> Iterator[Matrix]:
         for graph, nodes in self.parts:
+            x = graph.x if sp.issparse(graph.x) else np.asarray(graph.x)
             step = max(int(_VALUES_PER_CHUNK / values_per_row(graph)), 1)
             for start in range(0, len(nodes), step):
-                yield graph.x[nodes[start : start + step]].astype(np.float32, copy=False)
+                yield x[nodes[start : start + step]].astype(np.float32, copy=False)
 
     def features(self, indices: np.ndarray) -> np.ndarray:
         """`[rows, indices]`, dense."""
@@ -105,6 +107,16 @@ class Rows:
 def values_per_row(graph: NodeData) -> float:
     """The mean number of stored values, and at least 1."""
     return max(graph.x.size / graph.num_nodes, 1)
+
+
+def value_range(array: np.ndarray) -> tuple[float, float]:
+    """The least and the greatest of 0 and the values, or NaN if there is one."""
+
+    def read() -> tuple[float, float]:
+        ends = np.array([(0, 0), *((block.min(initial=0), block.max(initial=0)) for block in blocks(array))])
+        return ends.min().item(), ends.max().item()
+
+    return once(array, "range", read)
 
 
 def dense(x: Matrix) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..api.dataset import UNLABELLED, NodeData
 from ..errors import UsageError, suggestion
+from .edges import degrees
 from .structure import STRUCTURAL_DOMAINS
 
 log = logging.getLogger(__name__)
@@ -54,7 +55,7 @@ def domain_values(graph: NodeData, domain: str) -> np.ndarray:
     if domain in graph.columns:
         return graph.columns[domain]
     if domain == "degree":
-        return np.bincount(graph.edge_index[0], minlength=graph.num_nodes)
+        return degrees(graph.edge_index[0], graph.num_nodes)
     if domain == "word":
         return np.asarray(graph.x.sum(axis=1, dtype=np.float64)).ravel()
     if domain in STRUCTURAL_DOMAINS:

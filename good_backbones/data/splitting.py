@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..api.dataset import UNLABELLED, Dataset, NodeData
+from ..api.mapped import edge_blocks
 from ..errors import UsageError
 from .groups import as_texts, group_names, is_ordered
 from .inductive import OPTION, arrivals
@@ -100,8 +101,8 @@ def _future_in_training(graph: NodeData, domain: str, values: np.ndarray, recipe
 
 
 def _held_out_nodes_in_graph(graph: NodeData, values: np.ndarray) -> str | None:
-    source, target = (arrivals(graph, values) > 0)[graph.edge_index]
-    if not (source != target).any():
+    held_out = arrivals(graph, values) > 0
+    if not any((held_out[source] != held_out[target]).any() for source, target in edge_blocks(graph.edge_index)):
         return None
     return (
         "keeps the OOD nodes, with their features and edges, in the training graph: only their labels are held out. "

@@ -1,35 +1,43 @@
 """The structural scores of Bazhenov et al. (2023). They ignore the edges' direction and weight, and self-loops."""
 
+import logging
 from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
 import scipy.sparse as sp
 
+from .. import memory
 from ..api.dataset import NodeData
+from ..errors import UsageError
 from .edges import distinct_edges
+from .large_edges import merged_pieces
+
+log = logging.getLogger(__name__)
 
 RESTART = 0.15
 _MAX_STEPS = 1000
 _KEPT_BITS = 32
 _PRODUCTS_PER_CHUNK = 2**23
+_BYTES_PER_EDGE = {"popularity": 16, "locality": 16, "density": 56}
+_MANY_EDGES = 10**7
 
 
 def popularity(graph: NodeData) -> np.ndarray:
     """PageRank."""
-    return _pagerank(_adjacency(graph), np.ones(graph.num_nodes))
+    return _pagerank(_adjacency(graph, "popularity"), np.ones(graph.num_nodes))
 
 
 def locality(graph: NodeData) -> np.ndarray:
     """PageRank that always restarts at the node of highest PageRank."""
-    adjacency, restart = _adjacency(graph), np.zeros(graph.num_nodes)
+    adjacency, restart = _adjacency(graph, "locality"), np.zeros(graph.num_nodes)
     restart[_pagerank(adjacency, np.ones(graph.num_nodes)).argmax()] = 1
     return _pagerank(adjacency, restart)
 
 
 def density(graph: NodeData) -> np.ndarray:
     """The local clustering coefficient, and 0 below degree 2."""
-    adjacency = _adjacency(graph)
+    adjacency = _adjacency(graph, "density")
     degree = np.diff(adjacency.indptr).astype(np.int64)
     return _triangles(adjacency) / np.maximum(degree * (degree - 1) // 2, 1)
 
@@ -39,9 +47,23 @@ STRUCTURAL_DOMAINS: dict[str, Callable[[NodeData], np.ndarray]] = {
 }
 
 
-def _adjacency(graph: NodeData) -> sp.csr_matrix:
-    source, target = distinct_edges(graph.edge_index, symmetric=True, loops=False)
-    return sp.csr_matrix((np.ones(len(source)), (source, target)), shape=(graph.num_nodes,) * 2)
+def _adjacency(graph: NodeData, domain: str) -> sp.csr_matrix:
+    count, edges = graph.num_nodes, graph.edge_index.shape[1]
+    if (needed := _BYTES_PER_EDGE[domain] * edges) > memory.limit() / 2:
+        raise UsageError(
+            f"The domain '{domain}' needs the {edges:,} edges in memory, about {needed / 1e9:.2g} GB, which is over "
+            f"half of the {memory.limit() / 1e9:.2g} GB at hand. Use the domain 'degree', or give the values as a "
+            "node column."
+        )
+    if edges > _MANY_EDGES:
+        log.info("Computing the %s of %s nodes. `goodb data export` keeps the split.", domain, f"{count:,}")
+    degree, targets = np.zeros(count, np.int64), []
+    for (source, target), _ in merged_pieces(graph.edge_index, None, count, directed=False):
+        degree += np.bincount(source[source != target], minlength=count)
+        targets.append(target[source != target].astype(np.int32 if count < 2**31 else np.int64))
+    indices = np.concatenate(targets)
+    del targets
+    return sp.csr_matrix((np.ones(len(indices)), indices, np.append(0, degree.cumsum())), shape=(count, count))
 
 
 def _pagerank(adjacency: sp.csr_matrix, restart: np.ndarray) -> np.ndarray:

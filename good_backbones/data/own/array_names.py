@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ...api.dataset import UNLABELLED
+from ...api.mapped import is_mapped
 from ...errors import UsageError, first_few
 from ..fields import SHIFT_MASKS
 from ..structure import PROFILE_NOTE, degree_profile
@@ -75,7 +76,7 @@ class Arrays:
         elif "edge_index" not in fields:
             raise UsageError(f"{self.where} has no 'edge_index' (the edges, [2, edges]). {self.listing}")
         elif not sp.issparse(fields["edge_index"]):
-            edges = np.asarray(fields["edge_index"])
+            edges = fields["edge_index"] if is_mapped(fields["edge_index"]) else np.asarray(fields["edge_index"])
             fields["edge_index"] = self._from_zero(edges.T if edges.shape[1:] == (2,) and len(edges) != 2 else edges)
 
     def weights(self, may_be_stale: bool) -> None:

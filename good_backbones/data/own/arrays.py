@@ -1,4 +1,4 @@
-"""A graph that is arrays already: an .npz, .pt or .mat file, or an object in memory."""
+"""A graph that is arrays already: an .npz, .pt or .mat file, a folder of .npy files, or an object in memory."""
 
 from dataclasses import replace
 from functools import partial
@@ -8,10 +8,14 @@ from typing import Any
 import numpy as np
 
 from ...api.dataset import UNLABELLED, Dataset, NodeData
+from ...api.mapped import Blocks, stays_on_disk, stored
 from ...errors import UsageError, first_few
 from ..checks import check_graph
+from ..derived import derived
 from ..edges import RepeatedEdges, merge_edges
 from ..fields import dataset_from_fields
+from ..large_edges import as_arrays, merged_pieces
+from ..members import array_files
 from ..npz import NOTES, dataset_from_npz, npz_fields
 from ..pickles import load_torch_file
 from ..pyg import pyg_fields
@@ -40,7 +44,10 @@ def read_arrays(
         check_graph(graph, graph.x.shape[-1], where)
     if directed is not False and repeated is None:
         return dataset
-    graphs = tuple(_with_distinct_edges(graph, directed is not False, repeated, where) for graph in dataset.graphs)
+    graphs = tuple(
+        _with_distinct_edges(graph, directed is not False, repeated, source, index)
+        for index, graph in enumerate(dataset.graphs)
+    )
     return replace(
         dataset, graphs=graphs, info={**dataset.info, **({"edges": "symmetric"} if directed is False else {})}
     )
@@ -77,7 +84,7 @@ def _load(source: Any, where: str, needs_labels: bool, shift: Shift) -> Dataset:
         return Dataset.of(source)
     seed = shift.split_seed if needs_labels and shift.shift_type is None else None
     rename = partial(standard_names, needs_labels=needs_labels, with_split=seed is not None)
-    suffix = source.suffix.lower() if isinstance(source, Path) else None
+    suffix = (".npz" if source.is_dir() else source.suffix.lower()) if isinstance(source, Path) else None
     if suffix == ".npz":
         if NOTES in (fields := npz_fields(source, rename)):
             return dataset_from_npz(fields, source)
@@ -87,8 +94,8 @@ def _load(source: Any, where: str, needs_labels: bool, shift: Shift) -> Dataset:
         fields = pyg_fields(load_torch_file(source) if suffix else source, where)
     else:
         raise UsageError(
-            f"{source} is not a graph. Give the folder with nodes.csv and edges.csv, or a file that ends in .npz, .pt, "
-            ".mat, .xlsx, .graphml, .gexf or .gml."
+            f"{source} is not a graph. Give the folder with nodes.csv and edges.csv or with x.npy, edge_index.npy and "
+            "y.npy, or a file that ends in .npz, .pt, .mat, .xlsx, .graphml, .gexf or .gml."
         )
     fields = {name: value for name, value in fields.items() if value is not None}
     arrays = Arrays(fields, rename(fields), where, from_one=suffix == ".mat")
@@ -126,10 +133,23 @@ def _matlab_fields(path: Path) -> dict[str, Any]:
     }
 
 
-def _with_distinct_edges(graph: NodeData, directed: bool, repeated: RepeatedEdges | None, where: str) -> NodeData:
+def _with_distinct_edges(
+    graph: NodeData, directed: bool, repeated: RepeatedEdges | None, source: Any, index: int
+) -> NodeData:
     def conflict(first: int, second: int) -> UsageError:
-        return UsageError(f"{where}: edges {first} and {second} join the same nodes and differ. {CONFLICT_REMEDY}")
+        cause = f"edges {first} and {second} join the same nodes and differ"
+        return UsageError(f"{name_of(source)}: {cause}. {CONFLICT_REMEDY}")
 
-    source, target = graph.edge_index
-    edge_index, weight = merge_edges(source, target, graph.edge_weight, graph.num_nodes, directed, repeated, conflict)
-    return replace(graph, edge_index=edge_index, edge_weight=weight)
+    def in_pieces() -> dict[str, Blocks]:
+        return as_arrays(merged_pieces(edges, *rules))
+
+    edges, rules = graph.edge_index, (graph.edge_weight, graph.num_nodes, directed, repeated, conflict)
+    if not stays_on_disk(edges.nbytes * (1 if directed else 2)):
+        edge_index, weight = merge_edges(edges[0], edges[1], *rules)
+        return replace(graph, edge_index=edge_index, edge_weight=weight)
+    if isinstance(source, Path):
+        files = array_files(source) if source.is_dir() else [source]
+        merged = derived(files, ("edges", index, directed, repeated), in_pieces)
+    else:
+        merged = {name: stored(blocks) for name, blocks in in_pieces().items()}
+    return replace(graph, edge_index=merged["edge_index"], edge_weight=merged.get("edge_weight"))

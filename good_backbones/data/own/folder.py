@@ -20,6 +20,10 @@ _ENDINGS = (r"(csv|tsv)(\.gz)?|parquet", r"(txt|edgelist|tab|dat)(\.gz)?|xlsx|xl
 _PART_OF_A_GRAPH = re.compile(r"(?<![a-z])(split|train|val|valid|test|mask|label|feat|feature|weight)s?(?![a-z])")
 
 
+def has_table(folder: Path, stem: str) -> bool:
+    return any(re.fullmatch(rf"{stem}\.({'|'.join(_ENDINGS)})", path.name, re.IGNORECASE) for path in folder.iterdir())
+
+
 def find_table(folder: Path, stem: str) -> Path:
     try:
         paths = sorted(folder.iterdir())

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import fields, replace
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from ...api.dataset import Dataset, Metric
@@ -58,6 +59,7 @@ def read_own_graph(
 
     # Here, so that listing the data sets does not load pandas.
     from .arrays import name_of, read_arrays, split_arrays
+    from .parsed import parsed_once
     from .sources import holds_tables
     from .tabular import read_tables, read_tables_like
 
@@ -66,9 +68,11 @@ def read_own_graph(
         dataset = read_arrays(source, directed, repeated_edges, encoding is None, shift)
         dataset = split_arrays(dataset, shift, name_of(source)) if encoding is None else dataset
     elif encoding is None:
-        dataset = read_tables(source, options, shift, directed, repeated_edges)
+        settings = (shift, directed, repeated_edges)
+        dataset = parsed_once(source, options, settings, partial(read_tables, source, options, *settings))
     elif encoding:
-        dataset = read_tables_like(source, options, encoding, repeated_edges, known_graph)
+        parse = partial(read_tables_like, source, options, encoding, repeated_edges, known_graph)
+        dataset = parsed_once(source, options, (encoding, repeated_edges), parse)
     else:
         raise UsageError(
             f"The run was not trained on tables, so nothing says which columns of {name_of(source)} are its "

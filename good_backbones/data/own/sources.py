@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ...errors import UsageError
+from ..members import array_files
 from . import networks
-from .folder import find_table, read_edge_table, read_node_table
+from .folder import find_table, has_table, read_edge_table, read_node_table
 from .frames import frame_as_table, with_ids
 from .options import TableOptions
 from .table import Table
@@ -22,8 +23,10 @@ class Tables(NamedTuple):
 
 
 def holds_tables(source: Any) -> bool:
+    if isinstance(source, Path) and source.is_dir():
+        return not array_files(source) or has_table(source, "nodes")
     if isinstance(source, Path):
-        return source.is_dir() or source.suffix.lower() in (".xlsx", ".xlsm", *networks.SUFFIXES)
+        return source.suffix.lower() in (".xlsx", ".xlsm", *networks.SUFFIXES)
     parts = source if isinstance(source, tuple | list) else [source]
     return hasattr(source, "is_multigraph") or any(isinstance(part, pd.DataFrame) for part in parts)
 

@@ -31,10 +31,8 @@ def is_prose(texts: list[str]) -> bool:
 
 def describe_text(name: str, training: np.ndarray, options: TableOptions) -> Feature:
     """The vocabulary and its weights come from the training nodes."""
-    if options.text_model:
-        local = Path(options.text_model).expanduser()
-        source = str(local.resolve()) if local.is_dir() else options.text_model
-        probe = _probe(source, options.offline)
+    if identity := model_identity(options):
+        source, probe = identity
         return {"column": name, "kind": "text", "width": len(probe), "model": source, "probe": probe[:_PROBE_VALUES]}
     from sklearn.feature_extraction.text import TfidfVectorizer
 
@@ -44,6 +42,14 @@ def describe_text(name: str, training: np.ndarray, options: TableOptions) -> Fea
         raise UsageError(f"The training nodes have no words in '{name}'. Give dataset.ignore_columns={name}.") from None
     words = fitted.get_feature_names_out().tolist()
     return {"column": name, "kind": "text", "width": len(words), "words": words, "idf": fitted.idf_.tolist()}
+
+
+def model_identity(options: TableOptions) -> tuple[str, list[float]] | None:
+    if not options.text_model:
+        return None
+    local = Path(options.text_model).expanduser()
+    source = str(local.resolve()) if local.is_dir() else options.text_model
+    return source, _probe(source, options.offline)
 
 
 def encode_text(feature: Feature, texts: np.ndarray, offline: bool) -> np.ndarray | sp.csr_matrix:

@@ -1,0 +1,48 @@
+"""A data set as named arrays and a JSON layout, from which it comes back as it was."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..api.dataset import Dataset, NodeData
+from .cache import Arrays
+
+
+def pack(dataset: Dataset, **extras: Any) -> Arrays:
+    arrays: Arrays = {}
+
+    def encode(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            arrays[name := f"array{len(arrays)}"] = value
+            return {"array": name, **({"objects": True} if value.dtype.hasobject else {})}
+        if sp.issparse(value):
+            return {"csr": [encode(part) for part in (value.data, value.indices, value.indptr)], "shape": value.shape}
+        return {"dict": {k: encode(v) for k, v in value.items()}} if isinstance(value, dict) else value
+
+    graphs = [{one.name: encode(getattr(graph, one.name)) for one in fields(graph)} for graph in dataset.graphs]
+    layout = {**extras, **{one.name: getattr(dataset, one.name) for one in fields(dataset)}, "graphs": graphs}
+    return {"layout": np.array(json.dumps(layout)), **arrays}
+
+
+def layout_of(arrays: Arrays) -> dict[str, Any]:
+    """With the extras of `pack`."""
+    return json.loads(str(arrays["layout"]))
+
+
+def unpack(layout: Mapping[str, Any], arrays: Arrays) -> Dataset:
+    def decode(value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        if "csr" in value:
+            return sp.csr_matrix(tuple(map(decode, value["csr"])), shape=value["shape"])
+        if "array" in value:
+            return arrays[value["array"]].astype(object) if value.get("objects") else arrays[value["array"]]
+        return {k: decode(v) for k, v in value["dict"].items()}
+
+    graphs = tuple(NodeData(**{key: decode(value) for key, value in graph.items()}) for graph in layout["graphs"])
+    known = {one.name: layout[one.name] for one in fields(Dataset) if one.name in layout}
+    return Dataset(**{**known, "graphs": graphs, **{key: tuple(layout[key]) for key in ("class_names", "notes")}})
