@@ -3,11 +3,13 @@
     python benchmarks/csv_loading.py [--nodes 250000 500000 1000000] [--features 16] [--weights] [--semicolons]
 
 Each size is written to a temporary folder and loaded in a fresh process, as `goodb run --domain year` loads it.
+A second process then reads it from the cache.
 """
 
 import argparse
 import json
 import multiprocessing
+import os
 import resource
 import sys
 import tempfile
@@ -48,7 +50,7 @@ def load_graph(folder: Path) -> dict[str, float]:
     from good_backbones.config import resolve_flags
     from good_backbones.data.loading import load_dataset
 
-    load_dataset(resolve_flags({"dataset": folder, "domain": "year"}))
+    load_dataset(resolve_flags({"dataset": folder, "domain": "year", "offline": True}))
     usage = resource.getrusage(resource.RUSAGE_SELF)
     return {
         "cpu_s": round(usage.ru_utime + usage.ru_stime, 1),
@@ -70,12 +72,13 @@ def main() -> None:
     parser.add_argument("--semicolons", action="store_true", help="write semicolons and decimal commas")
     options = parser.parse_args()
     for nodes in options.nodes:
-        with tempfile.TemporaryDirectory() as name:
-            folder = Path(name)
+        with tempfile.TemporaryDirectory() as name, tempfile.TemporaryDirectory() as cache:
+            folder, os.environ["GOODB_CACHE"] = Path(name), cache
             in_fresh_process(write_graph, folder, nodes, options)
             megabytes = round(sum(file.stat().st_size for file in folder.iterdir()) / 1e6)
             sizes = {"nodes": nodes, "edges": nodes * EDGES_PER_NODE, "files_mb": megabytes}
-            print(json.dumps({**sizes, **in_fresh_process(load_graph, folder)}), flush=True)
+            for read in ("first", "cached"):
+                print(json.dumps({**sizes, "read": read, **in_fresh_process(load_graph, folder)}), flush=True)
 
 
 if __name__ == "__main__":

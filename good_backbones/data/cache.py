@@ -48,6 +48,11 @@ def cached_arrays(name: str, sources: Sequence[Path], parse: Callable[[], Arrays
     return arrays
 
 
+def code_digest() -> str:
+    """Of the code that reads and judges data, which also changes between releases."""
+    return content_digest(sorted(Path(__file__).parent.rglob("*.py")))
+
+
 def content_digest(sources: Sequence[Path]) -> str:
     digest = hashlib.sha256()
     for source in sources:

@@ -1,6 +1,14 @@
 """What a reader of any score on a data set should know."""
 
+import hashlib
+import json
+
+import numpy as np
+
 from ..api.dataset import Dataset
+from ..api.mapped import is_mapped
+from .cache import cached_arrays, code_digest
+from .checks import fingerprint
 from .columns import ABOUT_CODES
 from .degenerate import class_notes, constant_features, size_notes
 from .duplicates import duplicate_notes
@@ -11,6 +19,18 @@ from .rows import Rows
 
 def cautions(dataset: Dataset) -> list[str]:
     """The one list that runs, reports and `describe` show. Its cost is a few passes over the features."""
+    if not any(is_mapped(graph.x) for graph in dataset.graphs):
+        return _search(dataset)
+    key = hashlib.sha256(
+        json.dumps([code_digest(), fingerprint(dataset), dataset.notes, dict(dataset.encoding)]).encode()
+    )
+    for graph in dataset.graphs:
+        key.update(b"none" if graph.node_ids is None else repr(graph.node_ids.tolist()).encode())
+    found = cached_arrays(f"notes-{key.hexdigest()[:32]}", [], lambda: {"notes": np.array(_search(dataset), str)})
+    return found["notes"].tolist()
+
+
+def _search(dataset: Dataset) -> list[str]:
     training, leak = Rows.of_split(dataset, "train"), label_leak(dataset)
     # How a copy of the label is encoded does not matter.
     known = [note for note in dataset.notes if not (leak and note.startswith(ABOUT_CODES))]

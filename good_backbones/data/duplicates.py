@@ -76,7 +76,8 @@ def _hashes(rows: Rows, weights: np.ndarray) -> np.ndarray:
 
 def _bits(values: np.ndarray) -> np.ndarray:
     bits = (values + np.float32(0)).view(np.uint32)  # the sum turns -0.0 into 0.0
-    return (bits ^ bits >> 16).astype(np.uint64)  # round numbers end in many zero bits, which would shorten the hash
+    bits ^= bits >> 16  # round numbers end in many zero bits, which would shorten the hash
+    return bits.astype(np.uint64)
 
 
 def _occurrences(values: np.ndarray, ordered: np.ndarray) -> np.ndarray:

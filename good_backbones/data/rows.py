@@ -12,7 +12,7 @@ from ..api.mapped import blocks, once
 
 Matrix: TypeAlias = np.ndarray | sp.csr_matrix
 
-_VALUES_PER_CHUNK = 2**20
+_VALUES_PER_CHUNK = 2**18
 
 
 class Extent(NamedTuple):

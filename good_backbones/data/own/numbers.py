@@ -13,7 +13,11 @@ from .options import DecimalMark
 from .table import Column, Table, quoted, raw_bytes
 
 _BOOLEANS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
-_NO_VALUE = pa.array({spell(marker) for marker in MISSING for spell in (str.lower, str.upper, str.title)})
+# On its first use Arrow's own allocator reserves 1 GB, which counts against a cap on memory.
+_NO_VALUE = pa.array(
+    {spell(marker) for marker in MISSING for spell in (str.lower, str.upper, str.title)},
+    memory_pool=pa.system_memory_pool(),
+)
 _CURRENCIES = "$€£¥₹"
 _AS_ASCII = {
     **{0xFEE0 + code: code for code in range(33, 127)},  # full width

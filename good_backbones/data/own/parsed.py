@@ -10,7 +10,7 @@ from typing import Any
 from ... import memory
 from ...api.dataset import Dataset
 from ...errors import UsageError
-from ..cache import Arrays, content_digest
+from ..cache import Arrays, code_digest, content_digest
 from ..derived import derived
 from ..linking import KNOWN_NODES
 from ..packing import layout_of, pack, unpack
@@ -37,8 +37,9 @@ def parsed_once(source: Any, options: TableOptions, settings: object, parse: Cal
         return {} if KNOWN_NODES in fresh[0].info else pack(fresh[0], messages=messages)
 
     beside = [one.name for one in sorted(source.iterdir())] if source.is_dir() else []  # a note names some
-    shown = {**vars(options), "offline": None, "text_model": texts.model_identity(options)}
-    if not (arrays := derived(files, (str(source), beside, shown, settings, _reader()), build, content_digest)):
+    reader = [code_digest(), *map(version, _LIBRARIES)]
+    given = {**vars(options), "offline": None, "text_model": texts.model_identity(options)}
+    if not (arrays := derived(files, (str(source), beside, given, settings, reader), build, content_digest)):
         return fresh[0]
     layout = layout_of(arrays)
     for name, level, text in () if fresh else layout["messages"]:
@@ -57,11 +58,6 @@ def _large_files(source: Any) -> list[Path]:
         return []
     size = sum(file.stat().st_size for file in files)
     return files if size > LARGE_BYTES or memory.is_large(size) else []
-
-
-def _reader() -> list[str]:
-    """Its code itself, which also changes between releases."""
-    return [content_digest(sorted(Path(__file__).parents[1].rglob("*.py"))), *map(version, _LIBRARIES)]
 
 
 @contextmanager
