@@ -12,7 +12,7 @@ from .edges import Edges, RepeatedEdges, degrees, merge_edges
 _MOST_EDGES = 2**24
 _MOST_PIECES = 64
 _MEMORY_PER_EDGE = 512
-"""Merging takes about a sixth of it."""
+"""A piece has one edge for so many bytes of memory. Merging it takes about a sixth of them."""
 
 
 def merged_pieces(
@@ -29,23 +29,27 @@ def merged_pieces(
     load = np.cumsum(sum(degrees(end, count) for end in ends))
     size = max(min(memory.limit() // _MEMORY_PER_EDGE, _MOST_EDGES), ends.size // _MOST_PIECES, 1)
     for low, high in pairwise([0, *np.flatnonzero(np.diff(load // size)) + 1, count]):
-        found = [
-            span.start + np.flatnonzero(((ends[:, span] >= low) & (ends[:, span] < high)).any(axis=0))
-            for span in spans(ends.shape[1], 16)
-        ]
-        at = np.concatenate([np.zeros(0, np.int64), *found])
-        del found
-        source, target = edge_index[0][at], edge_index[1][at]
+        found = [_positions(end, low, high) for end in ends]
+        if weight is None and repeated != "sum":  # only the direction that begins in the range need be sorted
+            source, target = (
+                np.concatenate([edge_index[end ^ row][at] for row, at in enumerate(found)]) for end in (0, 1)
+            )
+            yield merge_edges(source, target, None, count, directed=True)
+            continue
+        at = np.concatenate([found[0], *(one[(ends[0][one] < low) | (ends[0][one] >= high)] for one in found[1:])])
 
         def named(first: int, second: int, at: np.ndarray = at) -> Exception:
-            return conflict(at[first], at[second])
+            return conflict(*sorted(at[[first, second]]))
 
-        edges, weights = merge_edges(
-            source, target, None if weight is None else weight[at], count, directed, repeated, named
-        )
+        given = None if weight is None else weight[at]
+        edges, weights = merge_edges(edge_index[0][at], edge_index[1][at], given, count, directed, repeated, named)
         own = slice(*np.searchsorted(edges[0], [low, high]))
         yield edges[:, own], None if weights is None else weights[own]
-        del edges, source, target
+
+
+def _positions(nodes: np.ndarray, low: int, high: int) -> np.ndarray:
+    found = (at.start + np.flatnonzero((nodes[at] >= low) & (nodes[at] < high)) for at in spans(len(nodes), 64))
+    return np.concatenate([np.zeros(0, np.int64), *found])
 
 
 def as_arrays(pieces: Iterator[Edges]) -> dict[str, Blocks]:

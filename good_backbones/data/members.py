@@ -91,11 +91,18 @@ def array_files(folder: Path) -> list[Path]:
 @contextmanager
 def open_members(path: Path) -> Iterator[dict[str, Member]]:
     if path.is_dir():
-        yield {file.stem: Member(file, partial(Path.open, file, "rb")) for file in array_files(path)}  # type: ignore[arg-type]
+        yield {file.stem: _file_member(file) for file in array_files(path)}
         return
     with zipfile.ZipFile(path) as archive:
         entries = (entry for entry in archive.infolist() if entry.filename.endswith(".npy"))
         yield {one.filename.removesuffix(".npy"): Member(path, partial(archive.open, one), one) for one in entries}
+
+
+def _file_member(file: Path) -> Member:
+    try:
+        return Member(file, lambda: file.open("rb"))
+    except ValueError as error:
+        raise ValueError(f"{file.name}: {error}") from error
 
 
 def read_members(path: Path) -> dict[str, np.ndarray]:
