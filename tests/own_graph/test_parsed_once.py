@@ -43,7 +43,7 @@ def test_the_cached_data_set_is_the_parsed_one(options, request):
             found, one = (getattr(one.graphs[0], field.name) for one in (data, expected))
             np.testing.assert_equal(found, one)
             assert getattr(found, "dtype", None) == getattr(one, "dtype", None)
-    assert len(parses) == 1 and sorted(os.listdir(folder)) == ["edges.csv", "nodes.csv"]
+    assert len(parses) == 1 and {file.name for file in folder.iterdir()} == {"edges.csv", "nodes.csv"}
 
 
 def test_messages_are_repeated_even_if_the_first_reader_hid_them(parses, caplog):
