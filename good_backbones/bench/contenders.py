@@ -38,13 +38,15 @@ class Case:
 
 
 class Contender:
-    """A process that trains without end, and only when it is its turn."""
+    """A process that trains without end, and only when it is its turn. `train` replaces the program of that name."""
 
-    def __init__(self, name: str, case: Case) -> None:
+    def __init__(self, name: str, case: Case, train: Callable[[EndOfEpoch], None] | None = None) -> None:
         context = multiprocessing.get_context("spawn")
         self.name, self.seconds, self.epochs, self.peak_bytes = name, 0.0, 0, 0
+        self.turns: list[float] = []
+        """The seconds per epoch of each."""
         self._pipe, far_end = context.Pipe()
-        self._process = context.Process(target=_serve, args=(name, case, far_end), daemon=True)
+        self._process = context.Process(target=_serve, args=(name, case, train, far_end), daemon=True)
         self._process.start()
         far_end.close()
         self._receive()  # the first epoch, which pays for preparation and compiling, is not counted
@@ -54,6 +56,7 @@ class Contender:
         self._pipe.send(seconds)
         spent, epochs, self.peak_bytes = self._receive()
         self.seconds, self.epochs = self.seconds + spent, self.epochs + epochs
+        self.turns.append(spent / epochs)
 
     def close(self) -> None:
         self._pipe.close()  # ends its wait for a turn, so that it can clean up
@@ -72,7 +75,7 @@ class Contender:
         return reply
 
 
-def _serve(name: str, case: Case, pipe: Connection) -> None:
+def _serve(name: str, case: Case, train: Callable[[EndOfEpoch], None] | None, pipe: Connection) -> None:
     warnings.simplefilter("ignore")
     for module in ("numba", "torch._dynamo"):  # loaded lazily by one side or both
         import_module(module)
@@ -89,7 +92,9 @@ def _serve(name: str, case: Case, pipe: Connection) -> None:
             start = time.perf_counter()
 
     try:
-        if name == OURS:
+        if train:
+            train(end_of_epoch)
+        elif name == OURS:
             _train_ours(case, end_of_epoch)
         else:
             _train_pyg(name, case, end_of_epoch)

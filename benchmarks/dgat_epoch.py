@@ -1,0 +1,199 @@
+"""A DGAT epoch of `goodb-run` beside one of plain PyG, whose model is written apart from that of `goodb bench`.
+
+    python benchmarks/dgat_epoch.py --dataset_root ../shared/data
+    python benchmarks/dgat_epoch.py Photo GOOD-Twitch --no-baseline --seconds 1 --precision bf16
+
+An epoch is one training step and one evaluation. Each side has its own process, and they take turns. A figure is the
+median of the turns. The baseline must first give our logits from our weights, and always runs in float32.
+"""
+
+import argparse
+import math
+import statistics
+import tempfile
+from contextlib import ExitStack, closing
+from functools import partial
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from torch import nn
+from torch_geometric.nn import MessagePassing
+from torch_geometric.nn.conv.gcn_conv import gcn_norm
+from torch_geometric.utils import softmax
+
+from good_backbones.bench.contenders import OURS, PYG, Case, Contender
+from good_backbones.bench.shapes import SHAPES
+from good_backbones.config import merge, resolve
+from good_backbones.data.loading import load_dataset
+from good_backbones.inference.problem import Problem
+from good_backbones.training.stored_run import train_seed
+from good_backbones.training.trainer import Trainer
+
+REAL = {
+    "CoraML": {"dataset_name": "CoraML"},
+    "PubMed": {"dataset_name": "PubMed"},
+    # The public split's preset drops inputs, which is slow on dense features. Any other split has the usual settings.
+    "PubMed-random": {"dataset_name": "PubMed", "shift_type": "no_shift"},
+    "Photo": {"dataset_name": "Photo"},
+}
+SYNTHETIC = {name: SHAPES[name] for name in ("GOOD-Cora", "GOOD-Twitch", "GOOD-Arxiv")}
+GROWN = "GOOD-Cora-x10"
+SYNTHETIC[GROWN] = SHAPES["GOOD-Cora"].scaled(10)
+
+
+class Hop(MessagePassing):
+    def forward(self, z, edge_index, weight):
+        return self.propagate(edge_index, z=z, weight=weight)
+
+    def message(self, z_j, weight):
+        return weight.unsqueeze(1) * z_j
+
+
+class PlainDGAT(nn.Module):
+    def __init__(self, in_channels, out_channels, options, batch_norm):
+        super().__init__()
+        hidden, heads = options["hidden_channels"], options["heads"]
+        head_channels = math.ceil(hidden / heads)
+        self.options = dict(options)
+        self.first = nn.Linear(in_channels, hidden, bias=not batch_norm)
+        self.norm = nn.BatchNorm1d(hidden) if batch_norm else nn.Identity()
+        self.second = nn.Linear(hidden, out_channels)
+        self.project = nn.Linear(hidden, heads * head_channels, bias=False)
+        self.a_source = nn.Parameter(torch.zeros(heads, head_channels))
+        self.a_target = nn.Parameter(torch.zeros(heads, head_channels))
+        self.hop = Hop()
+
+    def forward(self, x, edge_index, a_hat):
+        beta, gamma = self.options["beta"], self.options["gamma"]
+        x = F.dropout(x, self.options["input_dropout"], self.training)
+        z_init = F.dropout(self.norm(self.first(x)).relu(), self.options["dropout"], self.training)
+        h = self.second(z_init)
+        projected = self.project(z_init).view(len(x), *self.a_source.shape)
+        source, target = edge_index
+        scores = (projected * self.a_source).sum(dim=2)[source] + (projected * self.a_target).sum(dim=2)[target]
+        attention = softmax(F.leaky_relu(scores, 0.2), target, num_nodes=len(x)).mean(dim=1)
+        weight = (1 - gamma) * attention + gamma * a_hat
+        z = h
+        for _ in range(self.options["num_layers"]):
+            z = (1 - beta) * self.hop(z, edge_index, weight) + beta * h
+        return z
+
+    def take(self, ours):
+        """Our `state_dict`, in which a weight is `[in, out]`."""
+        state = {name.removeprefix("finish."): one for name, one in ours.items() if name.startswith("finish.norm.")}
+        if "finish.bias" in ours:
+            state["first.bias"] = ours["finish.bias"]
+        state["first.weight"], state["project.weight"] = ours["first.weight"].T, ours["attention.linear.weight"].T
+        state["second.weight"], state["second.bias"] = ours["second.weight"].T, ours["second.bias"]
+        state["a_source"], state["a_target"] = ours["attention.vectors"]
+        self.load_state_dict(state)
+
+
+def train_pyg(settings, reference, end_of_epoch):
+    config = resolve(settings)
+    dataset = load_dataset(config)
+    (data,) = dataset.graphs
+    x = torch.from_numpy(data.x.toarray() if hasattr(data.x, "toarray") else data.x)
+    y, masks = torch.from_numpy(data.y), {split: torch.from_numpy(mask) for split, mask in data.masks.items()}
+    edge_index, a_hat = gcn_norm(torch.from_numpy(data.edge_index), num_nodes=len(x))
+    weights, our_logits = torch.load(reference, weights_only=True)
+    model = PlainDGAT(x.shape[1], our_logits.shape[1], config.backbone.options, config.norm.name == "BatchNorm")
+    model.take(weights)
+    with torch.no_grad():
+        error = (model.eval()(x, edge_index, a_hat) - our_logits).abs().max() / our_logits.abs().max()
+    if not error <= 1e-4:
+        raise RuntimeError(f"its logits differ from ours by {error:.1e} of their range")
+
+    optimizer = torch.optim.Adam(model.parameters(), lr=config.train.lr, weight_decay=config.train.weight_decay)
+    while True:
+        optimizer.zero_grad()
+        logits, labels = model.train()(x, edge_index, a_hat)[masks["train"]], y[masks["train"]]
+        if dataset.one_logit:
+            F.binary_cross_entropy_with_logits(logits[:, 0], labels.float()).backward()
+        else:
+            F.cross_entropy(logits, labels).backward()
+        optimizer.step()
+        with torch.no_grad():
+            logits = model.eval()(x, edge_index, a_hat)
+        right = ((logits[:, 0] > 0) if dataset.one_logit else logits.argmax(dim=1)) == y
+        end_of_epoch({split: float(right[mask].float().mean()) for split, mask in masks.items()})
+
+
+def train_ours(settings, end_of_epoch):
+    config = resolve(settings)
+    train_seed(config, Problem.load(config), seed=0, on_epoch=end_of_epoch)
+
+
+def save_reference(settings, path):
+    """Trained a little, since biases start at 0 and would hide a mistake."""
+    config = resolve(settings)
+    trainer = Trainer(config, Problem.load(config), seed=0)
+    for _ in range(2):
+        trainer.run_epoch()
+    torch.save((trainer.model.backbone.state_dict(), trainer.model.evaluate(trainer.batch.graph).logits), path)
+
+
+def settings_of(row, arguments, folder):
+    if row in SYNTHETIC:
+        return SYNTHETIC[row].config("DGAT", arguments.threads, folder).to_dict()
+    return {
+        "dataset": {**REAL[row], "dataset_root": arguments.dataset_root, "offline": True},
+        "model": {"model_name": "DGAT"},
+        "train": {"max_epoch": 10**6, "patience": None},
+        **{"device": "cpu", "threads": arguments.threads, "out": folder},
+    }
+
+
+def time_row(row, arguments):
+    """Each side's seconds per epoch, turn by turn."""
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as processes:
+        settings = ours = settings_of(row, arguments, folder)
+        if arguments.precision != "float32":
+            ours = merge(settings, {"train": {"precision": arguments.precision}})
+        programs = {OURS: partial(train_ours, ours)}
+        if arguments.baseline and row != GROWN:
+            save_reference(settings, reference := Path(folder, "reference.pt"))
+            programs[PYG] = partial(train_pyg, settings, reference)
+        case = Case(SYNTHETIC.get(row), "DGAT", arguments.threads, Path(folder))
+        sides = [processes.enter_context(closing(Contender(name, case, train))) for name, train in programs.items()]
+        for _ in range(arguments.turns):
+            for side in sides:
+                side.take_turn(arguments.seconds)
+        return {side.name: side.turns for side in sides}
+
+
+def milliseconds(turns):
+    return f"{1000 * statistics.median(turns):,.1f} ({1000 * min(turns):,.1f} to {1000 * max(turns):,.1f})"
+
+
+def main():
+    rows = [*REAL, *SYNTHETIC]
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("rows", nargs="*", help=f"default: {' '.join(rows)}")
+    parser.add_argument("--dataset_root", help="holds CoraML, PubMed and Photo; nothing is downloaded")
+    parser.add_argument("--baseline", action=argparse.BooleanOptionalAction, default=True)
+    parser.add_argument("--seconds", type=float, default=2.0, help="a turn's least length")
+    parser.add_argument("--turns", type=int, default=5)
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--precision", choices=("float32", "bf16"), default="float32", help="of our side")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.rows) - set(rows):
+        parser.error(f"unknown row {min(unknown)}; choose from {', '.join(rows)}")
+    torch.set_num_threads(arguments.threads)
+
+    print(f"| Graph | Ours in {arguments.precision}, ms | PyG, ms | Speed-up |\n|---|--:|--:|--:|")
+    medians = {}
+    for row in arguments.rows or rows:
+        turns = time_row(row, arguments)
+        medians[row] = statistics.median(turns[OURS])
+        theirs = ["", ""]
+        if PYG in turns:
+            theirs = [milliseconds(turns[PYG]), f"{statistics.median(turns[PYG]) / medians[row]:.1f}×"]
+        print(f"| {' | '.join([row, milliseconds(turns[OURS]), *theirs])} |", flush=True)
+    if {GROWN, "GOOD-Cora"} <= medians.keys():
+        print(f"\nTen times the graph takes {medians[GROWN] / medians['GOOD-Cora']:.1f} times the time.")
+
+
+if __name__ == "__main__":
+    main()
