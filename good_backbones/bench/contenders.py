@@ -13,15 +13,18 @@ from pathlib import Path
 
 import torch
 
-from ..data.loading import load_dataset
+from .. import ops
+from ..config import Config
 from ..errors import RunFailed
 from ..inference.problem import Problem
 from ..storage.checkpoints import load_state
+from ..storage.folders import RunFolder
 from ..training.stored_run import train_seed
 from .pyg_models import MODELS, sparse_input
 from .shapes import Shape
 
 OURS, PYG, PYG_SPARSE, PYG_COMPILED = "good-backbones", "PyG", "PyG, sparse adjacency", "PyG, torch.compile"
+OURS_CSR, OURS_BF16 = f"{OURS}, csr", f"{OURS}, bf16"
 REFERENCE_FILE = "reference.safetensors"
 TOLERANCE = 1e-4
 
@@ -35,6 +38,24 @@ class Case:
     threads: int
     folder: Path
     """Holds the weights and logits that the baselines must match, and our run folder."""
+    device: str = "cpu"
+    """With its index, if it has one."""
+    portable: bool = False
+    """On the CPU too, our side takes the path of a GPU."""
+
+    def config(self, precision: str = "float32") -> Config:
+        return self.shape.config(self.backbone, self.threads, str(self.folder), self.device, precision)
+
+    def problem(self) -> Problem:
+        return Problem(self.shape.dataset(self.config()), torch.device(self.device))
+
+    def path(self) -> contextlib.AbstractContextManager[None]:
+        return ops.portable() if self.portable else contextlib.nullcontext()
+
+    def wait(self) -> None:
+        """Until the device has done all that it was given."""
+        if self.device != "cpu":
+            torch.cuda.synchronize(self.device)
 
 
 class Contender:
@@ -43,6 +64,7 @@ class Contender:
     def __init__(self, name: str, case: Case, train: Callable[[EndOfEpoch], None] | None = None) -> None:
         context = multiprocessing.get_context("spawn")
         self.name, self.seconds, self.epochs, self.peak_bytes = name, 0.0, 0, 0
+        self.peak_device_bytes: int | None = None
         self.turns: list[float] = []
         """The seconds per epoch of each."""
         self._pipe, far_end = context.Pipe()
@@ -54,7 +76,7 @@ class Contender:
     def take_turn(self, seconds: float) -> None:
         """Whole epochs, until `seconds` have passed."""
         self._pipe.send(seconds)
-        spent, epochs, self.peak_bytes = self._receive()
+        spent, epochs, self.peak_bytes, self.peak_device_bytes = self._receive()
         self.seconds, self.epochs = self.seconds + spent, self.epochs + epochs
         self.turns.append(spent / epochs)
 
@@ -64,7 +86,7 @@ class Contender:
         self._process.kill()
         self._process.join()
 
-    def _receive(self) -> tuple[float, int, int]:
+    def _receive(self) -> tuple[float, int, int, int | None]:
         try:
             reply = self._pipe.recv()
         except EOFError:
@@ -86,16 +108,18 @@ def _serve(name: str, case: Case, train: Callable[[EndOfEpoch], None] | None, pi
     def end_of_epoch(*_: object) -> None:
         nonlocal start, allowed, epochs
         epochs += 1
+        case.wait()
         if (spent := time.perf_counter() - start) >= allowed:
-            pipe.send((spent, epochs, _peak_bytes() - after_imports))
+            on_device = None if case.device == "cpu" else torch.cuda.max_memory_allocated(case.device)
+            pipe.send((spent, epochs, _peak_bytes() - after_imports, on_device))
             allowed, epochs = pipe.recv(), 0
             start = time.perf_counter()
 
     try:
         if train:
             train(end_of_epoch)
-        elif name == OURS:
-            _train_ours(case, end_of_epoch)
+        elif name in (OURS, OURS_CSR, OURS_BF16):
+            _train_ours(name, case, end_of_epoch)
         else:
             _train_pyg(name, case, end_of_epoch)
     except Exception as error:
@@ -103,18 +127,19 @@ def _serve(name: str, case: Case, train: Callable[[EndOfEpoch], None] | None, pi
             pipe.send(f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:200]}")
 
 
-def _train_ours(case: Case, end_of_epoch: EndOfEpoch) -> None:
+def _train_ours(name: str, case: Case, end_of_epoch: EndOfEpoch) -> None:
     """What `goodb run` does, with its scoring, logging and checkpoints."""
-    config = case.shape.config(case.backbone, case.threads, str(case.folder))
-    train_seed(config, Problem.load(config), seed=0, on_epoch=end_of_epoch)
+    config = case.config("bf16" if name == OURS_BF16 else "float32")
+    with case.path(), ops.sparse_path("csr") if name == OURS_CSR else contextlib.nullcontext():
+        train_seed(config, case.problem(), 0, end_of_epoch, RunFolder(case.folder / name))
 
 
 def _train_pyg(name: str, case: Case, end_of_epoch: EndOfEpoch) -> None:
-    config = case.shape.config(case.backbone, case.threads, str(case.folder))
-    dataset = load_dataset(config)
+    config, device = case.config(), torch.device(case.device)
+    dataset = case.shape.dataset(config)
     (data,) = dataset.graphs
-    x = torch.from_numpy(data.x.toarray() if hasattr(data.x, "toarray") else data.x)
-    edges, y, train = map(torch.from_numpy, (data.edge_index, data.y, data.masks["train"]))
+    x = torch.from_numpy(data.x.toarray() if hasattr(data.x, "toarray") else data.x).to(device)
+    edges, y, train = (torch.from_numpy(one).to(device) for one in (data.edge_index, data.y, data.masks["train"]))
     sparse = name == PYG_SPARSE
     edges = sparse_input(edges, len(x)) if sparse else edges
     module = MODELS[case.backbone](
@@ -122,6 +147,7 @@ def _train_pyg(name: str, case: Case, end_of_epoch: EndOfEpoch) -> None:
     )
     reference = load_state(case.folder / REFERENCE_FILE)
     module.copy_weights(reference["weights"])
+    module.to(device)
     model = torch.compile(module) if name == PYG_COMPILED else module
 
     @torch.no_grad()
@@ -129,7 +155,7 @@ def _train_pyg(name: str, case: Case, end_of_epoch: EndOfEpoch) -> None:
         module.eval()
         return model(x, edges)
 
-    error = float((evaluate() - reference["logits"]).abs().max() / reference.pop("logits").abs().max())
+    error = float((evaluate().cpu() - reference["logits"]).abs().max() / reference.pop("logits").abs().max())
     if not error <= TOLERANCE:
         raise RunFailed(f"its logits differ from ours by {error:.1e} of their range")
     del reference
