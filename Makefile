@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 QUICK := tests/ops tests/config tests/stored tests/backbones tests/algorithms/test_losses.py \
 	tests/training/test_trainer.py tests/own_graph/test_tables.py tests/studies/test_plan.py tests/studies/test_statistics.py
 
-.PHONY: demo test quick lint
+.PHONY: demo test quick lint gpu-check
 
 demo: $(VENV)/.package
 	$(BIN)/goodb-run --backbone DGAT --ood_alg VREx --offline
@@ -22,6 +22,11 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Installs nothing. It takes PYTHON if that is given, and otherwise .venv's if there is one.
+DEVICE ?= cuda
+gpu-check:
+	$(or $(if $(filter file,$(origin PYTHON)),$(wildcard $(BIN)/python)),$(PYTHON)) benchmarks/gpu_check.py --device $(DEVICE) $(ARGS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -1,0 +1,153 @@
+"""Which checks there are. The components and their options come from the registry."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any, Literal, get_args, get_origin
+
+from ... import ops
+from ...registry import Component, catalogue
+from ...registry.component import BUILT_IN, Kind
+from . import probes, speed
+from .comparing import compare
+from .probes import Settings, Side
+from .runner import Check
+
+ROUNDING, AFTER_ADAPTING, BF16, SCORE = 1e-3, 2e-2, 0.1, 0.08
+"""The tolerances."""
+
+_WORDS = {"dataset.features": 200, "dataset.active_features": 8}
+_ONE_LOGIT = {"dataset.classes": 2, "dataset.one_logit": True}
+_BF16 = {"train.precision": "bf16"}
+_STRONG = {"ood_param": 1.0, "weight": 1.0, "start_patience": 1, "train_bs": 64, "num_steps": 2, "sample_coverage": 5}
+"""Options under which a component shows in three epochs on a small graph."""
+_BUILD_GRAPHS = ("Mixup", "EERM", "SRGNN", "CIA", "CIA-LRA")
+_SHAPES = ("CoraML", "GOOD-Arxiv", "Hubs", "GOOD-Cora", "GOOD-Twitch", "Photo", "PubMed")
+_PLACES: dict[Kind, tuple[str | None, str]] = {
+    "backbone": ("model.model_name", "model"),
+    "algorithm": ("ood.ood_alg", "ood"),
+    "regularizer": (None, "regularizer.{}"),
+    "norm": ("model.norm", "norm.{}"),
+    "sampler": ("train.sampler", "train"),
+}
+"""The key that chooses a component of each kind, and the section of its options."""
+
+
+def checks(device: str, scale: float = 1.0) -> list[Check]:
+    """The most telling first, since time may run out."""
+    side = Side(device, ops.SPARSE_PATHS[0])
+    return [
+        *_backbones(side),
+        *_training(side),
+        *_inference(side),
+        *(_waits(side) if device != "cpu" else ()),
+        *_whole_runs(side),
+        *_benchmarks(device, scale),
+    ]
+
+
+def _backbones(side: Side) -> Iterator[Check]:
+    for backbone in _built_in("backbone"):
+        name, chosen = f"backbone {backbone.name}", _chosen(backbone)
+        for one in (replace(side, path=path) for path in ops.SPARSE_PATHS):
+            yield _pair(f"{name}: dense, {one.path}", one, probes.stepped, chosen)
+            yield _pair(f"{name}: sparse, weighted, {one.path}", one, probes.stepped, chosen | _WORDS, weighted=True)
+            yield _pair(f"{name}: in pieces, {one.path}", one, probes.in_pieces, chosen)
+        yield _pair(f"{name}: sparse, in pieces", side, probes.in_pieces, chosen | _WORDS)
+        yield _pair(f"{name}: one logit", side, probes.stepped, chosen | _ONE_LOGIT)
+        # The kernels make their own masks, so here the reference is the portable path, with the other product.
+        dropping = partial(probes.stepped, settings=chosen | _WORDS, dropout=0.3)
+        yield _check(f"{name}: dropout", partial(dropping, Side(path=ops.SPARSE_PATHS[-1])), partial(dropping, side))
+        yield _check(
+            f"{name}: bf16",
+            partial(_logits, Side(), settings=chosen),
+            partial(_logits, side, settings=chosen | _BF16),
+            "reduced",
+            BF16,
+        )
+        for label, other in _other_options(backbone):
+            yield _pair(f"{name}: {label}", side, probes.stepped, other)
+
+
+def _training(side: Side) -> Iterator[Check]:
+    for component in (one for kind in ("algorithm", "regularizer", "norm", "sampler") for one in _built_in(kind)):
+        name, chosen = f"{component.kind} {component.name}", _chosen(component)
+        forms = [("dense", chosen), ("sparse, one logit", chosen | _WORDS | _ONE_LOGIT), *_other_options(component)]
+        for label, settings in forms:
+            yield _pair(f"{name}: {label}", side, probes.stepped, settings)
+        other = replace(side, path=ops.SPARSE_PATHS[-1])
+        yield _pair(f"{name}: weighted, {other.path}", other, probes.stepped, chosen, weighted=True)
+
+
+def _inference(side: Side) -> Iterator[Check]:
+    for label, classes, data in (("four classes", 4, {}), ("sparse, one logit", 2, _WORDS | _ONE_LOGIT)):
+        for name in (one.name for one in _built_in("metric") if catalogue().metric(one.name).applies(classes)):
+            yield _pair(f"metric {name}: {label}", side, probes.scored, data | {"dataset.metric": name})
+        for name in (one.name for one in _built_in("adaptation")):
+            adapting = partial(probes.adapted, settings=data, name=name)
+            sides = partial(adapting, Side()), partial(adapting, side)
+            yield _check(f"adaptation {name}: {label}", *sides, tolerance=AFTER_ADAPTING)
+        for place, origin in (("the CPU", Side()), ("the device", side)):
+            yield _pair(f"predict: trained on {place}, {label}", side, probes.predicted, data, trained_on=origin)
+
+
+def _whole_runs(side: Side) -> Iterator[Check]:
+    for component in (one for kind in ("algorithm", "regularizer", "sampler") for one in _built_in(kind)):
+        name, chosen = f"{component.kind} {component.name}", _chosen(component)
+        resuming = partial(probes.resumed, side, settings=chosen)
+        yield _check(f"{name}: resumed", partial(resuming, stop=False), partial(resuming, stop=True))
+        usual = _chosen(component, {"train_bs": 512, "num_steps": 3, "sample_coverage": 10})
+        training = (partial(probes.accuracy, one, settings=usual) for one in (Side(), side))
+        yield _check(f"{name}: trained", *training, kind="statistical", tolerance=SCORE)
+    float32, bf16 = partial(probes.accuracy, Side(), settings={}), partial(probes.accuracy, side, settings=_BF16)
+    yield _check("precision bf16: trained", float32, bf16, "statistical", SCORE)
+
+
+def _waits(side: Side) -> Iterator[Check]:
+    for component in (one for kind in ("backbone", "algorithm", "sampler") for one in _built_in(kind)):
+        only_counted = component.name in _BUILD_GRAPHS or (component.kind == "sampler" and component.name != "full")
+        counting = partial(speed.host_waits, side, _chosen(component), None if only_counted else 1)
+        yield Check(f"waits {component.kind} {component.name}", counting)
+
+
+def _benchmarks(device: str, scale: float) -> Iterator[Check]:
+    common = f"--device {device} --portable --quick --precision bf16 --scale {scale} --turns 2 --seconds 0.5"
+    for backbone in ("DGAT", "GCN", "GAT"):
+        for shape in _SHAPES:
+            timing = partial(speed.bench, [*common.split(), "--shape", shape, "--backbone", backbone])
+            yield Check(f"bench {backbone}: {shape}", timing, optional=backbone != "DGAT")
+
+
+def _logits(side: Side, seed: int, settings: Settings) -> probes.Numbers:
+    """bf16 flips many a ReLU, so its gradients are judged by where they lead."""
+    return {"logits": probes.stepped(side, seed, settings)["logits"]}
+
+
+def _pair(name: str, side: Side, probe: Callable[..., probes.Numbers], settings: Settings, **more: Any) -> Check:
+    return _check(
+        name, partial(probe, Side(), settings=settings, **more), partial(probe, side, settings=settings, **more)
+    )
+
+
+def _check(name: str, reference: Any, tested: Any, kind: str = "exact", tolerance: float = ROUNDING) -> Check:
+    return Check(name, partial(compare, reference, tested, kind, tolerance))
+
+
+def _built_in(kind: Any) -> list[Component]:
+    return [component for component in catalogue().components(kind) if component.package == BUILT_IN]
+
+
+def _chosen(component: Component, options: Settings = _STRONG) -> dict[str, Any]:
+    key, section = _PLACES[component.kind]
+    section = section.format(component.name)
+    own = {f"{section}.{name}": value for name, value in options.items() if name in component.options}
+    return {**({key: component.name} if key else {} if own else {section: {}}), **own}
+
+
+def _other_options(component: Component) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each other value of each option that chooses between code paths."""
+    for name, option in component.options.items():
+        values = get_args(option.annotation) if get_origin(option.annotation) is Literal else ()
+        for value in (True, False) if option.annotation in (bool, bool | None) else values:
+            if value != option.default:
+                yield f"{name}={value}", _chosen(component, {**_STRONG, name: value})

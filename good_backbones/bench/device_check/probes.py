@@ -1,0 +1,176 @@
+"""Small jobs that run alike on either side, and give the numbers to compare."""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ... import ops
+from ...api.graph import Graph
+from ...config import Config, resolve_flags
+from ...data.loading import load_dataset
+from ...devices import using_threads
+from ...errors import OutOfTime, RunFailed
+from ...inference.problem import Problem
+from ...ops.streamed import StreamedFeatures
+from ...registry import catalogue
+from ...serving.model import load
+from ...storage.folders import RunFolder
+from ...training.stored_run import train_seed
+from ...training.trainer import Record, Trainer
+from .draws import HostDraws
+
+Settings = Mapping[str, Any]
+"""Dotted keys, as `--set` takes them."""
+Numbers = dict[str, Any]
+
+_SMALL = {"dataset.nodes": 400, "dataset.features": 24, "model.dim_hidden": 32, "model.model_layer": 3}
+_PIECE_ROWS = 64
+_EPOCHS_BEFORE_STOP = 3
+
+
+@dataclass(frozen=True)
+class Side:
+    device: str = "cpu"
+    path: str | None = None
+    """One of `ops.SPARSE_PATHS` for the portable operations, or None for the compiled kernels."""
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        with using_threads(1), ops.portable() if self.path else nullcontext():
+            with ops.sparse_path(self.path or ops.SPARSE_PATHS[0]):
+                yield
+
+    def config(self, settings: Settings, dropout: float = 0.0) -> Config:
+        backbone = catalogue().get("backbone", settings.get("model.model_name", "DGAT"))
+        rates = {f"model.{name}": dropout for name in backbone.options if name.endswith("_dropout")}
+        chosen = {"model.model_name": backbone.name, "model.dropout_rate": dropout, **rates, **_SMALL, **settings}
+        return resolve_flags({"device": self.device, "threads": 1, "offline": True, "set": chosen})
+
+
+def stepped(side: Side, seed: int, settings: Settings, dropout: float = 0.0, weighted: bool = False) -> Numbers:
+    """Three epochs of the trainer: the loss terms, the last gradients, and the chosen weights' logits."""
+    with side.active(), HostDraws():
+        trainer = stirred_trainer(side, seed, {"train.max_epoch": 3, **settings}, dropout, weighted)
+        gradients: Numbers = {}
+        for name, parameter in torch.nn.ModuleList([trainer.model, trainer.algorithm]).named_parameters():
+            if parameter.requires_grad:
+                parameter.register_hook(partial(_keep, gradients, name))
+        for group in trainer.optimizer.param_groups:
+            group["eps"] = 1e-2  # with the usual one, Adam turns the rounding error of a zero gradient into a full step
+        while not trainer.finished:
+            record = trainer.run_epoch()
+        trainer.chosen(trainer.problem.rules[0])
+        logits = trainer.model.evaluate(trainer.batch.graph).logits
+    terms = {f"loss {name}": value for name, value in record["losses"].items()}
+    return {**terms, **gradients, "logits": logits}
+
+
+def in_pieces(side: Side, seed: int, settings: Settings) -> Numbers:
+    """The reference takes the whole graph. The device takes pieces, and dense features stay on the host."""
+    with side.active():
+        trainer = stirred_trainer(side, seed, settings, weighted=True)
+        graph = trainer.batch.graph
+        if side.path is None:
+            return trainer.model.evaluate(graph)._asdict()
+        features = graph.features if graph.features.is_sparse else StreamedFeatures(graph.x.cpu(), graph.device)
+        with ops.in_pieces(_PIECE_ROWS):
+            return trainer.model.evaluate(Graph(features, graph.edge_index, graph.edge_weight))._asdict()
+
+
+def scored(side: Side, seed: int, settings: Settings) -> Numbers:
+    """An epoch's scores and the final ones, from weights that the epoch hardly moves."""
+    with side.active():
+        trainer = stirred_trainer(side, seed, {"train.max_epoch": 1, "train.lr": 1e-9, **settings})
+        record, final = trainer.run_epoch(), trainer.chosen(trainer.problem.rules[0])
+    scores = {"epoch": record["scores"], "final": final["scores"], "risks": record["risks"]}
+    return {name: list(values.values()) for name, values in scores.items()}
+
+
+def accuracy(side: Side, seed: int, settings: Settings) -> Numbers:
+    """Ordinary training, with dropout and the device's own draws."""
+    config = side.config({"dataset.nodes": 3000, "train.max_epoch": 25, **settings}, dropout=0.2)
+    with side.active(), tempfile.TemporaryDirectory() as folder:
+        result = train_seed(config, Problem.load(config), seed, folder=RunFolder(Path(folder))).read_result()
+    return {"id_test": result["selected"]["id_val"]["scores"]["id_test"]}
+
+
+def resumed(side: Side, seed: int, settings: Settings, stop: bool) -> Numbers:
+    """Each epoch's loss, with dropout and the device's own draws."""
+    config, seen = side.config({"train.max_epoch": 2 * _EPOCHS_BEFORE_STOP, **settings}, dropout=0.3), []
+
+    def note(record: Record) -> None:
+        seen.append(record["losses"]["total"])
+        if stop and len(seen) == _EPOCHS_BEFORE_STOP:
+            raise OutOfTime
+
+    with side.active(), tempfile.TemporaryDirectory() as folder:
+        for _ in range(2):
+            with suppress(OutOfTime):
+                train_seed(config, Problem.load(config), seed, note, RunFolder(Path(folder)))
+    return {"losses": seen}
+
+
+def predicted(side: Side, seed: int, settings: Settings, trained_on: Side) -> Numbers:
+    """`predict` on the run's own graph, and on another with its estimate of the accuracy."""
+    other = load_dataset(side.config({**settings, "dataset.split_seed": 1}))
+    folder = _finished_run(trained_on, seed, settings)
+    with side.active():
+        model = load(folder, device=side.device, threads=1, offline=True)
+        table = model.predict(other, unfamiliarity=True)
+        numbers = {"own": model.predict_proba(), "other": model.predict_proba(other), "features": model.embed()}
+    return {**numbers, "estimate": [one for one in table.attrs["estimate"].values() if isinstance(one, float)]}
+
+
+def adapted(side: Side, seed: int, settings: Settings, name: str) -> Numbers:
+    """What the adaptation changes, since that may be far less than the probabilities themselves."""
+    options = catalogue().get("adaptation", name).options
+    brief = {f"adapt.{name}.{key}": value for key, value in {"steps": 4, "dropout": 0.0}.items() if key in options}
+    opened = partial(load, _finished_run(Side(), seed, settings), device=side.device, threads=1, offline=True)
+    with side.active(), HostDraws():
+        change = opened(adapt=name, set=brief).predict_proba() - opened().predict_proba()
+    if np.abs(change).max() < 1e-4:
+        raise RunFailed(f"{name} changed nothing, so nothing can be compared.")
+    return {"change of the probabilities": change}
+
+
+def stirred_trainer(side: Side, seed: int, settings: Settings, dropout: float = 0.0, weighted: bool = False) -> Trainer:
+    """On a graph with a hub, loops, repeated and one-way edges and an isolated node, and with no weight at 0 or 1."""
+    config, rng = side.config(settings, dropout), np.random.default_rng(seed)
+    dataset = load_dataset(config)
+    (data,) = dataset.graphs
+    nodes = np.arange(data.num_nodes)
+    odd = [np.stack([nodes, nodes * 0]), np.stack([nodes[:9], nodes[:9]]), data.edge_index[:, :50]]
+    edges = np.concatenate([data.edge_index, *odd], axis=1)
+    edges = edges[:, (edges != nodes[-1]).all(axis=0)]
+    weight = rng.uniform(0.5, 2, edges.shape[1]).astype(np.float32) if weighted else None
+    dataset = replace(dataset, graphs=(replace(data, edge_index=edges, edge_weight=weight),))
+    trainer = Trainer(config, Problem(dataset, torch.device(side.device)), seed)
+    with torch.no_grad():
+        for parameter in trainer.model.backbone.parameters():
+            parameter += torch.tensor(rng.normal(0, 0.05, tuple(parameter.shape))).to(parameter)
+    return trainer
+
+
+def _keep(gradients: Numbers, name: str, gradient: Tensor) -> None:
+    gradients[f"gradient {name}"] = gradient.detach().clone()
+
+
+_runs: dict[str, tempfile.TemporaryDirectory] = {}
+
+
+def _finished_run(side: Side, seed: int, settings: Settings) -> Path:
+    """Trained once, so that both sides open the same weights."""
+    if (key := repr((side, seed, settings))) not in _runs:
+        config, folder = side.config({"train.max_epoch": 15, **settings}), tempfile.TemporaryDirectory()
+        with side.active():
+            train_seed(config, Problem.load(config), seed, folder=RunFolder(Path(folder.name)))
+        _runs[key] = folder
+    return Path(_runs[key].name)
