@@ -3,6 +3,8 @@ import json
 import pytest
 import torch
 
+from good_backbones.bench.contenders import OURS
+from good_backbones.bench.measure import Measurement, Timing
 from good_backbones.bench.pyg_models import MODELS, sparse_input
 from good_backbones.cli import invoke
 from support.graphs import trained
@@ -31,3 +33,17 @@ def test_the_command_measures_both_sides(capsys):
     assert invoke(arguments.split()) == 0
     (result,) = json.loads(capsys.readouterr().out)["results"]
     assert {name: timing["epochs"] for name, timing in result["timings"].items()} == {"good-backbones": 2, "PyG": 2}
+
+
+def test_the_portable_path_is_timed_with_both_products_and_in_bf16(monkeypatch, capsys):
+    def measure(shape, backbone, baselines, *_):
+        seconds = {
+            name: Timing(index / 100, 1, 10**6, index * 10**7) for index, name in enumerate([OURS, *baselines], 1)
+        }
+        return Measurement(0.005, seconds)
+
+    monkeypatch.setattr("good_backbones.bench.measure.measure", measure)
+    monkeypatch.setenv("COLUMNS", "200")
+    assert invoke(["bench", "--shape", "Photo", "--backbone", "GCN", "--quick", "--portable", "--precision", "bf16"]) == 0
+    out = " ".join(capsys.readouterr().out.split())
+    assert "synthetic graphs" in out and "Photo GCN 10.0 20.0 30.0 5.0 40.0 4.0× 10 40 0.25" in out

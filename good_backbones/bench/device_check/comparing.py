@@ -22,9 +22,9 @@ _SMALL_GRADIENT = 1e-2
 
 
 def compare(reference: Probe, tested: Probe, kind: str, tolerance: float) -> dict[str, Any]:
-    """Rounding can flip a ReLU or a tie by chance, and a fault shows under any seed. So a miss gets a second one."""
+    """Rounding can flip a ReLU or a tie by chance, and a fault shows under any seed. So a miss is tried again."""
     misses: list[float] = []
-    for seed in (1, 2):
+    for seed in (1, 2, 3):
         differences = _differences(reference(seed), tested(seed), relative=kind != "statistical")
         where = max(differences, key=differences.__getitem__)
         if passed := (1e-5 if kind == "reduced" else 0) <= differences[where] <= tolerance:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import Any, Literal, get_args, get_origin
 
 from ... import ops
@@ -13,15 +14,16 @@ from .comparing import compare
 from .probes import Settings, Side
 from .runner import Check
 
-ROUNDING, AFTER_ADAPTING, BF16, SCORE = 1e-3, 2e-2, 0.1, 0.08
-"""The tolerances."""
+ROUNDING, WITH_FLIPS, BF16, SCORE = 1e-3, 2e-2, 0.05, 0.06
+"""The tolerances. The second is for work so long that rounding is sure to flip some ReLU or tie."""
 
 _WORDS = {"dataset.features": 200, "dataset.active_features": 8}
 _ONE_LOGIT = {"dataset.classes": 2, "dataset.one_logit": True}
 _BF16 = {"train.precision": "bf16"}
 _STRONG = {"ood_param": 1.0, "weight": 1.0, "start_patience": 1, "train_bs": 64, "num_steps": 2, "sample_coverage": 5}
 """Options under which a component shows in three epochs on a small graph."""
-_BUILD_GRAPHS = ("Mixup", "EERM", "SRGNN", "CIA", "CIA-LRA")
+_DATA_DEPENDENT = ("Mixup", "EERM", "SRGNN", "CIA", "CIA-LRA", "DropEdge", "saint", "neighbor")
+"""Their steps make tensors whose sizes depend on random draws, and the host must wait to learn those."""
 _SHAPES = ("CoraML", "GOOD-Arxiv", "Hubs", "GOOD-Cora", "GOOD-Twitch", "Photo", "PubMed")
 _PLACES: dict[Kind, tuple[str | None, str]] = {
     "backbone": ("model.model_name", "model"),
@@ -39,6 +41,7 @@ def checks(device: str, scale: float = 1.0) -> list[Check]:
     return [
         *_backbones(side),
         *_training(side),
+        *_at_size(side),
         *_inference(side),
         *(_waits(side) if device != "cpu" else ()),
         *_whole_runs(side),
@@ -79,6 +82,17 @@ def _training(side: Side) -> Iterator[Check]:
         yield _pair(f"{name}: weighted, {other.path}", other, probes.stepped, chosen, weighted=True)
 
 
+def _at_size(side: Side) -> Iterator[Check]:
+    """The paths that a small graph does not take."""
+    for sampler in _built_in("sampler"):
+        name = f"sampler {sampler.name}: features on the host"
+        yield _pair(name, side, probes.stepped, _chosen(sampler), on_host=True)
+    for backbone, path in product(("DGAT", "GCN", "GAT"), ops.SPARSE_PATHS):
+        large = partial(probes.stepped, settings={"model.model_name": backbone, "dataset.nodes": 20_000})
+        sides = partial(large, Side()), partial(large, replace(side, path=path))
+        yield _check(f"backbone {backbone}: 20,000 nodes, {path}", *sides, tolerance=WITH_FLIPS)
+
+
 def _inference(side: Side) -> Iterator[Check]:
     for label, classes, data in (("four classes", 4, {}), ("sparse, one logit", 2, _WORDS | _ONE_LOGIT)):
         for name in (one.name for one in _built_in("metric") if catalogue().metric(one.name).applies(classes)):
@@ -86,7 +100,7 @@ def _inference(side: Side) -> Iterator[Check]:
         for name in (one.name for one in _built_in("adaptation")):
             adapting = partial(probes.adapted, settings=data, name=name)
             sides = partial(adapting, Side()), partial(adapting, side)
-            yield _check(f"adaptation {name}: {label}", *sides, tolerance=AFTER_ADAPTING)
+            yield _check(f"adaptation {name}: {label}", *sides, tolerance=WITH_FLIPS)
         for place, origin in (("the CPU", Side()), ("the device", side)):
             yield _pair(f"predict: trained on {place}, {label}", side, probes.predicted, data, trained_on=origin)
 
@@ -104,8 +118,8 @@ def _whole_runs(side: Side) -> Iterator[Check]:
 
 
 def _waits(side: Side) -> Iterator[Check]:
-    for component in (one for kind in ("backbone", "algorithm", "sampler") for one in _built_in(kind)):
-        only_counted = component.name in _BUILD_GRAPHS or (component.kind == "sampler" and component.name != "full")
+    for component in (one for kind in ("backbone", "algorithm", "regularizer", "sampler") for one in _built_in(kind)):
+        only_counted = component.name in _DATA_DEPENDENT
         counting = partial(speed.host_waits, side, _chosen(component), None if only_counted else 1)
         yield Check(f"waits {component.kind} {component.name}", counting)
 

@@ -13,7 +13,6 @@ import torch
 from torch import Tensor
 
 from ... import ops
-from ...api.graph import Graph
 from ...config import Config, resolve_flags
 from ...data.loading import load_dataset
 from ...devices import using_threads
@@ -55,10 +54,10 @@ class Side:
         return resolve_flags({"device": self.device, "threads": 1, "offline": True, "set": chosen})
 
 
-def stepped(side: Side, seed: int, settings: Settings, dropout: float = 0.0, weighted: bool = False) -> Numbers:
+def stepped(side: Side, seed: int, settings: Settings, **variation: Any) -> Numbers:
     """Three epochs of the trainer: the loss terms, the last gradients, and the chosen weights' logits."""
     with side.active(), HostDraws():
-        trainer = stirred_trainer(side, seed, {"train.max_epoch": 3, **settings}, dropout, weighted)
+        trainer = _stirred_trainer(side, seed, {"train.max_epoch": 3, **settings}, **variation)
         gradients: Numbers = {}
         for name, parameter in torch.nn.ModuleList([trainer.model, trainer.algorithm]).named_parameters():
             if parameter.requires_grad:
@@ -74,21 +73,18 @@ def stepped(side: Side, seed: int, settings: Settings, dropout: float = 0.0, wei
 
 
 def in_pieces(side: Side, seed: int, settings: Settings) -> Numbers:
-    """The reference takes the whole graph. The device takes pieces, and dense features stay on the host."""
+    """The reference takes the whole graph, and the device takes pieces."""
     with side.active():
-        trainer = stirred_trainer(side, seed, settings, weighted=True)
-        graph = trainer.batch.graph
-        if side.path is None:
-            return trainer.model.evaluate(graph)._asdict()
-        features = graph.features if graph.features.is_sparse else StreamedFeatures(graph.x.cpu(), graph.device)
-        with ops.in_pieces(_PIECE_ROWS):
-            return trainer.model.evaluate(Graph(features, graph.edge_index, graph.edge_weight))._asdict()
+        trainer = _stirred_trainer(side, seed, settings, weighted=True, on_host=True)
+        model, graph = trainer.model, trainer.batch.graph
+        with ops.in_pieces(_PIECE_ROWS) if side.path else nullcontext():
+            return {**model.evaluate(graph)._asdict(), "logits alone": model.evaluate_logits(graph)}
 
 
 def scored(side: Side, seed: int, settings: Settings) -> Numbers:
     """An epoch's scores and the final ones, from weights that the epoch hardly moves."""
     with side.active():
-        trainer = stirred_trainer(side, seed, {"train.max_epoch": 1, "train.lr": 1e-9, **settings})
+        trainer = _stirred_trainer(side, seed, {"train.max_epoch": 1, "train.lr": 1e-9, **settings})
         record, final = trainer.run_epoch(), trainer.chosen(trainer.problem.rules[0])
     scores = {"epoch": record["scores"], "final": final["scores"], "risks": record["risks"]}
     return {name: list(values.values()) for name, values in scores.items()}
@@ -141,18 +137,27 @@ def adapted(side: Side, seed: int, settings: Settings, name: str) -> Numbers:
     return {"change of the probabilities": change}
 
 
-def stirred_trainer(side: Side, seed: int, settings: Settings, dropout: float = 0.0, weighted: bool = False) -> Trainer:
-    """On a graph with a hub, loops, repeated and one-way edges and an isolated node, and with no weight at 0 or 1."""
+def _stirred_trainer(
+    side: Side, seed: int, settings: Settings, dropout: float = 0.0, weighted: bool = False, on_host: bool = False
+) -> Trainer:
+    """With no parameter at 0 or 1, on a graph with a hub, repeated and one-way edges and an isolated node.
+
+    A `weighted` graph has self-loops too. With `on_host`, dense features are streamed to the device that is tested.
+    """
     config, rng = side.config(settings, dropout), np.random.default_rng(seed)
     dataset = load_dataset(config)
     (data,) = dataset.graphs
     nodes = np.arange(data.num_nodes)
-    odd = [np.stack([nodes, nodes * 0]), np.stack([nodes[:9], nodes[:9]]), data.edge_index[:, :50]]
+    odd = [np.stack([nodes, nodes * 0])[:, 1:], np.tile(nodes[: 9 * weighted], (2, 1)), data.edge_index[:, :50]]
     edges = np.concatenate([data.edge_index, *odd], axis=1)
     edges = edges[:, (edges != nodes[-1]).all(axis=0)]
     weight = rng.uniform(0.5, 2, edges.shape[1]).astype(np.float32) if weighted else None
     dataset = replace(dataset, graphs=(replace(data, edge_index=edges, edge_weight=weight),))
-    trainer = Trainer(config, Problem(dataset, torch.device(side.device)), seed)
+    problem = Problem(dataset, torch.device(side.device))
+    graph = problem.batch.graph
+    if on_host and side.path and not graph.features.is_sparse:  # as if they were too large for it
+        graph._features = StreamedFeatures(graph.x.cpu(), graph.device)
+    trainer = Trainer(config, problem, seed)
     with torch.no_grad():
         for parameter in trainer.model.backbone.parameters():
             parameter += torch.tensor(rng.normal(0, 0.05, tuple(parameter.shape))).to(parameter)

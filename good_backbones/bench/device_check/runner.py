@@ -1,6 +1,7 @@
 """Run checks in a second process, so that one that hangs, crashes or breaks the GPU's context costs only itself."""
 
 import contextlib
+import logging
 import multiprocessing
 import sys
 import time
@@ -88,6 +89,7 @@ class _Worker:
 
 
 def _serve(pipe: Connection) -> None:
+    logging.getLogger("good_backbones").setLevel(logging.ERROR)  # notes on toy graphs would bury the failures
     with contextlib.suppress(EOFError, KeyboardInterrupt):
         while True:
             outcome = outcome_of(pipe.recv())
