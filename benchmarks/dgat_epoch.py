@@ -148,10 +148,8 @@ def settings_of(row, arguments, folder):
 def time_row(row, arguments):
     """Each side's seconds per epoch, turn by turn."""
     with tempfile.TemporaryDirectory() as folder, ExitStack() as processes:
-        settings = ours = settings_of(row, arguments, folder)
-        if arguments.precision != "float32":
-            ours = merge(settings, {"train": {"precision": arguments.precision}})
-        programs = {OURS: partial(train_ours, ours)}
+        settings = settings_of(row, arguments, folder)
+        programs = {OURS: partial(train_ours, merge(settings, {"train": {"precision": arguments.precision}}))}
         if arguments.baseline and row != GROWN:
             save_reference(settings, reference := Path(folder, "reference.pt"))
             programs[PYG] = partial(train_pyg, settings, reference)

@@ -50,7 +50,7 @@ class Case:
         return Problem(self.shape.dataset(self.config()), torch.device(self.device))
 
     def path(self) -> contextlib.AbstractContextManager[None]:
-        return ops.portable() if self.portable else contextlib.nullcontext()
+        return ops.portable() if self.portable and self.device == "cpu" else contextlib.nullcontext()
 
     def wait(self) -> None:
         """Until the device has done all that it was given."""
@@ -130,7 +130,7 @@ def _serve(name: str, case: Case, train: Callable[[EndOfEpoch], None] | None, pi
 def _train_ours(name: str, case: Case, end_of_epoch: EndOfEpoch) -> None:
     """What `goodb run` does, with its scoring, logging and checkpoints."""
     config = case.config("bf16" if name == OURS_BF16 else "float32")
-    with case.path(), ops.sparse_path("csr") if name == OURS_CSR else contextlib.nullcontext():
+    with case.path(), ops.sparse_path("csr" if name == OURS_CSR else "bags"):
         train_seed(config, case.problem(), 0, end_of_epoch, RunFolder(case.folder / name))
 
 

@@ -48,7 +48,7 @@ def measure(
     device: str = "cpu",
     portable: bool = False,
 ) -> Measurement:
-    """Each baseline first shows that it gives our logits from our weights. `baselines` may name variants of ours too."""
+    """Each baseline first shows that it gives our logits from our weights. Variants of ours may be among them."""
     with tempfile.TemporaryDirectory() as folder, ExitStack() as processes:
         case = Case(shape, backbone, threads, Path(folder), device, portable)
         with using_threads(threads), case.path():

@@ -58,12 +58,7 @@ class Shape:
         if self.real:  # a random split, since PubMed's public one brings a preset with another network
             dataset = {"dataset_name": self.real, "dataset_root": self.root, "offline": True, "shift_type": "no_shift"}
         model = {"model_name": backbone, "dim_hidden": self.width, "model_layer": LAYERS, "dropout_rate": self.dropout}
-        train = {
-            "max_epoch": 10**6,
-            "lr": 0.001,
-            "weight_decay": 0.0,
-            **({"precision": precision} if precision != "float32" else {}),
-        }
+        train = {"max_epoch": 10**6, "lr": 0.001, "weight_decay": 0.0, "precision": precision}
         general = {"device": device, "threads": threads, "out": out}
         return resolve({"dataset": dataset, "model": model, "train": train, **general})
 

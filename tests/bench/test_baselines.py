@@ -44,6 +44,7 @@ def test_the_portable_path_is_timed_with_both_products_and_in_bf16(monkeypatch, 
 
     monkeypatch.setattr("good_backbones.bench.measure.measure", measure)
     monkeypatch.setenv("COLUMNS", "200")
-    assert invoke(["bench", "--shape", "Photo", "--backbone", "GCN", "--quick", "--portable", "--precision", "bf16"]) == 0
+    arguments = "bench --shape Photo --backbone GCN --quick --portable --precision bf16"
+    assert invoke(arguments.split()) == 0
     out = " ".join(capsys.readouterr().out.split())
     assert "synthetic graphs" in out and "Photo GCN 10.0 20.0 30.0 5.0 40.0 4.0× 10 40 0.25" in out

@@ -43,9 +43,9 @@ class Side:
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        with using_threads(1), ops.portable() if self.path else nullcontext():
-            with ops.sparse_path(self.path or ops.SPARSE_PATHS[0]):
-                yield
+        standing_in = ops.portable() if self.path and self.device == "cpu" else nullcontext()
+        with using_threads(1), standing_in, ops.sparse_path(self.path or ops.SPARSE_PATHS[0]):
+            yield
 
     def config(self, settings: Settings, dropout: float = 0.0) -> Config:
         backbone = catalogue().get("backbone", settings.get("model.model_name", "DGAT"))
