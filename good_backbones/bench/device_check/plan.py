@@ -111,8 +111,8 @@ def _whole_runs(side: Side) -> Iterator[Check]:
         resuming = partial(probes.resumed, side, settings=chosen)
         yield _check(f"{name}: resumed", partial(resuming, stop=False), partial(resuming, stop=True))
         usual = _chosen(component, {"train_bs": 512, "num_steps": 3, "sample_coverage": 10})
-        training = (partial(probes.accuracy, one, settings=usual) for one in (Side(), side))
-        yield _check(f"{name}: trained", *training, kind="statistical", tolerance=SCORE)
+        training = partial(probes.accuracy, settings=usual)
+        yield _check(f"{name}: trained", partial(training, Side()), partial(training, side), "statistical", SCORE)
     float32, bf16 = partial(probes.accuracy, Side(), settings={}), partial(probes.accuracy, side, settings=_BF16)
     yield _check("precision bf16: trained", float32, bf16, "statistical", SCORE)
 

@@ -151,7 +151,7 @@ def _stirred_trainer(
     odd = [np.stack([nodes, nodes * 0])[:, 1:], np.tile(nodes[: 9 * weighted], (2, 1)), data.edge_index[:, :50]]
     edges = np.concatenate([data.edge_index, *odd], axis=1)
     edges = edges[:, (edges != nodes[-1]).all(axis=0)]
-    weight = rng.uniform(0.5, 2, edges.shape[1]).astype(np.float32) if weighted else None
+    weight = 0.5 + rng.random(len(edges[0]), np.float32) if weighted else None
     dataset = replace(dataset, graphs=(replace(data, edge_index=edges, edge_weight=weight),))
     problem = Problem(dataset, torch.device(side.device))
     graph = problem.batch.graph
@@ -160,7 +160,7 @@ def _stirred_trainer(
     trainer = Trainer(config, problem, seed)
     with torch.no_grad():
         for parameter in trainer.model.backbone.parameters():
-            parameter += torch.tensor(rng.normal(0, 0.05, tuple(parameter.shape))).to(parameter)
+            parameter.add_(torch.tensor(rng.normal(0, 0.05, tuple(parameter.shape))).to(parameter))
     return trainer
 
 

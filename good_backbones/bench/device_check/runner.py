@@ -78,7 +78,7 @@ class _Worker:
 
     def kill(self) -> None:
         """With the benchmark's processes, which would keep the GPU."""
-        children = []
+        children: list[psutil.Process] = []
         with contextlib.suppress(psutil.Error):
             children = psutil.Process(self._process.pid).children(recursive=True) if self._process.is_alive() else []
         self._process.kill()
