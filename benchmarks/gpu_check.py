@@ -24,10 +24,18 @@ def stand_in_for_installing(site):
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [*paths, os.environ.get("PYTHONPATH")]))
 
 
+def keep_bytecode(folder):
+    """Where Python may not write its bytecode, each of the benchmark's many processes would compile torch again."""
+    if os.environ.pop("PYTHONDONTWRITEBYTECODE", None):
+        sys.dont_write_bytecode = False
+        sys.pycache_prefix = os.environ["PYTHONPYCACHEPREFIX"] = str(folder)
+
+
 if __name__ == "__main__":
     started = time.monotonic()
     with tempfile.TemporaryDirectory() as site:
         stand_in_for_installing(Path(site))
+        keep_bytecode(Path(site, "bytecode"))
         try:
             from good_backbones.bench.device_check.command import main
         except ModuleNotFoundError as error:
