@@ -1,10 +1,13 @@
-"""How much memory a run may use, and what counts as large beside that."""
+"""How much memory a run may use, what counts as large beside that, and where such arrays go."""
 
 import math
 import os
+import tempfile
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
+import platformdirs
 import psutil
 
 from .errors import UsageError
@@ -35,6 +38,17 @@ def limit() -> int:
 def is_large(num_bytes: float) -> bool:
     """Whether an array of this size should stay on disk."""
     return num_bytes > _LARGE_SHARE * limit()
+
+
+def cache_folder() -> Path:
+    given = os.environ.get("GOODB_CACHE")
+    return Path(given).expanduser() if given else platformdirs.user_cache_path("good-backbones")
+
+
+def scratch_file() -> IO[bytes]:
+    """It has no name, and so goes when its last map does. The system's temporary folder may itself be in memory."""
+    cache_folder().mkdir(parents=True, exist_ok=True)
+    return tempfile.TemporaryFile(dir=cache_folder())
 
 
 def whole_graph_bytes(nodes: int, edges: int, width: int) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .mapped import Blocks, blocks, is_mapped, spans, stored
+from .mapped import Blocks, blocks, is_mapped, row_blocks, stored
 
 SPLITS = ("train", "id_val", "id_test", "ood_val", "ood_test")
 UNLABELLED = -1
@@ -119,7 +119,7 @@ def _joined_features(features: list[Any]) -> np.ndarray | sp.csr_matrix:
 
     def pieces() -> Iterator[np.ndarray]:
         for x in features:
-            yield from (x[span].toarray() for span in spans(*x.shape)) if sp.issparse(x) else blocks(x)
+            yield from (x[span].toarray() for span in row_blocks(*x.shape)) if sp.issparse(x) else blocks(x)
 
     shape = (sum(x.shape[0] for x in features), width)
     return stored(Blocks(shape, np.result_type(*(x.dtype for x in features)), pieces), on_disk=True)

@@ -1,21 +1,18 @@
 """Arrays that stay on disk: read-only memory maps, which a cap on allocated memory does not count."""
 
 import math
-import os
-import tempfile
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-import platformdirs
 
 from .. import memory
 from ..errors import UsageError
 
 ALWAYS_MAPPED = 2**28
 """In bytes. From this size a map saves time too."""
-VALUES_PER_BLOCK = 2**22
+VALUES_PER_BLOCK = 2**20
 
 T = TypeVar("T")
 
@@ -42,11 +39,6 @@ class Blocks(NamedTuple):
         return (np.ascontiguousarray(piece, self.dtype).ravel() for piece in self.pieces())
 
 
-def cache_folder() -> Path:
-    given = os.environ.get("GOODB_CACHE")
-    return Path(given).expanduser() if given else platformdirs.user_cache_path("good-backbones")
-
-
 def stays_on_disk(num_bytes: int) -> bool:
     return num_bytes > ALWAYS_MAPPED or memory.is_large(num_bytes)
 
@@ -56,10 +48,10 @@ def is_mapped(array: Any) -> bool:
     return isinstance(array, np.memmap) and array.mode is not None
 
 
-def spans(count: int, width: int = 1) -> list[slice]:
-    """Slices that cut `count` rows of `width` values into blocks."""
+def row_blocks(rows: int, width: int = 1, start: int = 0) -> Iterator[slice]:
+    """Consecutive rows, so few at a time that their temporaries take no memory to speak of."""
     step = max(VALUES_PER_BLOCK // max(width, 1), 1)
-    return [slice(start, start + step) for start in range(0, count, step)]
+    return (slice(at, min(at + step, rows)) for at in range(start, rows, step))
 
 
 def blocks(array: np.ndarray) -> Iterator[np.ndarray]:
@@ -67,20 +59,18 @@ def blocks(array: np.ndarray) -> Iterator[np.ndarray]:
     array, width = np.asarray(array), math.prod(array.shape[1:])
     if width > VALUES_PER_BLOCK:
         return (block for row in array for block in blocks(row))
-    return (array[span] for span in spans(len(array), width))
+    return (array[span] for span in row_blocks(len(array), width))
 
 
 def edge_blocks(edge_index: np.ndarray) -> Iterator[np.ndarray]:
-    return (np.asarray(edge_index[:, span]) for span in spans(edge_index.shape[1], 2))
+    return (np.asarray(edge_index[:, span]) for span in row_blocks(edge_index.shape[1], 2))
 
 
 def stored(array: Blocks, on_disk: bool | None = None) -> np.ndarray:
-    """In memory, or in a file that has no name and so goes when the map does. By default its size decides."""
+    """In memory, or in a scratch file. By default its size decides."""
     if array.nbytes and (stays_on_disk(array.nbytes) if on_disk is None else on_disk):
-        folder = cache_folder()  # the system's temporary folder may itself be in memory
         try:
-            folder.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryFile(dir=folder) as file:
+            with memory.scratch_file() as file:
                 file.writelines(piece.data for piece in array.flat())
                 file.flush()
                 return _own(np.memmap(file, array.dtype, "r", shape=array.shape))
@@ -88,7 +78,8 @@ def stored(array: Blocks, on_disk: bool | None = None) -> np.ndarray:
             if array.nbytes > memory.limit() / 2:
                 raise UsageError(
                     f"An array of {array.nbytes / 1e9:.3g} GB is too large for memory, and cannot be written to "
-                    f"{folder}: {error.strerror}. Free some space there, or set GOODB_CACHE to another folder."
+                    f"{memory.cache_folder()}: {error.strerror}. Free some space there, or set GOODB_CACHE to another "
+                    "folder."
                 ) from error
     whole, start = np.empty(array.shape, array.dtype), 0
     for piece in array.flat():

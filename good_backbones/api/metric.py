@@ -1,27 +1,23 @@
 """A metric turns predictions and labels into one number."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
+from . import mapped
+from .mapped import row_blocks
+
 _RESAMPLES = 200
 _LARGEST_RESAMPLE = 2000
-_VALUES_PER_BLOCK = 2**20
-
-
-def row_blocks(rows: int, width: int = 1, start: int = 0) -> Iterator[slice]:
-    """Consecutive rows, so few at a time that their temporaries take no memory to speak of."""
-    step = max(_VALUES_PER_BLOCK // width, 1)
-    return (slice(at, min(at + step, rows)) for at in range(start, rows, step))
 
 
 def by_rows(function: Callable[[np.ndarray], np.ndarray], values: np.ndarray) -> np.ndarray:
     """`function(values)`, for a function that reduces each row to a number."""
-    if values.size <= _VALUES_PER_BLOCK:
+    if values.size <= mapped.VALUES_PER_BLOCK:
         return function(values)
     return np.concatenate([function(values[rows]) for rows in row_blocks(*values.shape)])
 

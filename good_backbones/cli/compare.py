@@ -12,7 +12,7 @@ _AXES = (
     *("dataset", "backbone", "ood_alg", "regularizer", "adapt", "exp_round", "random_seed"),
     *("domain", "shift_type", "split_seed", "norm", "ood_param", "extra_param", "model_layer", "dim_hidden"),
     *("dropout_rate", "max_epoch", "lr", "weight_decay", "patience", "sampler", "train_bs", "num_steps"),
-    *("metric", "target"),
+    *("metric", "target", "precision"),
 )
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from ..api.mapped import cache_folder as cache_folder
 from ..files import atomic_path
+from ..memory import cache_folder as cache_folder
 
 log = logging.getLogger(__name__)
 

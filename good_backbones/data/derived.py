@@ -11,7 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..api.mapped import Blocks, cache_folder, stored
+from ..api.mapped import Blocks, stored
+from ..memory import cache_folder
 from .cache import Arrays, one_at_a_time
 from .members import read_members, write_members
 

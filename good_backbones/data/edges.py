@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from ..api.dataset import NodeData
-from ..api.mapped import Blocks, blocks, edge_blocks, is_mapped, spans, stored
+from ..api.mapped import Blocks, blocks, edge_blocks, is_mapped, row_blocks, stored
 
 Edges = tuple[np.ndarray, np.ndarray | None]
 """`edge_index` and the weights."""
@@ -88,6 +88,17 @@ def degrees(ends: np.ndarray, count: int) -> np.ndarray:
     return sum((np.bincount(block, minlength=count) for block in blocks(ends)), np.zeros(count, np.int64))
 
 
+def edges_among(edge_index: np.ndarray, keep: np.ndarray, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The edges whose ends are both in the mask `keep`, with each node under its new number, and their own mask."""
+    inside = np.concatenate([keep[:0], *(keep[block].all(axis=0) for block in edge_blocks(edge_index))])
+    edges = Blocks(
+        (2, int(inside.sum())),
+        np.dtype(np.int64),
+        lambda: (numbers[ends[at][inside[at]]] for ends in edge_index for at in row_blocks(len(inside))),
+    )
+    return stored(edges, on_disk=None if is_mapped(edge_index) else False), inside
+
+
 def induced(graph: NodeData, keep: np.ndarray, name: str = "") -> NodeData:
     """The nodes in the mask `keep`, in their order, and the edges among them. What is left empty is dropped."""
 
@@ -97,20 +108,14 @@ def induced(graph: NodeData, keep: np.ndarray, name: str = "") -> NodeData:
     def unless_blank(values: np.ndarray | None, blank: object) -> np.ndarray | None:
         return None if values is None or (values == blank).all() else values
 
-    x, inside = (
-        graph.x,
-        np.concatenate([keep[:0], *(keep[block].all(axis=0) for block in edge_blocks(graph.edge_index))]),
+    x, nodes = graph.x, np.flatnonzero(keep)
+    features = Blocks(
+        (len(nodes), x.shape[1]), x.dtype, lambda: (x[nodes[at]] for at in row_blocks(len(nodes), x.shape[1]))
     )
-    nodes, numbers = np.flatnonzero(keep), np.cumsum(keep) - 1
-    features = Blocks((len(nodes), x.shape[1]), x.dtype, lambda: (x[nodes[at]] for at in spans(len(nodes), x.shape[1])))
-    edges = Blocks(
-        (2, int(inside.sum())),
-        np.dtype(np.int64),
-        lambda: (numbers[ends[at][inside[at]]] for ends in graph.edge_index for at in spans(len(inside))),
-    )
+    edge_index, inside = edges_among(graph.edge_index, keep, np.cumsum(keep) - 1)
     return NodeData(
         x=stored(features) if is_mapped(x) else x[keep],
-        edge_index=stored(edges, on_disk=None if is_mapped(graph.edge_index) else False),
+        edge_index=edge_index,
         y=graph.y[keep],
         edge_weight=rows(graph.edge_weight, inside),
         masks={split: mask[keep] for split, mask in graph.masks.items() if mask[keep].any()},

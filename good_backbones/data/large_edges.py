@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from .. import memory
-from ..api.mapped import Blocks, spans, stored
+from ..api.mapped import Blocks, row_blocks, stored
 from .edges import Edges, RepeatedEdges, degrees, merge_edges
 
 _MOST_EDGES = 2**24
@@ -48,7 +48,7 @@ def merged_pieces(
 
 
 def _positions(nodes: np.ndarray, low: int, high: int) -> np.ndarray:
-    found = (at.start + np.flatnonzero((nodes[at] >= low) & (nodes[at] < high)) for at in spans(len(nodes), 64))
+    found = (at.start + np.flatnonzero((nodes[at] >= low) & (nodes[at] < high)) for at in row_blocks(len(nodes), 16))
     return np.concatenate([np.zeros(0, np.int64), *found])
 
 

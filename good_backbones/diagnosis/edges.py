@@ -1,26 +1,20 @@
 """Sums and samples over a graph's edges, which are read a block at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 
 from ..api.dataset import NodeData
-from ..api.metric import row_blocks
+from ..api.mapped import edge_blocks
 
 OfEdges = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """Gives a value for each edge, from the sources and the targets."""
 
 
-def edge_blocks(data: NodeData) -> Iterator[np.ndarray]:
-    """Each is `[2, edges]`."""
-    edge_index = np.asarray(data.edge_index)
-    return (edge_index[:, some] for some in row_blocks(edge_index.shape[1]))
-
-
 def sums_into(data: NodeData, value: OfEdges) -> np.ndarray:
     """For each node, the sum of `value(source, target)` over the edges into it."""
     sums = np.zeros(data.num_nodes)
-    for source, target in edge_blocks(data):
+    for source, target in edge_blocks(data.edge_index):
         np.add.at(sums, target, np.asarray(value(source, target), np.float64))
     return sums
 
@@ -28,7 +22,7 @@ def sums_into(data: NodeData, value: OfEdges) -> np.ndarray:
 def counts_into(data: NodeData, where: OfEdges | None = None) -> np.ndarray:
     """For each node, the edges into it: all, or those `where(source, target)` holds."""
     counts = np.zeros(data.num_nodes, np.int32)
-    for source, target in edge_blocks(data):
+    for source, target in edge_blocks(data.edge_index):
         np.add.at(counts, target.compress(where(source, target)) if where else target, np.int32(1))
     return counts
 
@@ -41,10 +35,10 @@ def sample_edges_into(data: NodeData, nodes: np.ndarray, most: int, rng: np.rand
     def eligible(edges: np.ndarray) -> np.ndarray:
         return is_member[edges[1]] & (edges[0] != edges[1])
 
-    starts = np.cumsum([0, *(np.count_nonzero(eligible(edges)) for edges in edge_blocks(data))])
+    starts = np.cumsum([0, *(np.count_nonzero(eligible(edges)) for edges in edge_blocks(data.edge_index))])
     chosen = rng.choice(starts[-1], min(starts[-1], most), replace=False)
     sample = np.empty((2, len(chosen)), np.int64)
-    for edges, start, end in zip(edge_blocks(data), starts, starts[1:], strict=False):
+    for edges, start, end in zip(edge_blocks(data.edge_index), starts, starts[1:], strict=False):
         here = (start <= chosen) & (chosen < end)
         sample[:, here] = edges[:, np.flatnonzero(eligible(edges))[chosen[here] - start]]
     return sample

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..api.metric import Predictions, row_blocks
+from ..api.mapped import row_blocks
+from ..api.metric import Predictions
 from ..inference.calibration import calibrate, temperature_where
 from .behaviour import Behaviour
 from .reference import Reference, Validation

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..api.dataset import NodeData
-from ..api.metric import row_blocks
+from ..api.mapped import row_blocks
 from ..data.columns import unseen_categories
 from ..data.rows import Rows, values_per_row
 from .edges import counts_into, sample_edges_into

@@ -10,7 +10,7 @@ from torch import Tensor
 from ..api.dataset import UNLABELLED, Dataset, NodeData
 from ..api.graph import Graph
 from ..api.inference import Target
-from ..data.edges import induced
+from ..data.edges import edges_among, induced
 from ..ops import Features
 from ..ops.streamed import read_only
 
@@ -51,8 +51,8 @@ class Part:
         data = dataset.graphs[self.index]
         if data.arrival is None or self.graph.num_nodes == data.num_nodes:
             return data
-        seen = (data.arrival[data.edge_index] <= _ARRIVAL[self.split]).all(axis=0)
-        return replace(data, edge_index=data.edge_index[:, seen], edge_weight=None)
+        seen, _ = edges_among(data.edge_index, data.arrival <= _ARRIVAL[self.split], np.arange(data.num_nodes))
+        return replace(data, edge_index=seen, edge_weight=None)
 
     def labelled(self, values: Tensor) -> Tensor:
         """Of one row for each node, the rows of those with a label."""

@@ -2,7 +2,6 @@
 
 import math
 import os
-import tempfile
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -83,12 +82,12 @@ def allocate(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
 
 def _in_file(size: int) -> np.ndarray:
     try:
-        with tempfile.TemporaryFile() as file:
+        with memory.scratch_file() as file:
             if hasattr(os, "posix_fallocate"):  # or a full disk would show as a crash, at the first write
                 os.posix_fallocate(file.fileno(), 0, size)
             return np.memmap(file, np.uint8, "w+", shape=size)
     except OSError as error:
         raise RunFailed(
-            f"A state of {size / 1e9:.1f} GB fits neither in memory nor in {tempfile.gettempdir()}: {error.strerror}. "
-            "Set TMPDIR to a folder with room, or lower --dim_hidden."
+            f"A state of {size / 1e9:.1f} GB fits neither in memory nor in {memory.cache_folder()}: {error.strerror}. "
+            "Set GOODB_CACHE to a folder with room, or lower --dim_hidden."
         ) from error

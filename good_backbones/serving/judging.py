@@ -9,7 +9,8 @@ import numpy as np
 import torch
 
 from ..api.dataset import UNLABELLED
-from ..api.metric import Predictions, row_blocks
+from ..api.mapped import row_blocks
+from ..api.metric import Predictions
 from ..api.task import Task
 from ..diagnosis.diagnosis import Diagnosis, unfamiliarity
 from ..diagnosis.evidence import Answers, Evidence, Mixture, Side, log

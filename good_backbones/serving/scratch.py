@@ -1,8 +1,6 @@
 """Arrays in temporary files, which the system may page out and which vanish with their last reference."""
 
-import tempfile
 from collections.abc import Iterable
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -10,11 +8,12 @@ import torch
 from ..api.contracts import Output
 from ..files import explaining_write_errors
 from ..inference.stage import Outputs
+from ..memory import cache_folder, scratch_file
 
 
 def on_disk(blocks: Iterable[np.ndarray]) -> np.ndarray:
     """The blocks' rows, joined. They are written before they are mapped, so that a full disk is an ordinary error."""
-    with explaining_write_errors(Path(tempfile.gettempdir())), tempfile.TemporaryFile() as file:
+    with explaining_write_errors(cache_folder()), scratch_file() as file:
         for block in blocks:
             file.write(np.ascontiguousarray(block).data)
         file.flush()

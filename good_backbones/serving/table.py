@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..api.metric import row_blocks
+from ..api.mapped import row_blocks
 from ..data.linking import KNOWN_NODES
 from ..inference.parts import Part
 from .seed import Subject

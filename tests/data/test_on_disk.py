@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from good_backbones import NodeData, UsageError
+from good_backbones import NodeData, UsageError, memory
 from good_backbones.api import mapped
 from good_backbones.api.dataset import join
 from good_backbones.config import IN_MEMORY, resolve
@@ -67,7 +67,7 @@ def load(name, **options):
 
 
 def entries():
-    return sorted(mapped.cache_folder().glob("derived/*/*.npz"))
+    return sorted(memory.cache_folder().glob("derived/*/*.npz"))
 
 
 def is_on_disk(graph):
@@ -94,7 +94,7 @@ LAYOUTS = {
 def test_every_layout_is_mapped_with_the_same_values(save, layout, little_memory):
     name = save(arrays(**LAYOUTS[layout]))
     expected, files = load(name), set(Path().glob("graph*/*"))
-    assert not isinstance(expected.graphs[0].x, np.memmap) and not mapped.cache_folder().exists()
+    assert not isinstance(expected.graphs[0].x, np.memmap) and not memory.cache_folder().exists()
     little_memory()
     for _ in range(2):
         data = load(name)
@@ -141,7 +141,7 @@ def test_subsets_and_joins_stay_on_disk(little_memory):
         assert np.array_equal(found.x, sp.csr_matrix(one.x).toarray())
         assert np.array_equal(found.edge_index, one.edge_index)
     assert induced(graph, keep & False).edge_index.shape == (2, 0)
-    assert not list(mapped.cache_folder().iterdir())
+    assert not list(memory.cache_folder().iterdir())
 
 
 def test_our_own_files_are_mapped_in_place(little_memory):
@@ -206,7 +206,7 @@ def test_parallel_readers_convert_once(little_memory, caplog):
 
 def test_without_a_cache_what_fits_is_loaded_and_the_rest_refused(little_memory, caplog):
     expected = fingerprint(load(name := compressed(arrays())))
-    mapped.cache_folder().write_text("in the way")
+    memory.cache_folder().write_text("in the way")
     little_memory()
     assert fingerprint(load(name)) == expected and "Cannot cache in" in caplog.text
     little_memory(5e-5)

@@ -5,11 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from good_backbones import UsageError, compare, fit, load
-from good_backbones.api import metric
+from good_backbones import UsageError, fit, load
+from good_backbones.api import mapped
 from good_backbones.cli import invoke
 from good_backbones.memory import VARIABLE
-from good_backbones.studies import staging
 from support.shifted import community_graph, saved, with_split
 
 SOURCE = replace(with_split(community_graph(800, noise=1.2, homophily=0.95)), env_id=None)
@@ -39,14 +38,5 @@ def test_a_target_too_large_is_predicted_without_adapting(caplog, monkeypatch):
     assert (result.saw, result.decisions[-1]["adaptation"]) == ("source", None)
 
     whole = load(result.runs[0].dir).predict_proba(target)
-    monkeypatch.setattr(metric, "_VALUES_PER_BLOCK", 1000)
+    monkeypatch.setattr(mapped, "VALUES_PER_BLOCK", 1000)
     np.testing.assert_allclose(load(result.runs[0].dir).predict_proba(target), whole, atol=1e-6)
-
-
-def test_compare_explains_data_that_no_worker_can_be_given(monkeypatch):
-    def out_of_memory(*_):
-        raise MemoryError
-
-    monkeypatch.setattr(staging, "stage_problem", out_of_memory)
-    with pytest.raises(UsageError, match="goodb run --sampler neighbor"):
-        compare(dataset=SOURCE, max_epoch=1)

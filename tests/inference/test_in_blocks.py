@@ -14,7 +14,7 @@ import torch
 from scipy.special import log_softmax, logsumexp
 
 from good_backbones import Dataset, NodeData, Output, Predictions, UsageError, load, run
-from good_backbones.api import metric
+from good_backbones.api import mapped, metric
 from good_backbones.diagnosis import reference
 from good_backbones.diagnosis.behaviour import Observer
 from good_backbones.diagnosis.edges import sample_edges_into
@@ -30,7 +30,7 @@ NEW = community_graph(300, seed=1, shift=1.0)
 
 
 def small_blocks(monkeypatch, values=100):
-    monkeypatch.setattr(metric, "_VALUES_PER_BLOCK", values)
+    monkeypatch.setattr(mapped, "VALUES_PER_BLOCK", values)
 
 
 def random_problem(nodes, edges, classes):

@@ -6,9 +6,9 @@ from dataclasses import fields
 import numpy as np
 import pytest
 
-from good_backbones.api.mapped import cache_folder
 from good_backbones.data import derived
 from good_backbones.data.own import read_own_graph, tabular
+from good_backbones.memory import cache_folder
 from support.own_graph import edge_rows, identity, node_rows, save, with_cell, with_column
 
 
