@@ -71,6 +71,8 @@ def test_an_epoch_takes_each_node_once_and_each_batch_has_every_environment():
 def test_every_algorithm_trains_on_it(algorithm):
     trainer = trained(ood_alg=algorithm, sampler="neighbor", train_bs=75, max_epoch=60)
     assert trainer.history[-1]["scores"]["train"] > 0.6  # of four classes
+    term = {"VREx": "vrex", "IRM": "irm", "Coral": "coral", "SRGNN": "cmd"}.get(algorithm, "task")
+    assert trainer.history[-1]["losses"][term] > 0
 
 
 def test_a_run_resumes_exactly():
