@@ -3,7 +3,7 @@
 from .activation import activate, batch_norm, dropout, product_of_activated
 from .attention import blended_attention, edge_softmax
 from .backend import portable
-from .dense import dense_product, dense_products
+from .dense import dense_product, dense_products, lerp_
 from .features import Features
 from .neighbours import ALL as ALL_NEIGHBOURS
 from .pieces import by_entries, by_rows, in_pieces
@@ -26,6 +26,7 @@ __all__ = [
     "dropout",
     "edge_softmax",
     "in_pieces",
+    "lerp_",
     "portable",
     "product_of_activated",
     "sparse_path",

@@ -28,6 +28,12 @@ def dense_products(x: Tensor, *weights: Tensor) -> tuple[Tensor, ...]:
     return dense_product(x, torch.cat(weights, dim=1)).split([weight.shape[1] for weight in weights], dim=1)
 
 
+def lerp_(x: Tensor, end: Tensor, share: float) -> Tensor:
+    """`x.lerp_(end, share)`, with large gradients in memory that is cheap to get."""
+    is_large = x.is_cpu and x.numel() > _CACHED_ELEMENTS and x.shape == end.shape
+    return _Lerp.apply(x, end, share) if is_large and torch.is_grad_enabled() else x.lerp_(end, share)
+
+
 def gather(x: Tensor, rows: Tensor) -> Tensor:
     if x.requires_grad or not x.is_cpu:
         return x.index_select(0, rows)
@@ -66,6 +72,29 @@ def multiply(x: Tensor, weight: Tensor, out: Tensor | None = None) -> Tensor:
     torch.bmm(x_blocks, weight.contiguous().expand(len(x_blocks), -1, -1), out=out_blocks)
     torch.mm(x[whole:], weight, out=out[whole:])
     return out
+
+
+class Lasting:
+    """A constant that is multiplied in every epoch. With its transpose at hand, the gradient takes half the time."""
+
+    def __init__(self, x: Tensor) -> None:
+        self.x, self._transposed = x, (-1, x)
+
+    def multiply(self, weight: Tensor) -> Tensor:
+        if self._suits(weight) and len(self.x) * weight.shape[1] <= 2 * _CACHED_ELEMENTS:
+            return _onednn_product(self.x, weight.detach())
+        return multiply(self.x, weight)
+
+    def multiply_transposed(self, grad: Tensor) -> Tensor:
+        if not self._suits(grad) or second_order.is_recorded():
+            return multiply_transposed(self.x, grad)
+        if self._transposed[0] != self.x._version:
+            self._transposed = self.x._version, self.x.T.contiguous()
+        return _onednn_product(self._transposed[1], grad.contiguous())
+
+    def _suits(self, other: Tensor) -> bool:
+        is_wide = other.dim() == 2 and other.shape[1] > NARROW and other.dtype == self.x.dtype
+        return is_wide and not is_reduced(self.x) and _onednn_rows(self.x, self.x.shape[1] * other.shape[1]) > 0
 
 
 def multiply_transposed(x: Tensor, other: Tensor) -> Tensor:
@@ -108,3 +137,17 @@ class _Product(torch.autograd.Function):
         needs_x, needs_weight = ctx.needs_input_grad
         product = torch.mm if second_order.is_recorded() else multiply
         return product(grad, weight.T) if needs_x else None, multiply_transposed(x, grad) if needs_weight else None
+
+
+class _Lerp(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, end: Tensor, share: float) -> Tensor:
+        ctx.shares = 1 - share, share
+        ctx.mark_dirty(x)
+        return x.lerp_(end, share)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        if second_order.is_recorded():
+            return *(grad * share for share in ctx.shares), None
+        return *(torch.mul(grad, share, out=empty(grad.shape, grad)) for share in ctx.shares), None

@@ -23,6 +23,7 @@ SPARSE_BELOW = 0.15
 """The share of non-zero values below which the sparse product is the faster one."""
 _SAMPLED_ROWS, _BYTES_TO_CONVERT = 1000, 32
 _SHARE_OF_DEVICE = 1 / 4
+_LARGEST_COPY_BYTES = 128 << 20
 
 _keeping: ContextVar[bool] = ContextVar("keeping", default=False)
 
@@ -44,6 +45,8 @@ def is_keeping_products() -> bool:
 class Features:
     """A constant `[nodes, width]` matrix. `features @ weight` is the first layer's product."""
 
+    _lasting: dense.Lasting | None = None
+
     def __init__(self, values: Tensor | SparseMatrix) -> None:
         self.values = values
         self._kept = WeakIdKeyDictionary()
@@ -55,7 +58,10 @@ class Features:
             return import_module(f"{__package__}.streamed").StreamedFeatures.mapped(x)
         non_zeros = np.count_nonzero(x if isinstance(x, np.ndarray) else x.data)
         if non_zeros >= SPARSE_BELOW * x.shape[0] * x.shape[1]:
-            return cls(_tensor(x if isinstance(x, np.ndarray) else x.toarray(), np.float32))
+            features = cls(values := _tensor(x if isinstance(x, np.ndarray) else x.toarray(), np.float32))
+            if values.nbytes <= _LARGEST_COPY_BYTES and not memory.is_large(values.nbytes):
+                features._lasting = dense.Lasting(values)
+            return features
         x = sp.csr_matrix(x)
         x.check_format()  # the kernels trust the indices
         structure = Structure(_tensor(x.indptr, np.int32), _tensor(x.indices, np.int32), x.shape[1])
@@ -121,16 +127,17 @@ class Features:
             return Features(SparseMatrix(x.structure.to(device), x.values.to(device)))
         if device.type == "cuda" and x.is_cpu and not x.requires_grad and _is_large_for(device, x):
             return import_module(f"{__package__}.streamed").StreamedFeatures(x, device)
-        return Features(x.to(device))
+        return self if x.device == device else Features(x.to(device))
 
     def _multiply(self, weight: Tensor) -> Tensor:
-        x = self.values
-        return sparse.multiply(x, weight) if isinstance(x, SparseMatrix) else dense.multiply(x, weight)
+        if isinstance(x := self.values, SparseMatrix):
+            return sparse.multiply(x, weight)
+        return self._lasting.multiply(weight) if self._lasting else dense.multiply(x, weight)
 
     def _multiply_transposed(self, grad: Tensor) -> Tensor:
         if isinstance(x := self.values, SparseMatrix):
             return (sparse.transposed_product if second_order.is_recorded() else sparse.multiply_transposed)(x, grad)
-        return dense.multiply_transposed(x, grad)
+        return self._lasting.multiply_transposed(grad) if self._lasting else dense.multiply_transposed(x, grad)
 
     def _take_kept(self, weight: Tensor) -> list[Tensor]:
         """The kept product, if it still holds. The weights are compared by value: not every update counts a version."""

@@ -65,6 +65,9 @@ class SparseMatrix:
     def transposed(self) -> "SparseMatrix":
         """The transpose, cut off from autograd."""
         structure, order = self.structure.transposed
+        if self.values.dim() == 1 and (kernels := vector_kernels_for(self.values, len(order))):
+            kernels.take(array(self.values), array(order), (values := empty(order.shape, self.values)).numpy())
+            return SparseMatrix(structure, values)
         return SparseMatrix(structure, self.values.detach().index_select(0, order))
 
     @cached_property

@@ -41,6 +41,12 @@ def dense_product(x: Array, weight: Array, width: int, out: Array) -> None:
         _dense_rows(first, min(first + _BLOCK_ROWS, rows), x, weight, width, out)
 
 
+@parallel
+def take(values: Array, order: Array, out: Array) -> None:
+    for entry in prange(len(order)):
+        out[entry] = values[np.uint32(order[entry])]
+
+
 @serial
 def _entries(rowptr: Array, row: int) -> tuple[np.uint64, np.uint64]:
     return np.uint64(rowptr[row]), np.uint64(rowptr[row + 1])  # unsigned: no check for wrapping around

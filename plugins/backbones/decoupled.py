@@ -9,7 +9,7 @@ from good_backbones import Backbone, Graph, Tap
 from good_backbones.api.contracts import NormFactory, no_tap
 from good_backbones.api.options import Count, DropRate, Share
 from good_backbones.nn import BatchNorm, Finish, Linear
-from good_backbones.ops import SparseMatrix, by_rows
+from good_backbones.ops import SparseMatrix, by_rows, lerp_
 
 
 class HopSum(NamedTuple):
@@ -72,7 +72,7 @@ def page_rank(operator: SparseMatrix, start: Tensor, restart: float, hops: int, 
     """Z ← (1 - β) · operator · Z + β · start."""
     state = start
     for _ in range(hops):
-        state = tap((operator @ state).lerp_(start, restart))
+        state = tap(lerp_(operator @ state, start, restart))
     return state
 
 

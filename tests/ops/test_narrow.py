@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 
 from good_backbones import Graph, Task, ops
-from good_backbones.ops import backend
+from good_backbones.ops import backend, dense
 from support.graphs import awkward_edges, dense_adjacency, dense_normalized, with_loops
 
 NODES = 301
@@ -95,3 +95,21 @@ def test_the_loss_of_few_classes_is_torchs():
         lambda logits: F.cross_entropy(logits, y, reduction="none"),
         torch.randn(NODES, 5),
     )
+
+
+def test_dense_features_with_their_transpose_kept(monkeypatch):
+    if not backend.has_onednn(torch.ones(1)):
+        pytest.skip("needs oneDNN with AVX-512")
+    features = ops.Features.from_array(torch.randn(1100, 200).numpy() / 30).to(torch.device("cpu"))
+    monkeypatch.setattr(dense, "multiply_transposed", None)
+    for _ in range(2):
+        assert_same_with_gradients(features.__matmul__, features.dense.double().mm, torch.randn(200, 50))
+        features.dense.mul_(-2)  # the transpose must follow
+
+
+def test_lerp_on_large_states(monkeypatch):
+    monkeypatch.setattr(dense, "_CACHED_ELEMENTS", 1)
+    x, end = torch.randn(2, 9, 3, dtype=torch.float64, requires_grad=True)
+    torch.testing.assert_close(ops.lerp_(x.clone(), end, 0.3), 0.7 * x + 0.3 * end)
+    for check in (torch.autograd.gradcheck, torch.autograd.gradgradcheck):
+        assert check(lambda x, end: ops.lerp_(x.clone(), end, 0.3).square(), (x, end))
