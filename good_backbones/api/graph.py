@@ -9,7 +9,6 @@ from torch import Tensor
 
 from .. import memory
 from ..ops import Features, SparseMatrix, Structure
-from ..ops.backend import kernels_for
 from ..ops.neighbours import Neighbours
 from ..ops.normalising import inverse_power, normalized
 
@@ -174,7 +173,7 @@ class Graph:
         """Â = D^-½ (A + I) D^-½, with in-degrees. A node that has a self-loop keeps its weight and gets no second."""
         stored = self._features.stored
         weights = None if self._edge_weight is None else self._weights()
-        return normalized(self._edge_index, weights, stored, self.num_nodes, not kernels_for(stored) and self.has_loops)
+        return normalized(self._edge_index, weights, stored, self.num_nodes, lambda: self.has_loops)
 
     @property
     def neighbourhoods(self) -> Structure:

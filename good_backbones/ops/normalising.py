@@ -1,5 +1,7 @@
 """GCN's normalised adjacency."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -8,13 +10,15 @@ from .sparse import SparseMatrix
 from .structure import Structure, check_entries, check_size
 
 
-def normalized(edge_index: Tensor, weights: Tensor | None, like: Tensor, count: int, may_loop: bool) -> SparseMatrix:
-    """D^-½ (A + I) D^-½, with values of the type of `like`. Looking for self-loops makes a GPU wait."""
+def normalized(
+    edge_index: Tensor, weights: Tensor | None, like: Tensor, count: int, has_loops: Callable[[], bool]
+) -> SparseMatrix:
+    """D^-½ (A + I) D^-½, with values of the type of `like`. `has_loops` is asked only if need be: a GPU waits."""
     if kernels_for(like) and not (weights is not None and weights.requires_grad):
         return _compiled(edge_index, weights, like, count)
     source, target = edge_index.int()
     weights, loop_weights = like.new_ones(len(source)) if weights is None else weights, like.new_ones(count)
-    if may_loop:
+    if has_loops():
         is_loop = source == target
         loop_weights.scatter_reduce_(0, source[is_loop].long(), weights[is_loop], "amax", include_self=False)
         source, target, weights = source[~is_loop], target[~is_loop], weights[~is_loop]

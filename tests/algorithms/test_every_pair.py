@@ -18,7 +18,7 @@ BINARY = {"dataset.classes": 2, "dataset.one_logit": True}
 
 # Each algorithm without its idea, on the same code path and random stream. The others have a strength that can be 0.
 SWITCHED_OFF = {
-    "EERM": ("good_backbones_plugins.algorithms.graph_editors.flip_edges", lambda graph, _: graph),
+    "EERM": ("good_backbones_plugins.algorithms.graph_editors._views", lambda graph, flips: [graph for _ in flips]),
     "Mixup": ("torch.distributions.Beta.sample", lambda self, draw=torch.distributions.Beta.sample: draw(self) * 0 + 1),
 }
 
