@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ..errors import UsageError
-from .backend import array, kernels_for
+from .backend import array, kernels_for, vector_kernels_for
 
 MAX_ENTRIES = 2**31 - 1
 BLOCK_ROWS = 8192
@@ -91,6 +91,17 @@ class Structure:
         entries = torch.repeat_interleave(starts - rowptr[:-1], lengths)
         entries += torch.arange(len(entries), device=entries.device, dtype=entries.dtype)
         return Structure(rowptr, self.col.index_select(0, entries), self.num_cols), entries
+
+    def count_among(self, rows: Tensor, is_member: Tensor, counts: Tensor) -> None:
+        """Add 1 to `counts` at each entry of the distinct `rows` whose column the mask `is_member` holds."""
+        if len(counts) != self.num_entries or len(is_member) != self.num_cols:
+            raise ValueError(f"expected {self.num_entries} counts and a mask of {self.num_cols} columns")
+        if kernels := vector_kernels_for(counts, len(rows)):
+            bounds = self.rowptr.index_select(0, rows), self.rowptr[1:].index_select(0, rows)
+            kernels.count_among(*map(array, (*bounds, self.col, is_member)), counts.numpy())
+        else:
+            selected, entries = self.select_rows(rows)
+            counts[entries] += is_member.index_select(0, selected.col)
 
     def row_sums(self, values: Tensor) -> Tensor:
         return values.new_zeros(self.num_rows, *values.shape[1:]).index_add_(0, self.row, values)

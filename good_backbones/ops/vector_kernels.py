@@ -47,6 +47,17 @@ def take(values: Array, order: Array, out: Array) -> None:
         out[entry] = values[np.uint32(order[entry])]
 
 
+@parallel
+def count_among(starts: Array, ends: Array, col: Array, is_member: Array, counts: Array) -> None:
+    """Over stretches of entries that do not overlap."""
+    for row in prange(len(starts)):
+        ahead = starts[min(np.int64(row) + _AHEAD, len(starts) - 1)]
+        prefetch(col, ahead)
+        prefetch(counts, ahead)
+        for entry in range(np.uint64(starts[row]), np.uint64(ends[row])):
+            counts[entry] += is_member[np.uint32(col[entry])]
+
+
 @serial
 def _entries(rowptr: Array, row: int) -> tuple[np.uint64, np.uint64]:
     return np.uint64(rowptr[row]), np.uint64(rowptr[row + 1])  # unsigned: no check for wrapping around

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Annotated, NamedTuple
 
+import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor
@@ -95,7 +96,10 @@ class SaintSampler:
             step = torch.randint(2**62, at.shape, generator=generator, device=device) % degree.clamp_min(1)
             at = torch.where(degree > 0, col[(start + step).clamp_max(len(col) - 1)].long(), at)
             visited.append(at)
-        return torch.cat(visited).unique()
+        nodes = torch.cat(visited)
+        if not nodes.is_cpu:
+            return nodes.unique()
+        return torch.from_numpy(np.sort(nodes.numpy())).unique_consecutive()  # NumPy sorts ten times as fast
 
     def _positions(self, nodes: Tensor) -> Tensor:
         """For every node its position in `nodes`, or -1."""
@@ -106,12 +110,15 @@ class SaintSampler:
         graph = self.graph
         generator = torch.Generator(graph.device).manual_seed(0)
         node_counts, edge_counts = (graph.features.stored.new_zeros(n) for n in (graph.num_nodes, graph.num_edges))
+        is_sampled, entry_counts = torch.zeros_like(node_counts, dtype=torch.bool), torch.zeros_like(edge_counts)
         samples = sampled_nodes = 0
         while sampled_nodes < coverage * graph.num_nodes:
-            nodes, _, edges = self.sample(generator)
+            nodes = self._walk(generator)
             node_counts[nodes] += 1
-            edge_counts[edges] += 1
+            self._outgoing.count_among(nodes, is_sampled.index_fill_(0, nodes, True), entry_counts)
+            is_sampled.index_fill_(0, nodes, False)
             samples, sampled_nodes = samples + 1, sampled_nodes + len(nodes)
+        edge_counts[self._edge_of_entry] = entry_counts
         source_counts = node_counts[graph.edge_index[0]]
         edge_weight = torch.where(source_counts > 0, source_counts / edge_counts, _UNSEEN_COUNT)
         edge_weight = edge_weight.clamp_max(_MAX_EDGE_WEIGHT)

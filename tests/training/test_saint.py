@@ -1,7 +1,8 @@
 import pytest
 import torch
 
-from good_backbones import Batch, Graph, Task
+from good_backbones import Batch, Graph, Task, ops
+from good_backbones.ops import backend
 from good_backbones_plugins.samplers.saint import SaintSampler
 from support.graphs import awkward_graph, trainer_for
 
@@ -50,3 +51,19 @@ def test_the_weights_are_those_of_pygs_sampler():
     ours = SaintSampler(graph, roots=60, walk_length=2, coverage=2000)
     assert (ours.node_weight / theirs.node_norm - 1).abs().mean() < 0.04
     assert (ours.edge_weight / theirs.edge_norm - 1).abs().mean() < 0.04
+
+
+def test_the_weights_count_what_the_samples_hold_on_both_paths(monkeypatch):
+    monkeypatch.setattr(backend, "_VECTOR_WORK", 1)
+    graph = Graph(torch.zeros(12, 1), awkward_graph().edge_index)
+    sampler, generator = SaintSampler(graph, 5, 2, 20), torch.Generator().manual_seed(0)
+    nodes, edges = torch.zeros(graph.num_nodes), torch.zeros(graph.num_edges)
+    while nodes.sum() < 20 * graph.num_nodes:
+        sample = sampler.sample(generator)
+        nodes[sample.nodes] += 1
+        edges[sample.edges] += 1
+    seen = edges > 0
+    with ops.portable():
+        portable = SaintSampler(graph, 5, 2, 20)
+    for one in (sampler, portable):
+        assert one.edge_weight[seen].equal((nodes[graph.edge_index[0]] / edges)[seen])
