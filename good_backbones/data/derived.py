@@ -57,11 +57,18 @@ def derived(
                 write_members(path, built)
                 if stamp(files) != before:  # it may hold parts of both states
                     path.unlink()
+                else:
+                    built = {}  # or it would be in memory twice
+                    return _read(path) or _in_hand(build())
             except OSError as error:
                 log.warning(
                     "Cannot cache in %s: %s. Set GOODB_CACHE to another folder.", cache_folder(), error.strerror
                 )
-        return _read(path) or {name: stored(one) if isinstance(one, Blocks) else one for name, one in built.items()}
+        return _in_hand(built)
+
+
+def _in_hand(built: Mapping[str, np.ndarray | Blocks]) -> Arrays:
+    return {name: stored(one) if isinstance(one, Blocks) else one for name, one in built.items()}
 
 
 def _short(key: object) -> str:

@@ -28,18 +28,20 @@ def parsed_once(source: Any, options: TableOptions, settings: object, parse: Cal
     """`settings` is all else that `parse` depends on."""
     if not (files := _large_files(source)):
         return parse()
-    fresh: list[Dataset] = []
+    fresh: list[Dataset | None] = []
 
     def build() -> Arrays:
         with _recording() as messages:
-            fresh.append(parse())
+            dataset = parse()
         # New nodes come joined to a graph that these files say nothing of.
-        return {} if KNOWN_NODES in fresh[0].info else pack(fresh[0], messages=messages)
+        fresh.append(dataset if KNOWN_NODES in dataset.info else None)
+        return {} if fresh[0] is not None else pack(dataset, messages=messages)
 
     beside = [one.name for one in sorted(source.iterdir())] if source.is_dir() else []  # a note names some
     reader = [code_digest(), *map(version, _LIBRARIES)]
     given = {**vars(options), "offline": None, "text_model": texts.model_identity(options)}
-    if not (arrays := derived(files, (str(source), beside, given, settings, reader), build, content_digest)):
+    arrays = derived(files, (str(source), beside, given, settings, reader), build, content_digest)
+    if fresh and fresh[0] is not None:
         return fresh[0]
     layout = layout_of(arrays)
     for name, level, text in () if fresh else layout["messages"]:
