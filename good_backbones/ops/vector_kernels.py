@@ -51,7 +51,7 @@ def take(values: Array, order: Array, out: Array) -> None:
 def count_among(starts: Array, ends: Array, col: Array, is_member: Array, counts: Array) -> None:
     """Over stretches of entries that do not overlap."""
     for row in prange(len(starts)):
-        ahead = starts[min(np.int64(row) + _AHEAD, len(starts) - 1)]
+        ahead = starts[min(np.int64(row) + _AHEAD, np.int64(len(starts) - 1))]
         prefetch(col, ahead)
         prefetch(counts, ahead)
         for entry in range(np.uint64(starts[row]), np.uint64(ends[row])):
