@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-sys.meta_path.append(Finder())
+sys.meta_path.insert(0, Finder())
 
 # Imported on first use, so that printing help does not load torch.
 _LAZY = {

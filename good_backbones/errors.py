@@ -4,7 +4,9 @@ import difflib
 import sysconfig
 import traceback
 from collections.abc import Iterable, Sequence
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 
 class UsageError(ValueError):
@@ -58,3 +60,13 @@ def explained(error: Exception) -> str:
         if frame.line and not (is_library(file) or file.is_relative_to(Path(__file__).parent))
     ]
     return f"{type(error).__name__}: {' '.join(str(error).split())[:400]}{''.join(places[-1:])}"
+
+
+def import_extra(module: str, extra: str, needed_for: str) -> ModuleType:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise UsageError(
+            f"{needed_for} needs {module}, which cannot be imported ({error}). "
+            f"Install the extra '{extra}' of good-backbones, or run: pip install {module}"
+        ) from error

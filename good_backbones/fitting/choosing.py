@@ -17,8 +17,8 @@ from ..policy.simulation import held_out_environment
 from ..policy.weights import paired_gain, stacked_weights
 from ..storage.checkpoints import load_state
 from ..storage.results import SCORE_NAMES, MetricFacts
-from ..studies.worker import OUT_OF_TIME
 from ..training.building import restore_model
+from ..training.executors.worker import OUT_OF_TIME
 from .runner import Runner, Trained
 
 _OOD_VALIDATION_DROP = 0.08

@@ -24,7 +24,7 @@ from ..policy.sizes import shortfall
 from ..storage.datasets import write_dataset
 from ..storage.folders import DATA_COPY, NUMERICS, RunFolder, data_slug
 from ..storage.records import read_result
-from ..studies.executors import open_executor
+from ..training.executors import open_executor
 from ..training.stored_run import selection_rule
 from .choosing import tried_candidates
 from .finishing import finish_seed, fit_config

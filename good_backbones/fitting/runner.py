@@ -13,11 +13,11 @@ from ..inference.problem import Problem
 from ..policy.candidates import Candidate
 from ..storage.checkpoints import load_state, save_state
 from ..storage.folders import RunFolder
-from ..studies.executors import Executor
-from ..studies.jobs import Job
-from ..studies.scheduler import Scheduler
-from ..studies.staging import stage_problem
-from ..studies.worker import OUT_OF_TIME, stop_at
+from ..training.executors import Executor
+from ..training.executors.jobs import Job
+from ..training.executors.scheduler import Scheduler
+from ..training.executors.staging import stage_problem
+from ..training.executors.worker import OUT_OF_TIME, stop_at
 from ..training.stored_run import folder_of, train_seed
 from ..training.trainer import Record
 

@@ -18,17 +18,17 @@ from ..registry import catalogue
 from ..storage.datasets import write_dataset
 from ..storage.folders import RunFolder, data_copy, folder_for_encoding, trained_folder
 from ..storage.results import MetricFacts
-from .executors import Executor
-from .jobs import Job
+from ..training.executors import Executor
+from ..training.executors.jobs import Job
+from ..training.executors.scheduler import Scheduler, Steps
+from ..training.executors.staging import Stage, Staged
+from ..training.executors.worker import cause_of
 from .labels import NONE
 from .manifest import CellEntry, Manifest, RunEntry, Trial, Tuned
 from .plan import Cell, Plan
 from .published import in_own_unit
-from .scheduler import Scheduler, Steps
 from .search import Search, start_search
 from .settings import Settings
-from .staging import Stage, Staged
-from .worker import cause_of
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..display import Block, Displayed
 from ..storage.results import FORMAT
-from . import executors
+from ..training import executors
 from .plan import Plan
 from .reports.analysis import Question, analyse
 from .reports.collect import collect

@@ -8,8 +8,7 @@ from typing import Any, Protocol
 
 from ..config.schema import Section
 from ..config.validation import checked_section
-from ..errors import UsageError
-from .extras import import_extra
+from ..errors import UsageError, import_extra
 from .settings import NAME_KEYS, Settings, as_text, dotted
 from .spec import MAX_TRIALS, Tuning
 

@@ -15,7 +15,7 @@ from good_backbones.nn.model import Model
 from good_backbones.ops import Features
 from good_backbones.ops.features import keeping_products
 from good_backbones.registry import catalogue
-from good_backbones.studies.packing import pack, unpack
+from good_backbones.training.executors.packing import pack, unpack
 from good_backbones_plugins.backbones.dgat import DGAT
 from support.graphs import SMALL, awkward_graph, randomise, trainer_for
 

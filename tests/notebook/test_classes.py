@@ -181,7 +181,7 @@ def test_refusals(notebook):
 
 
 def test_a_comparison_of_classes_on_dataframes_scores_as_their_runs_do(notebook, monkeypatch):
-    monkeypatch.setattr("good_backbones.studies.executors.open_executor", lambda *_, **__: InProcess())
+    monkeypatch.setattr("good_backbones.training.executors.open_executor", lambda *_, **__: InProcess())
     data = pd.read_csv(EXAMPLE / "nodes.csv"), pd.read_csv(EXAMPLE / "edges.csv")
     flags = {"dataset": data, "max_epoch": 5, "runs": 1}
     report = good_backbones.compare(backbone=[notebook["Net"], pyg.GAT], set="model.kwargs.heads=2", **flags)

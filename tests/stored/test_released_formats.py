@@ -72,3 +72,10 @@ def test_released_names_can_be_imported():
     assert [
         f"{module}.{name}" for module, *names in lines for name in names if not hasattr(import_module(module), name)
     ] == []
+
+
+def test_a_module_of_a_moved_package_is_one_module_under_both_names():
+    old, new = (import_module(f"good_backbones.{package}.executors.local") for package in ("studies", "training"))
+    assert old is new and new.__name__ == "good_backbones.training.executors.local"
+    with pytest.raises(ModuleNotFoundError):
+        import_module("good_backbones.studies.executors.absent")

@@ -221,7 +221,7 @@ def test_a_target_is_relative_to_the_study_and_workers_need_no_copy(capsys, in_p
 
 
 def test_a_ray_worker_is_sent_the_trained_run(capsys, monkeypatch, in_process, trainings):
-    from good_backbones.studies.executors import ray_tasks
+    from good_backbones.training.executors import ray_tasks
 
     ray = SimpleNamespace(put=lambda data: data, get=lambda data: data, wait=lambda streams, timeout: (streams, []))
     monkeypatch.setitem(sys.modules, "ray", ray)

@@ -16,7 +16,7 @@ from unittest.mock import MagicMock
 import psutil
 import pytest
 
-from good_backbones.studies.executors.ray_instance import LOOPBACK, private_environment
+from good_backbones.training.executors.ray_instance import LOOPBACK, private_environment
 from support import ROOT
 from support.studies import (
     as_json,
@@ -82,7 +82,7 @@ def test_a_killed_driver_takes_its_workers_along_and_a_restart_resumes(capsys, e
 
 
 def test_a_run_that_kills_its_worker_fails_alone(capsys, monkeypatch):
-    monkeypatch.setattr("good_backbones.studies.scheduler.ATTEMPTS", 2)
+    monkeypatch.setattr("good_backbones.training.executors.scheduler.ATTEMPTS", 2)
     study = write_probe_study(backbones=["Probe"], options={"dim_hidden": [13, 8]}, runs=1)
     plan_fault("always die")
     survivor, dead = rows(as_json(capsys, "sweep", study, "--jobs", 1, status=1)).values()
@@ -93,7 +93,7 @@ def test_a_run_that_kills_its_worker_fails_alone(capsys, monkeypatch):
 
 def test_gpus_and_cores_are_shared_out(monkeypatch):
     from good_backbones.config.schema import General
-    from good_backbones.studies.executors import local
+    from good_backbones.training.executors import local
 
     started = []
     monkeypatch.setattr("torch.cuda.is_available", lambda: True)
@@ -121,7 +121,7 @@ def test_a_slurm_job_that_times_out_is_resubmitted_and_resumes(capsys, expected)
 
 def test_ray_counts_only_gpus_that_torch_can_use(monkeypatch):
     from good_backbones.config.schema import General
-    from good_backbones.studies.executors import ray_tasks
+    from good_backbones.training.executors import ray_tasks
 
     monkeypatch.setattr(ray_tasks, "import_ray", MagicMock())
     monkeypatch.setattr("torch.cuda.device_count", lambda: 2)

@@ -65,7 +65,7 @@ class InProcess:
         self.pending.append(job)
 
     def wait(self):
-        from good_backbones.studies.worker import execute
+        from good_backbones.training.executors.worker import execute
 
         if len(self.ran) == self.stop_after:
             raise KeyboardInterrupt

@@ -13,11 +13,11 @@ from typing import Any
 
 import torch
 
-from ..api.dataset import Dataset
-from ..config import Config
-from ..data.loading import load_dataset
-from ..errors import UsageError
-from ..inference.problem import Problem
+from ...api.dataset import Dataset
+from ...config import Config
+from ...data.loading import load_dataset
+from ...errors import UsageError
+from ...inference.problem import Problem
 from .packing import pack
 from .worker import limited_threads
 

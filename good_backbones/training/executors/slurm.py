@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from ...config.schema import General
-from ...errors import UsageError
-from ..extras import import_extra
-from ..jobs import Failure, Job, Outcome
-from ..worker import execute
+from ...errors import UsageError, import_extra
 from .base import cluster_device_type
+from .jobs import Failure, Job, Outcome
+from .worker import execute
 
 DEFAULT_JOBS = 32
 POLL_SECONDS = 0.5

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ..storage.folders import RunFolder, trained_folder
+from ...storage.folders import RunFolder, trained_folder
 
 
 @dataclass(frozen=True)

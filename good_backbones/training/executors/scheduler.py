@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
 
-from ..files import write_json
-from ..storage.folders import RunFolder
-from ..storage.results import FORMAT
-from .executors import Executor
+from ...files import write_json
+from ...storage.folders import RunFolder
+from ...storage.results import FORMAT
+from . import Executor
 from .jobs import Failure, Job
 
 ATTEMPTS = 3

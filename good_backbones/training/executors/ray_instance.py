@@ -9,8 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
-from ...errors import UsageError
-from ..extras import import_extra
+from ...errors import UsageError, import_extra
 
 LOOPBACK = "127.0.0.1"
 LOOPBACK_ONLY = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from ...config.schema import General
 from ...errors import UsageError
-from ..jobs import Job, Outcome
+from .jobs import Job, Outcome
 
 
 class Executor(Protocol):

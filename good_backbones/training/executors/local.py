@@ -11,8 +11,8 @@ from multiprocessing.connection import Connection, wait
 from types import ModuleType
 
 from ...config.schema import General
-from ..jobs import Failure, Job, Outcome
 from .base import usable_cores
+from .jobs import Failure, Job, Outcome
 
 SECONDS_TO_SAVE = 10
 
@@ -90,7 +90,7 @@ def _without_main_module() -> Iterator[None]:
 def _devices(general: General) -> list[str]:
     import torch
 
-    from ...training.devices import choose_device
+    from ...devices import choose_device
 
     chosen = choose_device(general)
     if chosen.type == "cpu" or ":" in general.device or general.gpu_idx:
@@ -103,7 +103,7 @@ def _serve(pipe: Connection, device: str, threads: int) -> None:
     threading.Thread(target=_exit_with_driver, daemon=True).start()
     os.dup2(2, 1)  # stdout is the report's
     os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(threads)))
-    from ..worker import execute
+    from .worker import execute
 
     with suppress(EOFError, OSError, KeyboardInterrupt):
         while True:

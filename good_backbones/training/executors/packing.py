@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..api.dataset import Dataset
-from ..files import atomic_path
+from ...api.dataset import Dataset
+from ...files import atomic_path
 
 _ALIGNMENT, _TRAILER = 64, 8
 
