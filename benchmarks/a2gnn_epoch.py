@@ -11,7 +11,7 @@ import time
 from good_backbones import Predictor
 from good_backbones.api.inference import Calibration
 from good_backbones.config import resolve_flags
-from good_backbones.inference.problem import Problem
+from good_backbones.evaluation.problem import Problem
 from good_backbones_plugins.adaptations.a2gnn import A2GNN
 
 EPOCHS = 30
@@ -27,7 +27,7 @@ def main() -> None:
     for steps in (1, EPOCHS):  # the first prepares the graphs and loads the kernels
         start = time.perf_counter()
         method = A2GNN(weight=5, hops=5, layers=1, lr=0.005, steps=steps)
-        method.adapt(untrained, problem.parts_in("ood_test")[0].target, problem.batch)
+        method.adapt(untrained, problem.subsets_in("ood_test")[0].target, problem.batch)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     print(f"{(time.perf_counter() - start) / EPOCHS:.3f} s an epoch, {peak / 1e9:.2f} GB")
 

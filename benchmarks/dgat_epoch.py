@@ -26,7 +26,7 @@ from good_backbones.bench.contenders import OURS, PYG, Case, Contender
 from good_backbones.bench.shapes import SHAPES
 from good_backbones.config import merge, resolve
 from good_backbones.data.loading import load_dataset
-from good_backbones.inference.problem import Problem
+from good_backbones.evaluation.problem import Problem
 from good_backbones.training.stored_run import train_seed
 from good_backbones.training.trainer import Trainer
 

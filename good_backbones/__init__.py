@@ -17,11 +17,11 @@ if TYPE_CHECKING:
     from .api.metric import Metric, Predictions
     from .api.task import Task
     from .data.description import Description, describe
-    from .diagnosis.diagnosis import Diagnosis
-    from .fitting.fit import fit
-    from .fitting.result import FitResult
-    from .serving.model import TrainedModel, load
-    from .serving.prediction import diagnose, predict
+    from .evaluation.diagnosis.diagnosis import Diagnosis
+    from .models.fit import fit
+    from .models.fit_result import FitResult
+    from .models.prediction import diagnose, predict
+    from .models.trained import TrainedModel, load
     from .storage.results import Result
     from .studies.comparison import compare
     from .studies.reports.report import Report, report
@@ -39,8 +39,8 @@ _LAZY = {
     "Batch": "api.batch",
     "Dataset": "api.dataset",
     "Description": "data.description",
-    "Diagnosis": "diagnosis.diagnosis",
-    "FitResult": "fitting.result",
+    "Diagnosis": "evaluation.diagnosis.diagnosis",
+    "FitResult": "models.fit_result",
     "Graph": "api.graph",
     "Metric": "api.metric",
     "NodeData": "api.dataset",
@@ -55,13 +55,13 @@ _LAZY = {
     "Tap": "api.contracts",
     "Target": "api.inference",
     "Task": "api.task",
-    "TrainedModel": "serving.model",
+    "TrainedModel": "models.trained",
     "compare": "studies.comparison",
     "describe": "data.description",
-    "diagnose": "serving.prediction",
-    "fit": "fitting.fit",
-    "load": "serving.model",
-    "predict": "serving.prediction",
+    "diagnose": "models.prediction",
+    "fit": "models.fit",
+    "load": "models.trained",
+    "predict": "models.prediction",
     "report": "studies.reports.report",
     "run": "training.experiment",
 }

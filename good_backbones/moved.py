@@ -25,11 +25,37 @@ MOVED = {
     },
     **{f"training.{name}": f".storage.{name}" for name in ("checkpoints", "events", "folders", "results")},
     "training.devices": ".devices",
-    "training.evaluation": ".inference.scoring",
-    "training.prediction": ".serving.prediction",
-    "training.problem": ".inference.problem",
+    "training.evaluation": ".evaluation.scoring",
+    "training.prediction": ".models.prediction",
+    "training.problem": ".evaluation.problem",
+    **_between("inference", "evaluation", "calibration problem scoring summary"),
+    "inference.judging": ".evaluation.final_scores",
+    "inference.parts": ".evaluation.subsets",
+    "inference.stage": ".evaluation.inference",
+    **_between("diagnosis", "evaluation.diagnosis", "diagnosis edges estimate page profile shifts"),
+    "diagnosis.behaviour": ".evaluation.diagnosis.statistics",
+    "diagnosis.evidence": ".evaluation.diagnosis.signals",
+    "diagnosis.reference": ".evaluation.diagnosis.validation",
+    **_between("serving", "models", "folders graphs prediction table writing"),
+    "serving.fitted_seed": ".models.saved",
+    "serving.judging": ".models.diagnosing",
+    "serving.model": ".models.trained",
+    "serving.scratch": ".evaluation.scratch",
+    "serving.seed": ".models.members",
+    **_between("policy", "models", "adapting sizes"),
+    "policy.candidates": ".models.policy",
+    "policy.simulation": ".models.invariance",
+    "policy.weights": ".models.weighting",
+    **_between("fitting", "models", "choosing finishing fit runner"),
+    "fitting.result": ".models.fit_result",
 }
 """Old names within the package, and what to import in their place. A package takes its modules along."""
+RENAMED = {
+    "inference.parts": {"Part": "Subset", "parts_of": "subsets_of"},
+    "inference.stage": {"of_parts": "of_subsets"},
+}
+"""What a moved module defined, by its name today."""
+_DISSOLVED = {f"{ROOT}.{name}" for name in ("diagnosis", "fitting", "inference", "policy", "serving")}
 
 
 def _new_name(name: str) -> str | None:
@@ -45,10 +71,14 @@ class Finder:
     """Goes before Python's own finders, which would load the modules of a moved package a second time."""
 
     def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
+        if name in _DISSOLVED:
+            return ModuleSpec(name, None, is_package=True)
         return ModuleSpec(name, self, loader_state=new) if (new := _new_name(name)) else None  # type: ignore[arg-type]
 
     def create_module(self, _spec: ModuleSpec) -> None:
         return None
 
     def exec_module(self, module: Any) -> None:
-        sys.modules[module.__name__] = import_module(module.__spec__.loader_state, ROOT)
+        new = sys.modules[module.__name__] = import_module(module.__spec__.loader_state, ROOT)
+        for old, name in RENAMED.get(module.__name__.removeprefix(f"{ROOT}."), {}).items():
+            setattr(new, old, getattr(new, name))

@@ -16,7 +16,7 @@ import torch
 from .. import ops
 from ..config import Config
 from ..errors import RunFailed
-from ..inference.problem import Problem
+from ..evaluation.problem import Problem
 from ..storage.checkpoints import load_state
 from ..storage.folders import RunFolder
 from ..training.stored_run import train_seed

@@ -24,7 +24,7 @@ def command(run_dir: Path, to: Path | None, as_json: bool, **flags: Any) -> None
     """
     if to and (to.suffix.lower() not in (".html", ".htm") or to.is_dir()):
         raise UsageError(f"--to takes a file whose name ends in .html, and got {to}.")
-    from ..serving.prediction import diagnose
+    from ..models.prediction import diagnose
     from .output import show, show_json
 
     with redirect_stdout(sys.stderr):

@@ -40,7 +40,7 @@ def command(as_json: bool, slurm: tuple[str, ...], **flags: Any) -> None:
     Give a graph, and either --domain or --target.
     """
     started = time.time()
-    from ..fitting.fit import fit
+    from ..models.fit import fit
     from .output import progress_bars, show, show_json
 
     with progress_bars() as bars:

@@ -23,8 +23,8 @@ def command(run_dir: Path, to: Path, dataset: str | None, unfamiliarity: bool, a
     RUN_DIR is one seed's folder, or the folder above it. With several seeds, their probabilities are averaged.
     """
     separator_for(to)  # refuses a wrong name before torch is loaded
-    from ..diagnosis.estimate import Estimate
-    from ..serving.model import load
+    from ..evaluation.diagnosis.estimate import Estimate
+    from ..models.trained import load
     from ..storage.results import FORMAT
     from .output import show, show_json
 

@@ -9,7 +9,7 @@ import torch
 from ..api.batch import Batch
 from ..api.inference import Calibration, Predictor, Target
 from ..config import Config
-from ..inference.stage import adapted
+from ..evaluation.inference import adapted
 from ..training.building import restore_model
 from ..training.probe import random_graph
 from .common import FEATURES, close, require, small_trainer, tensors_of, unchanged, weighted

@@ -12,7 +12,7 @@ from ..api.dataset import Dataset, NodeData
 from ..api.graph import Graph
 from ..config import Config
 from ..errors import UsageError
-from ..inference.problem import Problem
+from ..evaluation.problem import Problem
 from ..training.probe import random_graph
 from ..training.trainer import Trainer
 

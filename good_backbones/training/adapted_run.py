@@ -10,10 +10,10 @@ from typing import Any
 
 from ..api.inference import Calibration, Predictor
 from ..config import Config, dump_yaml
+from ..evaluation.final_scores import calibration_of, judge
+from ..evaluation.inference import infer, needs_source, outputs
+from ..evaluation.problem import Problem
 from ..files import atomic_path, locked, write_text
-from ..inference.judging import calibration_of, judge
-from ..inference.problem import Problem
-from ..inference.stage import infer, needs_source, outputs
 from ..storage.checkpoints import load_state, save_state
 from ..storage.events import EventLog
 from ..storage.folders import RunFolder, settings
@@ -30,8 +30,8 @@ def adapt_run(config: Config, problem: Problem, trained: RunFolder, folder: RunF
     before = record["selected"][rule]
     log.info("Adapting seed %d by %s.", seed, " and ".join(names))
     model = _restorer(config, problem, trained, record, rule, Calibration(**before["calibration"]))
-    parts = [part for part in problem.parts if part.split]
-    found = infer(model, parts, config.adaptations, problem.source(config.train.class_weight), seed)
+    subsets = [subset for subset in problem.subsets if subset.split]
+    found = infer(model, subsets, config.adaptations, problem.source(config.train.class_weight), seed)
     after = {**before, **judge(problem, found), "unadapted": {"scores": before["scores"]}}
     document = {**record["config"], "adapt": config.to_dict()["adapt"], "plugin": config.general.plugin}
     with locked(folder.lock, f"Waiting for another process that is writing {folder.path}."):
@@ -40,7 +40,7 @@ def adapt_run(config: Config, problem: Problem, trained: RunFolder, folder: RunF
         for file in filter(Path.exists, shared):
             with atomic_path(folder.path / file.name) as temporary:
                 shutil.copyfile(file, temporary)
-        save_state(folder.outputs, {part.key: found[part].logits for part in parts if part.is_target})
+        save_state(folder.outputs, {subset.key: found[subset].logits for subset in subsets if subset.is_target})
         with closing(EventLog(folder.path)) as events:
             leading = {
                 "adaptation": "+".join(names),
@@ -62,7 +62,7 @@ def current_record(config: Config, problem: Problem, folder: RunFolder) -> dict[
     rule = record["selection"]
     if "calibration" in (stored := record["selected"][rule]):
         return record
-    found = outputs(_restorer(config, problem, folder, record, rule, Calibration(1.0, []))(), problem.parts)
+    found = outputs(_restorer(config, problem, folder, record, rule, Calibration(1.0, []))(), problem.subsets)
     judged = {**judge(problem, found), "calibration": calibration_of(problem, found)._asdict(), **stored}
     notes = list(dict.fromkeys([*problem.notes, *record["notes"], *judged["notes"]]))
     return {**record, "selected": {**record["selected"], rule: judged}, "notes": notes}

@@ -8,7 +8,7 @@ from typing import Any
 from ..config import IN_MEMORY, Config, resolve_flags
 from ..config.objects import name_backbones, take_objects
 from ..devices import running
-from ..inference.problem import Problem
+from ..evaluation.problem import Problem
 from ..storage.datasets import write_dataset
 from ..storage.folders import data_copy
 from ..storage.results import Result

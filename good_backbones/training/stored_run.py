@@ -15,11 +15,11 @@ from .. import __version__
 from ..config import Choice, Config, dump_yaml
 from ..devices import running
 from ..errors import OutOfTime, UsageError
+from ..evaluation.final_scores import metric_facts
+from ..evaluation.inference import checked_adaptation
+from ..evaluation.problem import Problem, source_fingerprint
+from ..evaluation.summary import data_summary
 from ..files import explaining_write_errors, locked, write_json, write_text
-from ..inference.judging import metric_facts
-from ..inference.problem import Problem, source_fingerprint
-from ..inference.stage import checked_adaptation
-from ..inference.summary import data_summary
 from ..ops.buffers import reusing_buffers
 from ..storage.checkpoints import load_state, save_state
 from ..storage.events import EventLog
@@ -42,9 +42,11 @@ ENERGY_SAMPLES = 20
 
 
 def selection_rule(config: Config, problem: Problem) -> str:
-    rule = config.general.select or problem.rules[0]
-    if rule not in problem.rules:
-        raise UsageError(f"--select {rule} needs a split that this data set lacks. It has {problem.rules[0]}.")
+    rule = config.general.select or problem.validation_splits[0]
+    if rule not in problem.validation_splits:
+        raise UsageError(
+            f"--select {rule} needs a split that this data set lacks. It has {problem.validation_splits[0]}."
+        )
     return rule
 
 
@@ -76,7 +78,7 @@ def train_seed(
             trainer = Trainer(config, problem, seed)  # before the folder, so that a refused run leaves none
             for choice in to_follow:
                 checked_adaptation(
-                    choice, trainer.model, {p.graph for p in problem.parts if p.is_target}, trainer.batch
+                    choice, trainer.model, {p.graph for p in problem.subsets if p.is_target}, trainer.batch
                 )
             with locked(folder.lock, f"Waiting for another process that is training in {folder.path}."):
                 if not folder.result.exists():

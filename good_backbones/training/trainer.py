@@ -12,12 +12,12 @@ from ..api.contracts import Algorithm, Sampler
 from ..api.graph import Graph
 from ..config import Choice, Config
 from ..devices import borrowing_random_state, random_state, seed_all, set_random_state, stream_seed, to_host
-from ..diagnosis.reference import Reference
 from ..errors import RunFailed, UsageError
-from ..inference.judging import calibration_of, judge, metric_facts
-from ..inference.problem import Problem
-from ..inference.scoring import epoch_logits, epoch_scores
-from ..inference.stage import outputs
+from ..evaluation.diagnosis.validation import Reference
+from ..evaluation.final_scores import calibration_of, judge, metric_facts
+from ..evaluation.inference import outputs
+from ..evaluation.problem import Problem
+from ..evaluation.scoring import epoch_logits, epoch_scores
 from ..nn.model import joined, numbering_error
 from ..ops.features import keeping_products
 from ..ops.precision import precision
@@ -54,7 +54,9 @@ class Trainer:
         # Rounded down to whole epochs, so that however short the run, its last epoch is past the warm-up.
         warmup_epochs = math.floor(round(self.algorithm.warmup * config.train.max_epoch, 9))
         self.algorithm.warmup = warmup_epochs / config.train.max_epoch
-        self.selections = {rule: Selection(config.train.patience, warmup_epochs + 1) for rule in problem.rules}
+        self.selections = {
+            rule: Selection(config.train.patience, warmup_epochs + 1) for rule in problem.validation_splits
+        }
         self.best_weights: dict[str, dict[str, Any]] = {}
         self.references: dict[str, Reference] = {}
         self.averaging = Averaging.of(self.model)
@@ -109,7 +111,7 @@ class Trainer:
     def chosen(self, rule: str) -> Record:
         """The epoch that `rule` chose, judged. It leaves the model with that epoch's weights."""
         self.model.load_state_dict(self.best_weights[rule])
-        found = outputs(self.model, self.problem.parts)
+        found = outputs(self.model, self.problem.subsets)
         self.references[rule] = Reference.of(self.problem, self.model, found, rule)
         calibration = calibration_of(self.problem, found)._asdict()
         chosen = {"epoch": self.selections[rule].epoch, **judge(self.problem, found), "calibration": calibration}
@@ -151,7 +153,7 @@ class Trainer:
         return [rule for rule, one in self.selections.items() if one.offer(record["epoch"], sign * values[rule])]
 
     def _average(self, averaging: Averaging, record: Record) -> None:
-        rule = self.problem.rules[0]
+        rule = self.problem.validation_splits[0]
         if record["epoch"] >= self.selections[rule].first_epoch and not averaging.state["stopped"]:
             averaging.observe(record["epoch"], record["validation_losses"][rule])
         # Its own rule's patience ends it, so that the other validation set has no say.
@@ -197,7 +199,7 @@ class Trainer:
                 "small. Remove the seeding from its code."
             )
         if depends_on_numbering(self.model, graph):
-            if not self.sampler.whole_graph or any(part.graph is not self.batch.graph for part in self.problem.parts):
+            if not self.sampler.whole_graph or any(part.graph is not self.batch.graph for part in self.problem.subsets):
                 raise numbering_error()
             self.model.node_count = graph.num_nodes
 
@@ -223,7 +225,9 @@ class Trainer:
             )
         if algorithm.sees_validation_nodes:
             self.batch = replace(self.batch, reference=problem.reference)
-            self.notes.append(f"{choice.name} saw the {problem.rules[-1]} nodes in training, without their labels.")
+            self.notes.append(
+                f"{choice.name} saw the {problem.validation_splits[-1]} nodes in training, without their labels."
+            )
         algorithm.to(problem.device).prepare(self.model, self.batch)
         return algorithm
 

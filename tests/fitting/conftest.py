@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from good_backbones.fitting import choosing
+from good_backbones.models import choosing
 
 
 @pytest.fixture(autouse=True)

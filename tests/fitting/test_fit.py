@@ -12,12 +12,12 @@ import pytest
 from good_backbones import Dataset, UsageError, diagnose, fit, load, predict, run
 from good_backbones.cli import invoke
 from good_backbones.config import IN_MEMORY, resolve_flags
-from good_backbones.diagnosis.reference import source_profile
-from good_backbones.fitting import choosing
-from good_backbones.fitting import fit as fitting
-from good_backbones.inference.problem import Problem
-from good_backbones.policy.adapting import reach_of
-from good_backbones.policy.candidates import CANDIDATES
+from good_backbones.evaluation.diagnosis.validation import source_profile
+from good_backbones.evaluation.problem import Problem
+from good_backbones.models import choosing
+from good_backbones.models import fit as fitting
+from good_backbones.models.adapting import reach_of
+from good_backbones.models.policy import CANDIDATES
 from good_backbones.training.trainer import Trainer
 from support import ROOT
 from support.shifted import community_graph, saved, scrambled, unlabelled, with_split

@@ -15,14 +15,16 @@ from scipy.special import log_softmax, logsumexp
 
 from good_backbones import Dataset, NodeData, Output, Predictions, UsageError, load, run
 from good_backbones.api import mapped, metric
-from good_backbones.diagnosis import reference
-from good_backbones.diagnosis.behaviour import Observer
-from good_backbones.diagnosis.edges import sample_edges_into
-from good_backbones.inference.judging import calibration_of, judge
-from good_backbones.inference.problem import Problem
-from good_backbones.inference.summary import data_summary
+from good_backbones.evaluation.diagnosis import validation as reference
+from good_backbones.evaluation.diagnosis.edges import sample_edges_into
+from good_backbones.evaluation.diagnosis.statistics import Observer
+from good_backbones.evaluation.final_scores import calibration_of, judge
+from good_backbones.evaluation.problem import Problem
+from good_backbones.evaluation.summary import data_summary
+from good_backbones.models import diagnosing as judging
+from good_backbones.models import members as seed
+from good_backbones.models import writing
 from good_backbones.registry import catalogue
-from good_backbones.serving import judging, seed, writing
 from support.graphs import several_graphs, trained
 from support.shifted import community_graph, with_split
 
@@ -39,7 +41,7 @@ def random_problem(nodes, edges, classes):
     graph = with_split(NodeData(x, rng.integers(nodes - 1, size=(2, edges)), y))
     problem = Problem(Dataset.of(graph), torch.device("cpu"))
     logits = torch.from_numpy(rng.standard_normal((nodes, classes), np.float32))
-    return problem, logits.numpy(), {part: Output(logits[part.nodes], logits[:0]) for part in problem.parts}
+    return problem, logits.numpy(), {part: Output(logits[part.nodes], logits[:0]) for part in problem.subsets}
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +79,7 @@ def test_log_probabilities_by_class_and_by_node(monkeypatch):
 def test_behaviour_against_the_dense_formulas(monkeypatch):
     small_blocks(monkeypatch, 16)
     problem, logits, found = random_problem(32, 120, 4)
-    (part,), (source, target) = problem.parts_in("ood_test"), problem.dataset.graphs[0].edge_index
+    (part,), (source, target) = problem.subsets_in("ood_test"), problem.dataset.graphs[0].edge_index
     one = Observer(problem.dataset, problem.task, found).behaviour([part])
     a = np.zeros((32, 32))
     np.add.at(a, (target, source), 1)
@@ -106,7 +108,7 @@ def test_judging_takes_less_memory_than_the_logits(monkeypatch):
     try:
         judged = judge(problem, found)
         data_summary(problem)
-        Observer(problem.dataset, problem.task, found).behaviour(problem.parts_in("ood_test"))
+        Observer(problem.dataset, problem.task, found).behaviour(problem.subsets_in("ood_test"))
         reference.source_profile(problem)
         _, peak = tracemalloc.get_traced_memory()
     finally:
@@ -193,7 +195,8 @@ def test_an_interrupted_stream_leaves_the_old_file(tmp_path):
 def test_judging_loads_no_heavy_library():
     code = """
 import sys
-import good_backbones.diagnosis.reference, good_backbones.inference.judging, good_backbones.inference.summary
+import good_backbones.evaluation.diagnosis.validation
+from good_backbones.evaluation import final_scores, summary
 from good_backbones.registry import catalogue
 [catalogue().metric(name) for name in catalogue().names("metric")]
 print(*{"sklearn", "scipy.stats", "pandas", "matplotlib"} & set(sys.modules))

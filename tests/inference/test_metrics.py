@@ -7,7 +7,7 @@ from scipy.special import softmax
 from sklearn import metrics as sk
 
 from good_backbones import Dataset, NodeData, Predictions, Task, predict, run
-from good_backbones.inference.calibration import calibrate
+from good_backbones.evaluation.calibration import calibrate
 from good_backbones.registry import catalogue
 from support.graphs import SMALL, several_graphs, trained, trainer_for
 from support.studies import as_json

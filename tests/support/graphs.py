@@ -5,7 +5,7 @@ import torch
 
 from good_backbones import Batch, Dataset, Graph, NodeData, Task
 from good_backbones.config import resolve_flags
-from good_backbones.inference.problem import Problem
+from good_backbones.evaluation.problem import Problem
 from good_backbones.ops import Features, SparseMatrix
 from good_backbones.training.trainer import Trainer
 

@@ -119,8 +119,8 @@ def test_a_full_batch_epoch_waits_once(flags, monkeypatch):
         trainer.run_epoch()
     problem, moved, transfers = trainer.problem, {}, []
     trainer.batch = to_meta(trainer.batch, moved)
-    problem.host_parts = [replace(part, graph=to_meta(part.graph, moved)) for part in problem.host_parts]
-    problem.parts = [replace(part, nodes=part.nodes.to("meta"), y=part.y.to("meta")) for part in problem.host_parts]
+    problem.host_subsets = [replace(part, graph=to_meta(part.graph, moved)) for part in problem.host_subsets]
+    problem.subsets = [replace(part, nodes=part.nodes.to("meta"), y=part.y.to("meta")) for part in problem.host_subsets]
     trainer.optimizer = torch.optim.Adam(
         [{"params": torch.nn.ModuleList([trainer.model, trainer.algorithm]).to("meta").parameters(), "base_lr": 0.1}]
     )

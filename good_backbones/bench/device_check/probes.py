@@ -17,10 +17,10 @@ from ...config import Config, resolve_flags
 from ...data.loading import load_dataset
 from ...devices import using_threads
 from ...errors import OutOfTime, RunFailed
-from ...inference.problem import Problem
+from ...evaluation.problem import Problem
+from ...models.trained import load
 from ...ops.streamed import StreamedFeatures
 from ...registry import catalogue
-from ...serving.model import load
 from ...storage.folders import RunFolder
 from ...training.stored_run import train_seed
 from ...training.trainer import Record, Trainer
@@ -66,7 +66,7 @@ def stepped(side: Side, seed: int, settings: Settings, **variation: Any) -> Numb
             group["eps"] = 1e-2  # with the usual one, Adam turns the rounding error of a zero gradient into a full step
         while not trainer.finished:
             record = trainer.run_epoch()
-        trainer.chosen(trainer.problem.rules[0])
+        trainer.chosen(trainer.problem.validation_splits[0])
         logits = trainer.model.evaluate(trainer.batch.graph).logits
     terms = {f"loss {name}": value for name, value in record["losses"].items()}
     return {**terms, **gradients, "logits": logits}
@@ -85,7 +85,7 @@ def scored(side: Side, seed: int, settings: Settings) -> Numbers:
     """An epoch's scores and the final ones, from weights that the epoch hardly moves."""
     with side.active():
         trainer = _stirred_trainer(side, seed, {"train.max_epoch": 1, "train.lr": 1e-9, **settings})
-        record, final = trainer.run_epoch(), trainer.chosen(trainer.problem.rules[0])
+        record, final = trainer.run_epoch(), trainer.chosen(trainer.problem.validation_splits[0])
     scores = {"epoch": record["scores"], "final": final["scores"], "risks": record["risks"]}
     return {name: list(values.values()) for name, values in scores.items()}
 

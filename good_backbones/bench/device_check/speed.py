@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from ...errors import RunFailed
-from ...inference.problem import Problem
+from ...evaluation.problem import Problem
 from ...training.trainer import Trainer
 from .probes import Settings, Side
 

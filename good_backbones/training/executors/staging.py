@@ -17,7 +17,7 @@ from ...api.dataset import Dataset
 from ...config import Config
 from ...data.loading import load_dataset
 from ...errors import UsageError
-from ...inference.problem import Problem
+from ...evaluation.problem import Problem
 from .packing import pack
 from .worker import limited_threads
 
@@ -61,9 +61,11 @@ class Stage:
             dataset = load_dataset(config, graphs.get("dataset"), graphs.get("target"))
             problem = Problem(dataset, torch.device("cpu"), config.general.plugin)
         path = stage_problem(problem, self._folder, key)
-        targets = {part.split for part in problem.parts if part.is_target}
+        targets = {subset.split for subset in problem.subsets if subset.is_target}
         tables = dataset if "dataset" in graphs and dataset.encoding else None
-        return Staged(path, problem.fingerprint, problem.rules, problem.task.metric, targets, tables, dataset.encoding)
+        return Staged(
+            path, problem.fingerprint, problem.validation_splits, problem.task.metric, targets, tables, dataset.encoding
+        )
 
 
 def stage_problem(problem: Problem, folder: Path, key: str = "") -> Path:

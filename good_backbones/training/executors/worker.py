@@ -17,7 +17,7 @@ from ...config import IN_MEMORY, Config, merge, resolve
 from ...config.components import find_dataset
 from ...devices import explaining_out_of_memory, using_threads
 from ...errors import OutOfTime, RunFailed, UsageError
-from ...inference.problem import Problem
+from ...evaluation.problem import Problem
 from ...registry import catalogue
 from ...storage.folders import RunFolder
 from ..stored_run import folder_of, train_seed

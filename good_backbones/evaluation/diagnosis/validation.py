@@ -1,0 +1,102 @@
+"""What a model did on its validation nodes, and what its training data was like. A run stores it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from ...api.dataset import Dataset, NodeData
+from ...api.inference import Predictor
+from ...data.rows import Rows
+from ...storage.checkpoints import load_state, save_state
+from ..inference import Outputs, outputs
+from ..problem import Problem
+from ..subsets import Subset, to_graph
+from .profile import Nodes, Profile
+from .statistics import Behaviour, Observer
+
+_MOST_NODES = 20_000
+
+
+@dataclass(frozen=True)
+class Validation:
+    behaviour: Behaviour
+    y: np.ndarray
+
+
+@dataclass(frozen=True)
+class Reference:
+    profile: Profile
+    validation: dict[str, Validation]
+    """ID validation or the only set there is, and after it OOD validation if that chose the epoch."""
+    without_edges: np.ndarray | None
+    """A simulated shift: the logits of the first of those sets once every edge is gone, if the model can run so."""
+
+    @classmethod
+    def of(cls, problem: Problem, model: Predictor, found: Outputs, rule: str) -> "Reference":
+        validation, observer = {}, Observer(problem.dataset, problem.task, found)
+        for split in dict.fromkeys((problem.validation_splits[0], rule)):
+            subsets = problem.subsets_in(split)
+            one = observer.behaviour(subsets)
+            y = torch.cat([subset.y for subset in subsets]).cpu().numpy()
+            validation[split] = Validation(
+                replace(one, logits=_thinned(one.logits), energy=_thinned(one.energy)), _thinned(y)
+            )
+        return cls(source_profile(problem), validation, _without_edges(problem, model))
+
+    def save(self, path: Path) -> None:
+        save_state(path, _converted(asdict(self), np.ndarray, torch.tensor))
+
+    @classmethod
+    def load(cls, path: Path) -> "Reference":
+        stored = _converted(
+            load_state(path, "Delete it, and it is made from the training data."), torch.Tensor, torch.Tensor.numpy
+        )
+        validation = {
+            split: Validation(Behaviour(**one["behaviour"]), one["y"]) for split, one in stored["validation"].items()
+        }
+        return cls(Profile(**stored["profile"]), validation, stored["without_edges"])
+
+
+def source_profile(problem: Problem) -> Profile:
+    training = nodes_of(problem.dataset, problem.subsets_in("train"))
+    return problem.batch.graph.cached("profile", lambda: Profile.of(training, problem.dataset.encoding))
+
+
+def nodes_of(dataset: Dataset, subsets: Sequence[Subset]) -> Nodes:
+    return [(subset.data_in(dataset), subset.rows) for subset in subsets]
+
+
+def _thinned(values: np.ndarray) -> np.ndarray:
+    """A copy, which lets go of the rest."""
+    return values[:: math.ceil(len(values) / _MOST_NODES)].copy()
+
+
+def _without_edges(problem: Problem, model: Predictor) -> np.ndarray | None:
+    subsets = _isolated(problem, problem.subsets_in(problem.validation_splits[0]))
+    try:
+        logits = torch.cat([output.logits for output in outputs(model, subsets).values()])
+    except Exception:  # such as a layer that caches its graph, or divides by the degree
+        return None
+    return _thinned(problem.task.class_logits(logits).cpu().numpy())
+
+
+def _isolated(problem: Problem, subsets: Sequence[Subset]) -> list[Subset]:
+    """Of a large graph only the nodes that are stored: without edges, a model rarely looks at any others."""
+    if not any(subset.graph.is_large for subset in subsets):
+        return [replace(subset, graph=subset.graph.keep_edges(subset.nodes[:0])) for subset in subsets]
+    rows, alone = Rows((problem.dataset.graphs[subset.index], subset.rows) for subset in subsets), []
+    for data, some in rows.take(_thinned(np.arange(len(rows)))).parts:
+        graph = to_graph(NodeData(data.x[some], np.zeros((2, 0), np.int64), data.y[some]), problem.device)
+        alone.append(replace(subsets[0], graph=graph, nodes=torch.arange(len(some), device=problem.device)))
+    return alone
+
+
+def _converted(value: Any, kind: type, convert: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _converted(item, kind, convert) for key, item in value.items()}
+    return convert(value) if isinstance(value, kind) else value

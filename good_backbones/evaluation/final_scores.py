@@ -1,0 +1,160 @@
+"""All that the labels say about a chosen model: every metric, by class and group, with intervals and notes."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..api.dataset import SPLITS
+from ..api.inference import Calibration
+from ..api.metric import Metric, Predictions
+from ..storage.results import MetricFacts
+from .calibration import calibrate
+from .inference import Outputs
+from .problem import Problem
+from .scoring import TESTS, scores
+from .subsets import Subset
+
+INTERVAL_ERRORS = 1.96
+"""Standard errors on each side of a 95% interval."""
+CLEAR_ERRORS = 2.0
+"""A score is clearly above chance by this many standard errors."""
+NEARLY_ALL = 0.95
+_NOT_DOMINANT = 0.85
+
+Paired = dict[Subset, Predictions]
+
+
+def judge(problem: Problem, found: Outputs) -> dict[str, Any]:
+    """As a run stores it. A value that is undefined, such as the recall of an absent class, is None."""
+    task, judged = problem.task, scores(problem.task, found)
+    paired: dict[str, Paired] = {}
+    for subset in filter(lambda subset: subset.is_scored, problem.subsets):
+        logits, y = subset.labelled(found[subset].logits), subset.labelled(subset.y)
+        paired.setdefault(subset.split, {})[subset] = task.paired(logits, y)
+    metrics, by_class, notes = _all_metrics(problem, {split: paired[split] for split in SPLITS if split in paired})
+    tests = {split: paired[split] for split in TESTS if split in paired}
+    chance = [_chance(problem, split, subsets) for split, subsets in tests.items()]
+    return {
+        **judged,
+        "metrics": metrics,
+        "by_class": by_class,
+        **_groups(problem, tests.get("ood_test", {})),
+        "intervals": _intervals(_scorer(problem), judged["scores"], tests),
+        "at_chance": bool(chance) and all(chance),
+        "notes": [*notes, *filter(None, chance), *_one_answer(problem, found)],
+    }
+
+
+def calibration_of(problem: Problem, found: Outputs) -> Calibration:
+    """On ID validation, or on the only validation set there is."""
+    subsets = problem.subsets_in(problem.validation_splits[0])
+    logits, y = torch.cat([found[subset].logits for subset in subsets]), torch.cat([subset.y for subset in subsets])
+    return calibrate(problem.task.paired(logits, y))
+
+
+def metric_facts(problem: Problem) -> MetricFacts:
+    metric = _scorer(problem)
+    return MetricFacts(metric.title or problem.task.metric, metric.higher_is_better, metric.is_share)
+
+
+def _scorer(problem: Problem) -> Metric:
+    assert problem.task.scorer is not None
+    return problem.task.scorer
+
+
+def _all_metrics(problem: Problem, paired: dict[str, Paired]) -> tuple[dict, dict, list[str]]:
+    metrics: dict[str, dict] = {split: {} for split in paired}
+    by_class: dict[str, dict] = {split: {} for split in paired if split != "train"}
+    notes = []
+    for name in problem.plugins.names("metric"):
+        try:
+            if not (metric := problem.plugins.metric(name)).applies(problem.task.num_classes):
+                continue
+            for split, subsets in paired.items():
+                metrics[split][name] = _mean(map(metric.score, subsets.values()))
+                if split in by_class:
+                    columns = zip(*map(metric.by_class, subsets.values()), strict=True)
+                    by_class[split][name] = dict(zip(problem.dataset.class_names, map(_mean, columns), strict=True))
+        except Exception as error:  # a plugin's metric that nobody asked for must not cost a finished training
+            notes.append(f"The metric {name} failed and is left out: {type(error).__name__}: {error}")
+    return metrics, by_class, notes
+
+
+def _groups(problem: Problem, tests: Paired) -> dict[str, Any]:
+    """The OOD test nodes by their graph, or else by their group."""
+    members: Iterable[tuple[str, Predictions]] = ((subset.name, one) for subset, one in tests.items())
+    if len(tests) == 1:
+        ((subset, predictions),) = tests.items()
+        group = problem.dataset.graphs[subset.index].group
+        labels = np.array([]) if group is None else group[subset.labelled(torch.from_numpy(subset.rows)).numpy()]
+        names = sorted(set(labels), key=_natural)
+        # A group is a copy of its logits, so only one exists at a time.
+        members = ((str(name), predictions[labels == name]) for name in names if len(names) > 1)
+    metric = _scorer(problem)
+    groups = {name: {"score": _mean([metric.score(nodes)]), "nodes": len(nodes)} for name, nodes in members}
+    known = {name: score for name, group in groups.items() if (score := group["score"]) is not None}
+    if len(known) < 2:
+        return {"groups": {}, "worst_group": None}
+    return {"groups": groups, "worst_group": metric_facts(problem).worst(known, groups)}
+
+
+def _natural(label: str) -> tuple[float, str]:
+    try:
+        return float(label.split()[0]), label
+    except (ValueError, IndexError):
+        return math.inf, label
+
+
+def _intervals(metric: Metric, means: dict[str, Any], tests: dict[str, Paired]) -> dict[str, list[float]]:
+    errors = {split: _error_of_mean(metric.standard_error, subsets) for split, subsets in tests.items()}
+    if len(errors) == len(TESTS):
+        errors["gap"] = math.hypot(*errors.values())
+    intervals = {}
+    for name, error in errors.items():
+        ends = means[name] + INTERVAL_ERRORS * error * np.array([-1, 1])
+        if math.isfinite(error):
+            intervals[name] = (ends.clip(0, 1) if metric.is_share and name != "gap" else ends).tolist()
+    return intervals
+
+
+def _chance(problem: Problem, split: str, subsets: Paired) -> str | None:
+    """Its words hold no number of one seed, so that the seeds share the note."""
+    metric, name = _scorer(problem), problem.task.metric
+    if not (metric.is_share and metric.higher_is_better):
+        metric, name = problem.plugins.metric("accuracy"), "accuracy"
+    counts = np.bincount(np.concatenate([one.y for one in subsets.values()]), minlength=problem.task.num_classes)
+    if np.count_nonzero(counts) < 2:  # the notes on the data say so
+        return None
+    floor = _mean(metric.chance(one.y, len(counts)) for one in subsets.values())
+    score, error = _mean(map(metric.score, subsets.values())), _error_of_mean(metric.standard_error, subsets)
+    if score is None or floor is None or not score - floor <= CLEAR_ERRORS * error:
+        return None
+    commonest = problem.dataset.class_names[counts.argmax()]
+    return (
+        f"On {split} the {name} is not clearly above chance: guessing, or always answering the commonest class "
+        f"('{commonest}'), gives {floor:.1%}."
+    )
+
+
+def _one_answer(problem: Problem, found: Outputs) -> Iterator[str]:
+    for split in TESTS:
+        if not (subsets := problem.subsets_in(split)):
+            continue
+        answers = torch.cat([problem.task.predictions(found[subset].logits) for subset in subsets]).bincount()
+        answer, labels = int(answers.argmax()), torch.cat([subset.labelled(subset.y) for subset in subsets])
+        due = ((labels if len(labels) else problem.batch.y) == answer).float().mean()
+        if answers[answer] >= NEARLY_ALL * answers.sum() and due < _NOT_DOMINANT:
+            name = problem.dataset.class_names[answer]
+            yield f"The model answers '{name}' for {NEARLY_ALL:.0%} or more of the {split} nodes."
+
+
+def _error_of_mean(error: Callable[[Predictions], float], subsets: Paired) -> float:
+    return math.hypot(*map(error, subsets.values())) / len(subsets)
+
+
+def _mean(values: Iterable[float]) -> float | None:
+    known = [float(value) for value in values if math.isfinite(value)]
+    return math.fsum(known) / len(known) if known else None

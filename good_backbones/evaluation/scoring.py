@@ -1,0 +1,81 @@
+"""The scores of an epoch: the data set's metric on every split."""
+
+import math
+from collections.abc import Callable
+from statistics import fmean
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..api.dataset import SPLITS
+from ..api.graph import Graph
+from ..api.inference import Predictor
+from ..api.task import Task
+from ..devices import to_host
+from ..errors import UsageError
+from .inference import Outputs, of_subsets
+from .problem import Problem
+from .subsets import Subset
+
+TESTS = ("id_test", "ood_test")
+
+
+def evaluate(
+    model: Predictor, problem: Problem, with_tests: bool = True, by_loss: Task | None = None
+) -> dict[str, Any]:
+    """`scores` and `graphs`, `risks` by environment, and with `by_loss` the `validation_losses` under that task."""
+    logits = epoch_logits(model, problem, with_tests)
+    return epoch_scores(problem, dict(zip(logits, to_host(list(logits.values())), strict=True)), with_tests, by_loss)
+
+
+def epoch_logits(model: Predictor, problem: Problem, with_tests: bool) -> dict[Graph, Tensor]:
+    """The device's half of `evaluate`. It reads nothing back."""
+    return {graph: model.evaluate_logits(graph) for graph in _scored(problem, with_tests)}
+
+
+def epoch_scores(
+    problem: Problem, logits: dict[Graph, Tensor], with_tests: bool, by_loss: Task | None
+) -> dict[str, Any]:
+    """The host's half."""
+    found: Outputs = {}
+    for graph, subsets in _scored(problem, with_tests).items():
+        found.update(of_subsets(subsets, logits[graph]))
+    training = sorted((subset for subset in found if subset.split == "train"), key=lambda subset: subset.index)
+    losses = torch.cat([problem.task.losses(found[subset].logits, subset.y) for subset in training])
+    risks = dict(zip(problem.env_names, problem.host_batch.risks(losses).tolist(), strict=True))
+    record = {**scores(problem.task, found), "risks": risks}
+    if by_loss:
+        validation = {subset: output for subset, output in found.items() if subset.split in problem.validation_splits}
+        by_graph = _by_graph(validation, lambda logits, y: float(by_loss.losses(logits, y).mean()))
+        record["validation_losses"] = {rule: fmean(by_graph[rule].values()) for rule in problem.validation_splits}
+    return record
+
+
+def _scored(problem: Problem, with_tests: bool) -> dict[Graph, list[Subset]]:
+    by_graph: dict[Graph, list[Subset]] = {}
+    for subset in problem.host_subsets:
+        if subset.is_scored and (with_tests or subset.split not in TESTS):
+            by_graph.setdefault(subset.graph, []).append(subset)
+    return by_graph
+
+
+def scores(task: Task, found: Outputs) -> dict[str, Any]:
+    """`scores` by split with the gap, and `graphs` for a split that spans several, whose score is their mean."""
+    by_graph = _by_graph(found, task.score)
+    means = {split: fmean(values.values()) if values else None for split, values in by_graph.items()}
+    if undefined := [split for split, mean in means.items() if mean is not None and not math.isfinite(mean)]:
+        raise UsageError(f"The metric {task.metric} is undefined on {undefined[0]}. Choose another with --metric.")
+    id_test, ood_test = means["id_test"], means["ood_test"]
+    return {
+        "scores": {**means, "gap": None if id_test is None or ood_test is None else id_test - ood_test},
+        "graphs": {split: values for split, values in by_graph.items() if len(values) > 1},
+    }
+
+
+def _by_graph(found: Outputs, measure: Callable[[Tensor, Tensor], float]) -> dict[str, dict[str, float]]:
+    by_graph: dict[str, dict[str, float]] = {split: {} for split in SPLITS}
+    for subset in sorted((subset for subset in found if subset.is_scored), key=lambda subset: subset.index):
+        name = subset.name if subset.name not in by_graph[subset.split] else f"{subset.name} ({subset.index})"
+        by_graph[subset.split][name] = measure(subset.labelled(found[subset].logits), subset.labelled(subset.y))
+    return by_graph

@@ -1,1 +1,0 @@
-"""`goodb fit`: a policy that trains candidates, combines them and adapts them, without target labels."""

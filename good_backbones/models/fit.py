@@ -1,0 +1,140 @@
+"""`good_backbones.fit`."""
+
+import hashlib
+import json
+import logging
+import math
+import shlex
+import shutil
+import time
+from collections.abc import Mapping
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..config import Config, layer_from_flags, resolve
+from ..config.objects import take_objects
+from ..devices import running
+from ..errors import UsageError
+from ..evaluation.problem import Problem, names_fingerprint
+from ..files import locked
+from ..storage.datasets import write_dataset
+from ..storage.folders import DATA_COPY, NUMERICS, RunFolder, data_slug
+from ..storage.records import read_result
+from ..training.executors import open_executor
+from ..training.stored_run import selection_rule
+from .choosing import tried_candidates
+from .finishing import finish_seed, fit_config
+from .fit_result import FitResult
+from .policy import CANDIDATES
+from .runner import Progress, Runner
+from .sizes import shortfall
+
+log = logging.getLogger(__name__)
+
+POLICY = 1
+"""Raised when the policy changes, so that an older fit is not taken as this one's."""
+_TRAINING_SHARE = 0.7
+"""Of the time limit. The rest is for adapting and judging."""
+
+
+def fit(
+    *,
+    time_limit: float | None = None,
+    jobs: int | None = None,
+    executor: str | None = None,
+    address: str | None = None,
+    slurm: Mapping[str, Any] | None = None,
+    progress: Progress = lambda *_: None,
+    started: float | None = None,
+    **flags: Any,
+) -> FitResult:
+    """The best model that the policy finds, and its likely accuracy. The keywords are the flags of `goodb fit`.
+
+    `time_limit` counts from `started`, a `time.time()`, and by default from now.
+    """
+    started = started or time.time()
+    if time_limit is not None and not 0 < time_limit < math.inf:
+        raise UsageError(f"--time_limit must be a number of seconds above 0, and is {time_limit}.")
+    flags, objects = take_objects(flags)
+    config = _config(flags)
+    problem = Problem.load(config, objects.get("dataset"), objects.get("target"))
+    rule = selection_rule(config, problem) if config.general.select else problem.validation_splits[-1]
+    home = _home(config, problem, rule)
+    general = config.general.model_copy(update={"select": rule, "out": str(home / "candidates")})
+    base, records = replace(config, general=general), []
+    if not all(_is_complete(RunFolder(home / f"seed{seed}")) for _, seed in config.seeds):
+        _check_size(base, problem, None if objects else flags)
+
+    with ExitStack() as stack:
+        stack.enter_context(locked(home / ".lock", f"Waiting for another fit in {home}, to reuse its work."))
+        workers = None
+        if jobs or executor or address or slurm:
+            workers = stack.enter_context(
+                closing(open_executor(executor or "local", general, home, jobs, address, slurm))
+            )
+            stack.callback(shutil.rmtree, base.out / ".staged", ignore_errors=True)
+        if not (home / DATA_COPY).exists():
+            write_dataset(home / DATA_COPY, problem.dataset)
+        runner = Runner(base, problem, workers, progress)
+        for done, (number, seed) in enumerate(config.seeds):
+            folder = RunFolder(home / f"seed{seed}")
+            if not _is_complete(folder):
+                now = time.time()  # each seed gets an equal part of what is left
+                allowed = None if time_limit is None else (started + time_limit - now) / (len(config.seeds) - done)
+                tried = tried_candidates(runner, seed, None if allowed is None else now + _TRAINING_SHARE * allowed)
+                with running(general.threads, problem.device):
+                    finish_seed(base, problem, folder, seed, tried, None if allowed is None else now + allowed)
+            records.append((number, folder.path, read_result(folder.fit)))
+    result = FitResult.of({**fit_config(config), "select": rule}, records)
+    for note in result.notes:
+        log.warning(note)
+    return result
+
+
+def _check_size(base: Config, problem: Problem, flags: Mapping[str, Any] | None) -> None:
+    """`flags` is None where a graph was passed in Python, so that no command can name it."""
+    config = CANDIDATES[0].config(base)
+    if lack := shortfall(problem.batch.graph, config):
+        remedy = 'good_backbones.run(..., sampler="neighbor")' if flags is None else _sampled_run(flags)
+        raise UsageError(
+            f"fit trains its candidates on the whole graph, whose {lack}. Train on sampled batches instead:\n  {remedy}"
+        )
+    for graph, name in {subset.graph: subset.name for subset in problem.subsets if subset.is_target}.items():
+        if lack := shortfall(graph, config):
+            log.warning("The fit will predict %s without adapting to it: its %s.", name, lack)
+
+
+def _sampled_run(flags: Mapping[str, Any]) -> str:
+    """Every flag that reaches the configuration is also one of `run`."""
+    words = ["goodb", "run"]
+    for name, given in flags.items():
+        if isinstance(given, Mapping):
+            given = [f"{key}={json.dumps(value, default=str)}" for key, value in given.items()]
+        for value in given if isinstance(given, list | tuple) else [given]:
+            if value is not None and value is not False:
+                words += [f"--{name}"] if value is True else [f"--{name}", str(value)]
+    return shlex.join([*words, "--sampler", "neighbor"])
+
+
+def _is_complete(folder: RunFolder) -> bool:
+    """A candidate that failed is tried again, since its worker may only have been killed."""
+    record = read_result(folder.fit) if folder.fit.exists() else None
+    return record is not None and not record["cut_short"] and not any(one.get("failed") for one in record["tried"])
+
+
+def _config(flags: Mapping[str, Any]) -> Config:
+    layer = layer_from_flags(flags)
+    if chosen := sorted(key for key in layer if key != "dataset" and isinstance(layer[key], Mapping)):
+        raise UsageError(f"fit chooses the settings of '{chosen[0]}' itself. To set them, use run or compare.")
+    return resolve(layer)
+
+
+def _home(config: Config, problem: Problem, rule: str) -> Path:
+    """Named by all that decides the numbers, as a run's folder is."""
+    data = {key: value for key, value in config.to_dict()["dataset"].items() if key not in ("dataset_root", "offline")}
+    code = config.metric.component.source_digest if config.metric else None
+    content = [problem.fingerprint, names_fingerprint(problem.dataset)]  # the folder keeps a copy of the data
+    identity = json.dumps([POLICY, NUMERICS, data, rule, content, problem.device.type, code], sort_keys=True)
+    return (config.out / data_slug(config) / f"fit_{hashlib.sha256(identity.encode()).hexdigest()[:12]}").resolve()
