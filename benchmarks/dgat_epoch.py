@@ -1,4 +1,4 @@
-"""A DGAT epoch of `goodb-run` beside one of plain PyG, whose model is written apart from that of `goodb bench`.
+"""A DGAT epoch of `goodb-run` beside one of plain PyG, which normalises the graph once.
 
     python benchmarks/dgat_epoch.py --dataset_root ../shared/data
     python benchmarks/dgat_epoch.py Photo GOOD-Twitch --no-baseline --seconds 1 --precision bf16
@@ -8,7 +8,6 @@ median of the turns. The baseline must first give our logits from our weights, a
 """
 
 import argparse
-import math
 import statistics
 import tempfile
 from contextlib import ExitStack, closing
@@ -17,13 +16,11 @@ from pathlib import Path
 
 import torch
 import torch.nn.functional as F
-from torch import nn
-from torch_geometric.nn import MessagePassing
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
-from torch_geometric.utils import softmax
 
-from good_backbones.bench.contenders import OURS, PYG, Case, Contender
-from good_backbones.bench.shapes import SHAPES
+from good_backbones.cli.bench.contenders import OURS, PYG, Case, Contender
+from good_backbones.cli.bench.pyg_models import DGAT
+from good_backbones.cli.bench.shapes import SHAPES
 from good_backbones.config import merge, resolve
 from good_backbones.data.loading import load_dataset
 from good_backbones.evaluation.problem import Problem
@@ -42,54 +39,6 @@ GROWN = "GOOD-Cora-x10"
 SYNTHETIC[GROWN] = SHAPES["GOOD-Cora"].scaled(10)
 
 
-class Hop(MessagePassing):
-    def forward(self, z, edge_index, weight):
-        return self.propagate(edge_index, z=z, weight=weight)
-
-    def message(self, z_j, weight):
-        return weight.unsqueeze(1) * z_j
-
-
-class PlainDGAT(nn.Module):
-    def __init__(self, in_channels, out_channels, options, batch_norm):
-        super().__init__()
-        hidden, heads = options["hidden_channels"], options["heads"]
-        head_channels = math.ceil(hidden / heads)
-        self.options = dict(options)
-        self.first = nn.Linear(in_channels, hidden, bias=not batch_norm)
-        self.norm = nn.BatchNorm1d(hidden) if batch_norm else nn.Identity()
-        self.second = nn.Linear(hidden, out_channels)
-        self.project = nn.Linear(hidden, heads * head_channels, bias=False)
-        self.a_source = nn.Parameter(torch.zeros(heads, head_channels))
-        self.a_target = nn.Parameter(torch.zeros(heads, head_channels))
-        self.hop = Hop()
-
-    def forward(self, x, edge_index, a_hat):
-        beta, gamma = self.options["beta"], self.options["gamma"]
-        x = F.dropout(x, self.options["input_dropout"], self.training)
-        z_init = F.dropout(self.norm(self.first(x)).relu(), self.options["dropout"], self.training)
-        h = self.second(z_init)
-        projected = self.project(z_init).view(len(x), *self.a_source.shape)
-        source, target = edge_index
-        scores = (projected * self.a_source).sum(dim=2)[source] + (projected * self.a_target).sum(dim=2)[target]
-        attention = softmax(F.leaky_relu(scores, 0.2), target, num_nodes=len(x)).mean(dim=1)
-        weight = (1 - gamma) * attention + gamma * a_hat
-        z = h
-        for _ in range(self.options["num_layers"]):
-            z = (1 - beta) * self.hop(z, edge_index, weight) + beta * h
-        return z
-
-    def take(self, ours):
-        """Our `state_dict`, in which a weight is `[in, out]`."""
-        state = {name.removeprefix("finish."): one for name, one in ours.items() if name.startswith("finish.norm.")}
-        if "finish.bias" in ours:
-            state["first.bias"] = ours["finish.bias"]
-        state["first.weight"], state["project.weight"] = ours["first.weight"].T, ours["attention.linear.weight"].T
-        state["second.weight"], state["second.bias"] = ours["second.weight"].T, ours["second.bias"]
-        state["a_source"], state["a_target"] = ours["attention.vectors"]
-        self.load_state_dict(state)
-
-
 def train_pyg(settings, reference, end_of_epoch):
     config = resolve(settings)
     dataset = load_dataset(config)
@@ -98,8 +47,8 @@ def train_pyg(settings, reference, end_of_epoch):
     y, masks = torch.from_numpy(data.y), {split: torch.from_numpy(mask) for split, mask in data.masks.items()}
     edge_index, a_hat = gcn_norm(torch.from_numpy(data.edge_index), num_nodes=len(x))
     weights, our_logits = torch.load(reference, weights_only=True)
-    model = PlainDGAT(x.shape[1], our_logits.shape[1], config.backbone.options, config.norm.name == "BatchNorm")
-    model.take(weights)
+    model = DGAT(x.shape[1], our_logits.shape[1], config.backbone.options, False, config.norm.name == "BatchNorm")
+    model.copy_weights(weights)
     with torch.no_grad():
         error = (model.eval()(x, edge_index, a_hat) - our_logits).abs().max() / our_logits.abs().max()
     if not error <= 1e-4:

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from good_backbones.bench.shapes import SHAPES
+from good_backbones.cli.bench.shapes import SHAPES
 from good_backbones.config import resolve
 from good_backbones.data.loading import load_dataset
 from good_backbones.training.experiment import run_config

@@ -37,7 +37,7 @@ if __name__ == "__main__":
         stand_in_for_installing(Path(site))
         keep_bytecode(Path(site, "bytecode"))
         try:
-            from good_backbones.bench.device_check.command import main
+            from device_check.command import main
         except ModuleNotFoundError as error:
             sys.exit(f"{sys.executable} lacks {error.name}. Install it or put it on PYTHONPATH; see docs/gpu.md.")
         sys.exit(main(started=started))

@@ -13,6 +13,7 @@ def _between(old: str, new: str, modules: str) -> dict[str, str]:
 
 
 MOVED = {
+    "bench": ".cli.bench",
     "data.own.parquet": ".data.own.frames",
     "data.saint": "good_backbones_plugins.samplers.saint",
     "nn.editors": "good_backbones_plugins.algorithms.graph_editors",

@@ -3,10 +3,10 @@ import json
 import pytest
 import torch
 
-from good_backbones.bench.contenders import OURS
-from good_backbones.bench.measure import Measurement, Timing
-from good_backbones.bench.pyg_models import MODELS, sparse_input
 from good_backbones.cli import invoke
+from good_backbones.cli.bench.contenders import OURS
+from good_backbones.cli.bench.measure import Measurement, Timing
+from good_backbones.cli.bench.pyg_models import MODELS, sparse_input
 from support.graphs import trained
 
 
@@ -42,7 +42,7 @@ def test_the_portable_path_is_timed_with_both_products_and_in_bf16(monkeypatch, 
         }
         return Measurement(0.005, seconds)
 
-    monkeypatch.setattr("good_backbones.bench.measure.measure", measure)
+    monkeypatch.setattr("good_backbones.cli.bench.measure.measure", measure)
     monkeypatch.setenv("COLUMNS", "200")
     arguments = "bench --shape Photo --backbone GCN --quick --portable --precision bf16"
     assert invoke(arguments.split()) == 0

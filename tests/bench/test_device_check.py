@@ -10,11 +10,11 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from good_backbones.bench.device_check import command, speed
-from good_backbones.bench.device_check.draws import HostDraws
-from good_backbones.bench.device_check.plan import checks
-from good_backbones.bench.device_check.probes import Side
-from good_backbones.bench.device_check.runner import Check, outcome_of, outcomes
+from device_check import command, speed
+from device_check.draws import HostDraws
+from device_check.plan import checks
+from device_check.probes import Side
+from device_check.runner import Check, outcome_of, outcomes
 from good_backbones.ops import activation
 from good_backbones.ops.streamed import StreamedFeatures
 from good_backbones.registry import catalogue

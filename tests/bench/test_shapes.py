@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from good_backbones.bench.shapes import STAND_INS, shape_named
+from good_backbones.cli.bench.shapes import STAND_INS, shape_named
 
 
 def graph_of(shape):

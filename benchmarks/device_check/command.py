@@ -13,12 +13,13 @@ from typing import Any
 
 import torch
 
-from ... import __version__
-from ...config import resolve
-from ...devices import choose_device, default_threads
-from ...errors import UsageError
-from ...files import write_json
-from ...registry import catalogue
+from good_backbones import __version__
+from good_backbones.config import resolve
+from good_backbones.devices import choose_device, default_threads
+from good_backbones.errors import UsageError
+from good_backbones.files import write_json
+from good_backbones.registry import catalogue
+
 from .comparing import KINDS
 from .plan import checks
 from .runner import Outcome, outcomes

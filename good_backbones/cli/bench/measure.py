@@ -10,12 +10,12 @@ from pathlib import Path
 
 import torch
 
-from ..devices import using_threads
-from ..errors import RunFailed
-from ..nn.layers import Linear
-from ..ops import dense
-from ..storage.checkpoints import save_state
-from ..training.trainer import Trainer
+from ...devices import using_threads
+from ...errors import RunFailed
+from ...nn.layers import Linear
+from ...ops import dense
+from ...storage.checkpoints import save_state
+from ...training.trainer import Trainer
 from .contenders import OURS, PYG, REFERENCE_FILE, Case, Contender
 from .shapes import Shape
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..api.dataset import Dataset
-from ..config import Config, resolve
-from ..data.edges import distinct_edges
-from ..data.loading import load_dataset
-from ..errors import DataAbsent
+from ...api.dataset import Dataset
+from ...config import Config, resolve
+from ...data.edges import distinct_edges
+from ...data.loading import load_dataset
+from ...errors import DataAbsent
 
 WIDTH, LAYERS, DROPOUT = 300, 2, 0.2
 

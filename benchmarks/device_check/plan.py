@@ -6,9 +6,10 @@ from functools import partial
 from itertools import product
 from typing import Any, Literal, get_args, get_origin
 
-from ... import ops
-from ...registry import Component, catalogue
-from ...registry.component import BUILT_IN, Kind
+from good_backbones import ops
+from good_backbones.registry import Component, catalogue
+from good_backbones.registry.component import BUILT_IN, Kind
+
 from . import probes, speed
 from .comparing import compare
 from .probes import Settings, Side

@@ -1,5 +1,6 @@
 """DGAT, GCN and GAT written the usual way with PyG. Each takes `edge_index`, or the sparse matrix of `sparse_input`."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -22,25 +23,29 @@ class _Hop(MessagePassing):
 
 
 class DGAT(nn.Module):
-    def __init__(self, features: int, classes: int, options: Mapping[str, Any], sparse: bool) -> None:
+    def __init__(
+        self, features: int, classes: int, options: Mapping[str, Any], sparse: bool, norm: bool = True
+    ) -> None:
         super().__init__()
         self.options, self.sparse = options, sparse
-        width = options["hidden_channels"]
-        self.first = nn.Linear(features, width, bias=False)
-        self.norm = nn.BatchNorm1d(width)
+        width, heads = options["hidden_channels"], options["heads"]
+        self.first = nn.Linear(features, width, bias=not norm)
+        self.norm = nn.BatchNorm1d(width) if norm else nn.Identity()
         self.second = nn.Linear(width, classes)
-        self.project = nn.Linear(width, width, bias=False)
-        self.vectors = nn.Parameter(torch.empty(2, options["heads"], width // options["heads"]))
+        self.vectors = nn.Parameter(torch.empty(2, heads, math.ceil(width / heads)))
+        self.project = nn.Linear(width, self.vectors[0].numel(), bias=False)
         self.hop = _Hop()
 
-    def forward(self, x: Tensor, edges: Tensor) -> Tensor:
+    def forward(self, x: Tensor, edges: Tensor, fixed: Tensor | None = None) -> Tensor:
+        """With `fixed`, the edges and these weights are what `gcn_norm` gave."""
         beta, gamma = self.options["beta"], self.options["gamma"]
+        x = F.dropout(x, self.options.get("input_dropout", 0.0), self.training)
         initial = F.dropout(self.norm(self.first(x)).relu(), self.options["dropout"], self.training)
         if self.sparse:
             source, fixed = edges.col_indices(), edges.values()
             target = torch.repeat_interleave(edges.crow_indices().diff())
         else:
-            edges, fixed = gcn_norm(edges, num_nodes=len(x))
+            edges, fixed = gcn_norm(edges, num_nodes=len(x)) if fixed is None else (edges, fixed)
             source, target = edges
         projected = self.project(initial).view(len(x), *self.vectors.shape[1:])
         scores = (projected * self.vectors[0]).sum(-1)[source] + (projected * self.vectors[1]).sum(-1)[target]
@@ -55,7 +60,7 @@ class DGAT(nn.Module):
     def copy_weights(self, ours: Weights) -> None:
         copied = {f"{name}.weight": ours[f"{name}.weight"].T for name in ("first", "second")}
         attention = {"project.weight": ours["attention.linear.weight"].T, "vectors": ours["attention.vectors"]}
-        norm = _renamed(ours, "finish.norm.", "norm.")
+        norm = _renamed(ours, "finish.norm.", "norm.") | _renamed(ours, "finish.bias", "first.bias")
         self.load_state_dict({**copied, **attention, **norm, "second.bias": ours["second.bias"]})
 
 

@@ -12,18 +12,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ... import ops
-from ...config import Config, resolve_flags
-from ...data.loading import load_dataset
-from ...devices import using_threads
-from ...errors import OutOfTime, RunFailed
-from ...evaluation.problem import Problem
-from ...models.trained import load
-from ...ops.streamed import StreamedFeatures
-from ...registry import catalogue
-from ...storage.folders import RunFolder
-from ...training.stored_run import train_seed
-from ...training.trainer import Record, Trainer
+from good_backbones import ops
+from good_backbones.config import Config, resolve_flags
+from good_backbones.data.loading import load_dataset
+from good_backbones.devices import using_threads
+from good_backbones.errors import OutOfTime, RunFailed
+from good_backbones.evaluation.problem import Problem
+from good_backbones.models.trained import load
+from good_backbones.ops.streamed import StreamedFeatures
+from good_backbones.registry import catalogue
+from good_backbones.storage.folders import RunFolder
+from good_backbones.training.stored_run import train_seed
+from good_backbones.training.trainer import Record, Trainer
+
 from .draws import HostDraws
 
 Settings = Mapping[str, Any]

@@ -11,9 +11,10 @@ from typing import Any
 
 import torch
 
-from ...errors import RunFailed
-from ...evaluation.problem import Problem
-from ...training.trainer import Trainer
+from good_backbones.errors import RunFailed
+from good_backbones.evaluation.problem import Problem
+from good_backbones.training.trainer import Trainer
+
 from .probes import Settings, Side
 
 

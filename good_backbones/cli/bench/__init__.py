@@ -1,4 +1,4 @@
-"""`goodb bench`."""
+"""`goodb bench`: speed and memory beside plain PyG."""
 
 import platform
 from dataclasses import asdict
@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .options import Command, json_flag
+from ..options import Command, json_flag
 
 if TYPE_CHECKING:
-    from ..bench.measure import Measurement
+    from .measure import Measurement
 
 _SHAPES = ("GOOD-Cora", "GOOD-Twitch", "GOOD-Arxiv", "CoraML", "PubMed", "Photo", "Hubs")
 _BACKBONES = ("DGAT", "GCN", "GAT")
@@ -61,12 +61,12 @@ def command(
     """
     import torch
 
-    from ..bench.contenders import OURS_BF16, OURS_CSR, PYG, PYG_COMPILED, PYG_SPARSE
-    from ..bench.measure import measure
-    from ..bench.shapes import shape_named
-    from ..config import resolve
-    from ..devices import choose_device, default_threads
-    from .output import show_json
+    from ...config import resolve
+    from ...devices import choose_device, default_threads
+    from ..output import show_json
+    from .contenders import OURS_BF16, OURS_CSR, PYG, PYG_COMPILED, PYG_SPARSE
+    from .measure import measure
+    from .shapes import shape_named
 
     threads = threads or default_threads()
     device = str(choose_device(resolve({"device": device}).general))
@@ -102,8 +102,8 @@ def command(
 def _show_table(
     rows: list[tuple[str, str, "Measurement"]], machine: dict[str, Any], variants: list[str], real: list[str]
 ) -> None:
-    from ..bench.contenders import OURS, PYG, PYG_COMPILED, PYG_SPARSE
-    from .output import plain_table, show
+    from ..output import plain_table, show
+    from .contenders import OURS, PYG, PYG_COMPILED, PYG_SPARSE
 
     ours_too = [f"Ours {name.rpartition(' ')[2]} ms" for name in variants]
     times = ("Ours ms", *ours_too, "Floor ms", "PyG ms", "Speed-up", "PyG sparse ms", "PyG compiled ms")

@@ -13,13 +13,13 @@ from pathlib import Path
 
 import torch
 
-from .. import ops
-from ..config import Config
-from ..errors import RunFailed
-from ..evaluation.problem import Problem
-from ..storage.checkpoints import load_state
-from ..storage.folders import RunFolder
-from ..training.stored_run import train_seed
+from ... import ops
+from ...config import Config
+from ...errors import RunFailed
+from ...evaluation.problem import Problem
+from ...storage.checkpoints import load_state
+from ...storage.folders import RunFolder
+from ...training.stored_run import train_seed
 from .pyg_models import MODELS, sparse_input
 from .shapes import Shape
 

@@ -6,7 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ...errors import RunFailed
+from good_backbones.errors import RunFailed
+
 from .probes import Numbers
 
 Probe = Callable[[int], Numbers]

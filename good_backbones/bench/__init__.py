@@ -1,1 +1,0 @@
-"""`goodb bench`: speed and memory beside plain PyG."""
