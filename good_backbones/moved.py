@@ -14,17 +14,16 @@ def _between(old: str, new: str, modules: str) -> dict[str, str]:
 
 MOVED = {
     "bench": ".cli.bench",
+    "data.derived": ".data.cache",
     "data.own.parquet": ".data.own.frames",
     "data.saint": "good_backbones_plugins.samplers.saint",
     "nn.editors": "good_backbones_plugins.algorithms.graph_editors",
     "nn.two_branch": "good_backbones_plugins.algorithms.two_branch",
     "studies.executors": ".training.executors",
     "studies.extras": ".errors",
-    **{
-        f"studies.{name}": f".training.executors.{name}"
-        for name in ("jobs", "packing", "scheduler", "staging", "worker")
-    },
-    **{f"training.{name}": f".storage.{name}" for name in ("checkpoints", "events", "folders", "results")},
+    "studies.packing": ".data.packing",
+    **_between("studies", "training.executors", "jobs scheduler staging worker"),
+    **_between("training", "storage", "checkpoints events folders results"),
     "training.devices": ".devices",
     "training.evaluation": ".evaluation.scoring",
     "training.prediction": ".models.prediction",

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from ..api.mapped import Blocks, blocks, stays_on_disk
-from .cache import Arrays
-from .derived import derived
+from .cache import Arrays, derived
 from .fields import whole_numbers
 from .members import Member
 

@@ -53,3 +53,11 @@ def test_an_unwritable_cache_only_warns(source, monkeypatch, caplog):
     monkeypatch.setenv("GOODB_CACHE", str(source.path / "inside a file"))
     assert source.read() == [1, 2]
     assert "GOODB_CACHE" in caplog.text
+
+
+def test_arrays_come_back_as_they_were_parsed(monkeypatch):
+    monkeypatch.setenv("GOODB_MEMORY_GB", "1e-6")
+    for _ in range(2):
+        large = cached_arrays("large", [], lambda: {"x": np.eye(30)})["x"]
+        assert large.flags.writeable and np.array_equal(large, np.eye(30))
+        assert cached_arrays("objects", [], lambda: {"x": np.array([1, None])})["x"].tolist() == [1, None]

@@ -23,7 +23,7 @@ FILES = {"top/a.csv": b"1,2\n", "top/b.csv": BODY}
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr("pooch.core.time", Mock())  # it pauses between attempts
+    monkeypatch.setattr(download, "sleep", Mock())
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with loopback_server() as running:
         yield running
@@ -153,7 +153,7 @@ def test_a_folder_that_cannot_be_made_is_explained(server, folder):
 def test_google_drive_is_asked_by_id(folder, monkeypatch):
     stand_in = create_autospec(gdown.download)
     monkeypatch.setattr(gdown, "download", stand_in)
-    monkeypatch.setattr("pooch.core.time", Mock())  # it pauses between attempts
+    monkeypatch.setattr(download, "sleep", Mock())
     archive = archive_at(f"{download.DRIVE}abc")
     stand_in.side_effect = gdown.exceptions.FileURLRetrievalError("Too many users")
     with pytest.raises(UsageError, match=r"Google Drive.*Too many users.*\n.*id=abc"):

@@ -14,7 +14,7 @@ from good_backbones import NodeData, UsageError, memory
 from good_backbones.api import mapped
 from good_backbones.api.dataset import join
 from good_backbones.config import IN_MEMORY, resolve
-from good_backbones.data import derived, induced
+from good_backbones.data import cache, induced
 from good_backbones.data.checks import fingerprint
 from good_backbones.data.describe import describe
 from good_backbones.data.export import export_npz
@@ -219,7 +219,7 @@ def test_a_full_disk_is_named(little_memory, monkeypatch, caplog):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     little_memory()
-    monkeypatch.setattr(derived, "write_members", fail)
+    monkeypatch.setattr(cache, "write_members", fail)
     load(compressed(arrays()))
     assert "No space left" in caplog.text and not entries()
 

@@ -6,7 +6,7 @@ from dataclasses import fields
 import numpy as np
 import pytest
 
-from good_backbones.data import derived
+from good_backbones.data import cache
 from good_backbones.data.own import read_own_graph, tabular
 from good_backbones.memory import cache_folder
 from support.own_graph import edge_rows, identity, node_rows, save, with_cell, with_column
@@ -73,8 +73,8 @@ def test_an_edit_during_the_parse_is_not_kept(parses, monkeypatch):
 
 def test_options_and_encodings_have_entries_of_their_own_up_to_a_limit(parses):
     folder = save()
-    found = [read_own_graph(folder, split_seed=seed) for seed in range(derived.VARIANTS_KEPT + 2)]
-    assert len({identity(data)[0] for data in found}) == len(found) and len(entries()) == derived.VARIANTS_KEPT
+    found = [read_own_graph(folder, split_seed=seed) for seed in range(cache.VARIANTS_KEPT + 2)]
+    assert len({identity(data)[0] for data in found}) == len(found) and len(entries()) == cache.VARIANTS_KEPT
     assert read_own_graph(folder, ignore_columns="price").num_features == found[0].num_features - 1
     parses.clear()
     for data in found[:2] * 2:

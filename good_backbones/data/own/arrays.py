@@ -10,8 +10,8 @@ import numpy as np
 from ...api.dataset import UNLABELLED, Dataset, NodeData
 from ...api.mapped import Blocks, stays_on_disk, stored
 from ...errors import UsageError, first_few
+from ..cache import derived
 from ..checks import check_graph
-from ..derived import derived
 from ..edges import RepeatedEdges, merge_edges
 from ..fields import dataset_from_fields
 from ..large_edges import as_arrays, merged_pieces

@@ -10,8 +10,7 @@ from typing import Any
 from ... import memory
 from ...api.dataset import Dataset
 from ...errors import UsageError
-from ..cache import Arrays, code_digest, content_digest
-from ..derived import derived
+from ..cache import Arrays, code_digest, content_digest, derived
 from ..linking import KNOWN_NODES
 from ..packing import layout_of, pack, unpack
 from . import texts
