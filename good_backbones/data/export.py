@@ -2,6 +2,7 @@
 
 import json
 import logging
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,10 @@ from .npz import CSR_PARTS, FORMAT, NOTES
 log = logging.getLogger(__name__)
 
 MAX_DENSE_VALUES = 2**28
-"""1 GiB of float32. Larger sparse features are written as CSR pieces."""
+"""1 GiB of float32. Larger sparse features are written as CSR arrays."""
+_CONVERTED = ("x", "edge_index", "y", "env_id")
+"""Every other array of a graph is written as it is."""
+_ENTRIES = {"arrival": ARRIVAL, "group": GROUP}
 
 
 def export_npz(dataset: Dataset, path: Path) -> None:
@@ -45,21 +49,15 @@ def _arrays(dataset: Dataset) -> dict[str, np.ndarray]:
         "encoding": dict(dataset.encoding),
     }
     y = np.where(graph.y == UNLABELLED, np.nan, graph.y).astype(np.float32)[:, None] if dataset.one_logit else graph.y
-    optional = {
-        "edge_weight": graph.edge_weight,
-        "domain_id": graph.domain_id,
-        "node_ids": graph.node_ids,
-        ARRIVAL: graph.arrival,
-        GROUP: graph.group,
-        "graph_id": None if len(graphs) == 1 else graph.env_id,
-    }
+    given = {one.name: getattr(graph, one.name) for one in fields(graph) if one.name not in _CONVERTED}
+    given["graph_id"] = None if len(graphs) == 1 else graph.env_id
     arrays = {
         **_features(graph.x),
         "edge_index": graph.edge_index,
         "y": y,
         **{mask_names[split]: mask for split, mask in graph.masks.items()},
         "env_id": np.where(graph.masks["train"], _environments(graphs), -1),
-        **{name: values for name, values in optional.items() if values is not None},
+        **{_ENTRIES.get(name, name): values for name, values in given.items() if isinstance(values, np.ndarray)},
         "class_names": np.array(dataset.class_names),
         NOTES: np.array(json.dumps(notes)),
     }

@@ -12,7 +12,7 @@ from typing import IO
 
 import numpy as np
 
-from ..api.mapped import VALUES_PER_BLOCK, Blocks, blocks, map_file, stays_on_disk, stored
+from ..api.mapped import VALUES_PER_BLOCK, Blocks, blocks, is_mapped, map_file, stays_on_disk, stored
 from ..files import atomic_path
 
 DAMAGED = (ValueError, EOFError, zipfile.BadZipFile, zlib.error)
@@ -120,7 +120,8 @@ def write_members(path: Path, arrays: Mapping[str, np.ndarray | Blocks], compres
         zipfile.ZipFile(file, "w", method, compresslevel=1) as archive,
     ):
         for name, array in arrays.items():
-            entry = _aligned(f"{name}.npy", file.tell()) if is_for_mapping(array) else f"{name}.npy"
+            is_aligned = is_for_mapping(array) or (is_mapped(array) and not compressed)
+            entry = _aligned(f"{name}.npy", file.tell()) if is_aligned else f"{name}.npy"
             with archive.open(entry, "w", force_zip64=True) as member:
                 if isinstance(array, np.ndarray) and not is_for_mapping(array):
                     np.lib.format.write_array(member, array.astype(str) if array.dtype.hasobject else array)

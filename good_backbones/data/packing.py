@@ -1,15 +1,19 @@
 """A data set as named arrays and a JSON layout, from which it comes back as it was."""
 
+import io
 import json
 from collections.abc import Mapping
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from ..api.dataset import Dataset, NodeData
+from ..api.mapped import is_mapped
 from .cache import Arrays
+from .members import open_members, write_members
 
 
 def pack(dataset: Dataset, **extras: Any) -> Arrays:
@@ -21,7 +25,7 @@ def pack(dataset: Dataset, **extras: Any) -> Arrays:
             return {"array": name, **({"objects": True} if value.dtype.hasobject else {})}
         if sp.issparse(value):
             return {"csr": [encode(part) for part in (value.data, value.indices, value.indptr)], "shape": value.shape}
-        return {"dict": {k: encode(v) for k, v in value.items()}} if isinstance(value, dict) else value
+        return {"dict": {k: encode(v) for k, v in value.items()}} if isinstance(value, Mapping) else value
 
     graphs = [{one.name: encode(getattr(graph, one.name)) for one in fields(graph)} for graph in dataset.graphs]
     layout = {**extras, **{one.name: getattr(dataset, one.name) for one in fields(dataset)}, "graphs": graphs}
@@ -45,4 +49,22 @@ def unpack(layout: Mapping[str, Any], arrays: Arrays) -> Dataset:
 
     graphs = tuple(NodeData(**{key: decode(value) for key, value in graph.items()}) for graph in layout["graphs"])
     known = {one.name: layout[one.name] for one in fields(Dataset) if one.name in layout}
-    return Dataset(**{**known, "graphs": graphs, **{key: tuple(layout[key]) for key in ("class_names", "notes")}})
+    tuples = {name: tuple(value) for name, value in known.items() if isinstance(value, list)}
+    return Dataset(**{**known, **tuples, "graphs": graphs})
+
+
+def write_for_workers(dataset: Dataset, path: Path) -> None:
+    """With the names of the arrays that are maps, since mapped features are multiplied in another order."""
+    arrays = pack(dataset)
+    write_members(path, {**arrays, "mapped": np.array([name for name in arrays if is_mapped(arrays[name])], str)})
+
+
+def read_in_worker(source: Path | bytes) -> Dataset:
+    """From a path, what was mapped is mapped again."""
+    if isinstance(source, bytes):
+        arrays = dict(np.load(io.BytesIO(source), allow_pickle=False))
+    else:
+        with open_members(source) as members:
+            mapped = members["mapped"].read().tolist()
+            arrays = {name: one.mapped() if name in mapped else one.read() for name, one in members.items()}
+    return unpack(layout_of(arrays), arrays)

@@ -10,12 +10,12 @@ from torch_geometric.nn import APPNP, GCNConv, GraphNorm, SAGEConv
 
 import good_backbones
 from good_backbones import Dataset, Graph, NodeData, UsageError, ops
+from good_backbones.data.packing import read_in_worker, write_for_workers
 from good_backbones.nn.adapter import PlainModule
 from good_backbones.nn.model import Model
 from good_backbones.ops import Features
 from good_backbones.ops.features import keeping_products
 from good_backbones.registry import catalogue
-from good_backbones.training.executors.packing import pack, unpack
 from good_backbones_plugins.backbones.dgat import DGAT
 from support.graphs import SMALL, awkward_graph, randomise, trainer_for
 
@@ -212,7 +212,9 @@ def test_a_sampled_run_scores_the_same_with_little_memory(flags, monkeypatch):
 def test_a_studys_workers_get_mapped_features_as_a_map(tmp_path):
     np.save("x.npy", x := np.random.default_rng(0).random((7, 3), np.float32))
     edges = np.array([[0, 1], [1, 2]])
-    pack(Dataset.of(NodeData(np.load("x.npy", mmap_mode="r"), edges, np.arange(7) % 2)), path := tmp_path / "data")
-    (local,), (sent,) = unpack(path).graphs, unpack(path.read_bytes()).graphs
-    assert Features.from_array(local.x).is_streamed
+    write_for_workers(
+        Dataset.of(NodeData(np.load("x.npy", mmap_mode="r"), edges, np.arange(7) % 2)), path := tmp_path / "data"
+    )
+    (local,), (sent,) = read_in_worker(path).graphs, read_in_worker(path.read_bytes()).graphs
+    assert Features.from_array(local.x).is_streamed and local.x.flags.aligned
     assert all(np.array_equal(one.x, x) and np.array_equal(one.edge_index, edges) for one in (local, sent))

@@ -16,9 +16,9 @@ import torch
 from ...api.dataset import Dataset
 from ...config import Config
 from ...data.loading import load_dataset
+from ...data.packing import write_for_workers
 from ...errors import UsageError
 from ...evaluation.problem import Problem
-from .packing import pack
 from .worker import limited_threads
 
 
@@ -71,5 +71,5 @@ class Stage:
 def stage_problem(problem: Problem, folder: Path, key: str = "") -> Path:
     name = hashlib.sha256(f"{key} {problem.fingerprint}".encode()).hexdigest()[:16]
     path = folder / f"{name}.data"
-    pack(problem.dataset, path)
+    write_for_workers(problem.dataset, path)
     return path

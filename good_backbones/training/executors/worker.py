@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from ...config import IN_MEMORY, Config, merge, resolve
 from ...config.components import find_dataset
+from ...data.packing import read_in_worker
 from ...devices import explaining_out_of_memory, using_threads
 from ...errors import OutOfTime, RunFailed, UsageError
 from ...evaluation.problem import Problem
@@ -22,7 +23,6 @@ from ...registry import catalogue
 from ...storage.folders import RunFolder
 from ..stored_run import folder_of, train_seed
 from .jobs import Failure, Job
-from .packing import unpack
 
 PROBLEMS_KEPT = 2
 OUT_OF_TIME = "The time limit was reached."
@@ -89,7 +89,9 @@ def _problem(job: Job, device: str, plugin_files: list[str], read_data: Callable
         while len(_problems) >= PROBLEMS_KEPT:
             del _problems[next(iter(_problems))]
         with explaining_out_of_memory():
-            problem = Problem(unpack(read_data() if read_data else job.data), torch.device(device), plugin_files)
+            problem = Problem(
+                read_in_worker(read_data() if read_data else job.data), torch.device(device), plugin_files
+            )
     _problems[key] = problem
     return problem
 
