@@ -83,6 +83,3 @@ class _Trial:
 
     def adapt(self, target: Target) -> Predictor:
         return adapted(self.model(), self.adaptations, target, self.source, seed=0)
-
-
-CHECKS = (shapes, changes_predictions, one_target_node, repeatable, inputs_unmodified, can_be_saved)

@@ -9,7 +9,7 @@ from torch import Tensor
 from ..api.batch import Batch
 from ..config import Config
 from ..training.trainer import Trainer
-from .common import NotApplicable, require, require_gradients, small_trainer, tensors_of, trains, unchanged
+from .common import NotApplicable, require, require_gradients, small_trainer, tensors_of, unchanged
 
 
 def named_scalars(config: Config) -> None:
@@ -78,6 +78,3 @@ def _total(trainer: Trainer, batch: Batch, progress: float, where: str = "") -> 
         require(isinstance(term, Tensor) and term.dim() == 0, f"The term '{name}' is not a scalar tensor.")
         require(term.isfinite(), f"The term '{name}' is NaN or infinite{where}.")
     return torch.stack(list(terms.values())).sum()
-
-
-CHECKS = (named_scalars, gradients, sampled_batch, inputs_unmodified, resumes, trains)

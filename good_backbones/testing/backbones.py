@@ -27,7 +27,6 @@ from .common import (
     require,
     require_gradients,
     tensors_of,
-    trains,
     unchanged,
     weighted,
 )
@@ -237,22 +236,3 @@ def _logits_with_noise(model: Model, graph: Graph, index: int) -> Tensor:
         return state + torch.randn_like(state) * (1 + state.abs().max()) if calls == index + 1 else state
 
     return model.backbone.eval()(graph, tap)[0]
-
-
-CHECKS = (
-    shapes,
-    one_logit,
-    no_trailing_softmax,
-    gradients,
-    same_gradients_on_both_paths,
-    loss_terms,
-    repeatable_evaluation,
-    permutation_equivariance,
-    second_graph,
-    edges_matter,
-    sparse_features,
-    inputs_unmodified,
-    taps,
-    mixup_at_one,
-    trains,
-)

@@ -35,7 +35,7 @@ def require(condition: bool | Tensor, otherwise: str) -> None:
 
 
 def close(got: Tensor, expected: Tensor) -> bool:
-    """Equal but for rounding, judged against how much the rows differ: a large bias must not hide a fault."""
+    """Equal but for rounding, measured against how much the rows differ: a large bias must not hide a fault."""
     spread = expected.std(dim=0).max() if expected.dim() else expected.abs()
     tolerance = 1e-3 * spread + 1e-5 * expected.abs().max()
     return got.shape == expected.shape and bool(((got - expected).abs() <= tolerance).all())

@@ -44,6 +44,3 @@ def _factory_refuses(config: Config) -> bool:
     except UsageError:
         return True
     return False
-
-
-CHECKS = (valid, repeatable, labels_not_in_features)

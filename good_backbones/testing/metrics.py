@@ -65,6 +65,3 @@ def _trials(config: Config, signal: float) -> list[tuple[Metric, Predictions]]:
         trials.append((metric, Predictions(logits.astype(np.float32), y)))
     require(bool(trials), "It applies to none of 2, 3 and 7 classes.")
     return trials
-
-
-CHECKS = (finite_scores, direction, order_of_nodes, small_groups, inputs_unmodified)

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from ..config import Config
 from ..devices import seed_all
 from ..nn.norms import statistics_from
-from .common import close, jitter, reordering, require, require_gradients, trains, unchanged
+from .common import close, jitter, reordering, require, require_gradients, unchanged
 
 _WIDTH = 7
 
@@ -68,6 +68,3 @@ def _norm(config: Config) -> nn.Module:
 
 def _state(rows: int = 40) -> Tensor:
     return 2 * torch.randn(rows, _WIDTH) + 1
-
-
-CHECKS = (shapes, gradients, permutation_equivariance, inputs_unmodified, mixup_rows, trains)

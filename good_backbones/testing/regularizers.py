@@ -19,7 +19,6 @@ from .common import (
     require,
     require_gradients,
     tensors_of,
-    trains,
     unchanged,
     weighted,
 )
@@ -52,19 +51,6 @@ def finite_penalty(config: Config) -> None:
             require(finite, f"The penalty's gradient is NaN or infinite on states with {kind} rows.")
 
 
-def has_effect(config: Config) -> None:
-    regularizer, graph = _regularizer(config), random_graph(FEATURES, 200)
-    edited = tensors_of(regularizer.edit(graph))
-    edits = not all(tensor.equal(edited[name]) for name, tensor in tensors_of(graph).items())
-    pulls = regularizer.has_penalty and any(
-        gradient.any()
-        for states in _varied_states(graph)
-        for gradient in _gradients(regularizer.penalty(states, graph), states)
-    )
-    acts = edits or pulls or regularizer.makes_weights or _logit_penalty(regularizer, 3)[0] is not None
-    require(acts, "It neither edits the graph nor gives the states a gradient.")
-
-
 def finite_logit_penalty(config: Config) -> None:
     for width in (3, 1):
         penalty, logits = _logit_penalty(_regularizer(config), width)
@@ -76,9 +62,17 @@ def finite_logit_penalty(config: Config) -> None:
         require(useful, f"With {width} logit(s) a node, the penalty or its gradient is NaN, infinite or always 0.")
 
 
-def _logit_penalty(regularizer: Regularizer, width: int) -> tuple[Tensor | None, Tensor]:
-    logits = torch.randn(40, width, requires_grad=True)
-    return regularizer.logit_penalty(logits, lambda: logits + torch.randn_like(logits)), logits
+def has_effect(config: Config) -> None:
+    regularizer, graph = _regularizer(config), random_graph(FEATURES, 200)
+    edited = tensors_of(regularizer.edit(graph))
+    edits = not all(tensor.equal(edited[name]) for name, tensor in tensors_of(graph).items())
+    pulls = regularizer.has_penalty and any(
+        gradient.any()
+        for states in _varied_states(graph)
+        for gradient in _gradients(regularizer.penalty(states, graph), states)
+    )
+    acts = edits or pulls or regularizer.makes_weights or _logit_penalty(regularizer, 3)[0] is not None
+    require(acts, "It neither edits the graph nor gives the states a gradient.")
 
 
 def gradients(config: Config) -> None:
@@ -125,6 +119,11 @@ def _penalising(config: Config) -> Regularizer:
     return regularizer
 
 
+def _logit_penalty(regularizer: Regularizer, width: int) -> tuple[Tensor | None, Tensor]:
+    logits = torch.randn(40, width, requires_grad=True)
+    return regularizer.logit_penalty(logits, lambda: logits + torch.randn_like(logits)), logits
+
+
 def _states(graph: Graph, spread: float) -> list[Tensor]:
     return [(1 + spread * torch.randn(graph.num_nodes, width)).requires_grad_() for width in _WIDTHS]
 
@@ -137,15 +136,3 @@ def _varied_states(graph: Graph) -> list[list[Tensor]]:
 def _gradients(penalty: Tensor, states: Sequence[Tensor]) -> list[Tensor]:
     found = torch.autograd.grad(penalty, states, allow_unused=True) if penalty.requires_grad else ()
     return [gradient for gradient in found if gradient is not None]
-
-
-CHECKS = (
-    valid_edit,
-    finite_penalty,
-    finite_logit_penalty,
-    has_effect,
-    gradients,
-    permutation_invariance,
-    inputs_unmodified,
-    trains,
-)

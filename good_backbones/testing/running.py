@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from importlib import import_module
+from inspect import isfunction
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -13,19 +15,9 @@ from ..config.yaml_files import Layer
 from ..devices import borrowing_random_state, seed_all
 from ..errors import RunFailed, UsageError, suggestion
 from ..registry import KINDS, Catalogue, Component, Kind, catalogue
-from . import adaptations, algorithms, backbones, datasets, metrics, norms, regularizers, samplers
-from .common import CannotCheck, NotApplicable
+from .common import CannotCheck, NotApplicable, trains
 
-_CHECKS = {
-    "backbone": backbones.CHECKS,
-    "algorithm": algorithms.CHECKS,
-    "regularizer": regularizers.CHECKS,
-    "norm": norms.CHECKS,
-    "dataset": datasets.CHECKS,
-    "adaptation": adaptations.CHECKS,
-    "metric": metrics.CHECKS,
-    "sampler": samplers.CHECKS,
-}
+_TRAINED = ("backbone", "algorithm", "regularizer", "norm", "sampler")
 _HOST = {"model_name": "GCN", "model_layer": 2, "dim_hidden": 16}
 """The backbone that the other kinds are tried with."""
 
@@ -88,7 +80,7 @@ def checks_for(name: str, *, kind: Kind | None = None, **flags: Any) -> list[Che
     chosen = [choice.component for choice in config.choices if choice.component.kind == component.kind]
     if chosen != [component]:
         raise UsageError(f"The flags choose another {component.kind} than {component.name}. Check one at a time.")
-    return [Check(component, function, config) for function in _CHECKS[component.kind]]
+    return [Check(component, function, config) for function in _checks_of(component.kind)]
 
 
 def parametrize_with_checks(*names: str, kind: Kind | None = None, **flags: Any) -> Any:
@@ -99,6 +91,13 @@ def parametrize_with_checks(*names: str, kind: Kind | None = None, **flags: Any)
         raise UsageError("Name at least one component to check.")
     checks = [check for name in names for check in checks_for(name, kind=kind, **flags)]
     return pytest.mark.parametrize("check", checks, ids=repr)
+
+
+def _checks_of(kind: Kind) -> list[Callable[[Config], None]]:
+    """Every public function of the kind's module is a check, and they run in its order."""
+    module = import_module(f"{__package__}.{kind}s")
+    public = (one for name, one in vars(module).items() if isfunction(one) and not name.startswith("_"))
+    return [one for one in public if one.__module__ == module.__name__] + [trains] * (kind in _TRAINED)
 
 
 def _find(name: str, kind: Kind | None, plugins: Catalogue) -> Component:

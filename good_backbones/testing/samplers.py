@@ -5,7 +5,7 @@ import torch
 from ..api.batch import Batch
 from ..api.contracts import Sampler
 from ..config import Config
-from .common import require, small_trainer, tensors_of, trains, unchanged
+from .common import require, small_trainer, tensors_of, unchanged
 
 _EPOCHS = 30
 
@@ -62,6 +62,3 @@ def _originals(batch: Batch, whole: Batch) -> torch.Tensor:
     same = (batch.graph.x.unsqueeze(1) == whole.graph.x).all(dim=2)
     require(same.any(dim=1).all(), "A batch has features that no node has.")
     return same.int().argmax(dim=1)
-
-
-CHECKS = (labels_follow_nodes, edges_are_real, follows_seed, covers_training_nodes, inputs_unmodified, trains)
