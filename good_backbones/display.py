@@ -1,20 +1,39 @@
 """Results as lines and tables of text, which the commands print and a notebook shows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from html import escape
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 if TYPE_CHECKING:
+    from rich.table import Table
+
     from .pictures import Picture
 
 
 class Grid(NamedTuple):
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
-    text_columns: int = 0
-    """The first so many are aligned left. The others hold numbers."""
+    text_columns: int | Collection[int] = 0
+    """The first so many, or those at these positions, are aligned left. The others hold numbers."""
     bold: int | None = None
     """A row."""
+    caption: str = ""
+
+    @property
+    def sides(self) -> list[Literal["left", "right"]]:
+        texts = range(self.text_columns) if isinstance(self.text_columns, int) else self.text_columns
+        return ["left" if index in texts else "right" for index in range(len(self.headings))]
+
+    def for_terminal(self, **style: Any) -> "Table":
+        from rich import box
+        from rich.table import Table
+
+        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, **style)
+        for heading, side in zip(self.headings, self.sides, strict=True):
+            table.add_column(heading, justify=side, no_wrap=True)
+        for index, row in enumerate(self.rows):
+            table.add_row(*row, style="bold" if index == self.bold else None)
+        return table
 
 
 Block = str | Grid
@@ -45,10 +64,9 @@ def _line(text: str) -> str:
 
 def _table(grid: Grid) -> str:
     def row(cells: Sequence[str], tag: str, bold: bool) -> str:
-        sides = ("left" if index < grid.text_columns else "right" for index in range(len(cells)))
         inner = "".join(
             f'<{tag} style="text-align: {side}; white-space: pre">{escape(cell)}</{tag}>'
-            for side, cell in zip(sides, cells, strict=True)
+            for side, cell in zip(grid.sides, cells, strict=True)
         )
         return f'<tr style="font-weight: {"bold" if bold else "normal"}">{inner}</tr>'
 

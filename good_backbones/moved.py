@@ -20,8 +20,10 @@ MOVED = {
     "nn.editors": "good_backbones_plugins.algorithms.graph_editors",
     "nn.two_branch": "good_backbones_plugins.algorithms.two_branch",
     "studies.executors": ".training.executors",
+    "studies.executors.base": ".training.executors",
     "studies.extras": ".errors",
     "studies.packing": ".data.packing",
+    "studies.reports.sheets": ".studies.reports.sections",
     **_between("studies", "training.executors", "jobs scheduler staging worker"),
     **_between("training", "storage", "checkpoints events folders results"),
     "training.devices": ".devices",
@@ -51,6 +53,7 @@ MOVED = {
 }
 """Old names within the package, and what to import in their place. A package takes its modules along."""
 RENAMED = {
+    "studies.reports.sheets": {"Sheet": "Grid", "Section": "ReportSection", "Column": "GridColumn"},
     "inference.parts": {"Part": "Subset", "parts_of": "subsets_of"},
     "inference.stage": {"of_parts": "of_subsets"},
 }

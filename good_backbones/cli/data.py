@@ -28,14 +28,11 @@ def command() -> None:
 def describe(as_json: bool, **flags: Any) -> None:
     """Show sizes, environments, class balance, degree and homophily per split."""
     from ..data.description import describe
-    from .output import show, show_json
+    from .output import show_result
 
     with redirect_stdout(sys.stderr):
         description = describe(**flags)
-    if as_json:
-        show_json(description.to_dict())
-    else:
-        show(*description.blocks())
+    show_result(description, as_json)
 
 
 @command.command(cls=Command)

@@ -41,7 +41,7 @@ def command(as_json: bool, slurm: tuple[str, ...], **flags: Any) -> None:
     """
     started = time.time()
     from ..models.fit import fit
-    from .output import progress_bars, show, show_json
+    from .output import progress_bars, show_result
 
     with progress_bars() as bars:
         tasks: dict[str, Any] = {}
@@ -52,7 +52,4 @@ def command(as_json: bool, slurm: tuple[str, ...], **flags: Any) -> None:
             bars.update(tasks[name], completed=done, total=total)
 
         result = fit(progress=progress, started=started, slurm=slurm_options(slurm), **flags)
-    if as_json:
-        show_json(result.to_dict())
-    else:
-        show(*result.blocks())
+    show_result(result, as_json)

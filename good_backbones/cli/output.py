@@ -7,7 +7,6 @@ from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 import click
-from rich import box
 from rich.console import Console, RenderableType
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Table
@@ -27,29 +26,25 @@ def show(*parts: RenderableType | Grid) -> None:
         if isinstance(part, str):
             out.print(part, soft_wrap=True)
             continue
-        part = _as_table(part) if isinstance(part, Grid) else part
+        part = part.for_terminal() if isinstance(part, Grid) else part
         size = out.measure(part, options=out.options.update_width(10_000))
         out.width = size.maximum
         out.print(part)
 
 
 def plain_table(*headings: str, text_columns: int = 0) -> Table:
-    """The first `text_columns` are aligned left, and the others, which hold numbers, right."""
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for index, heading in enumerate(headings):
-        table.add_column(heading, justify="left" if index < text_columns else "right", no_wrap=True)
-    return table
-
-
-def _as_table(grid: Grid) -> Table:
-    table = plain_table(*grid.headings, text_columns=grid.text_columns)
-    for index, row in enumerate(grid.rows):
-        table.add_row(*row, style="bold" if index == grid.bold else None)
-    return table
+    return Grid(headings, [], text_columns).for_terminal()
 
 
 def show_json(document: Any) -> None:
     click.echo(json.dumps(document, indent=1, allow_nan=False))
+
+
+def show_result(result: Any, as_json: bool) -> None:
+    if as_json:
+        show_json(result.to_dict())
+    else:
+        show(*result.blocks())
 
 
 @contextmanager

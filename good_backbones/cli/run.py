@@ -13,7 +13,7 @@ from .options import ALL_FLAGS, Command, json_flag, with_flags
 def command(as_json: bool, **flags: Any) -> None:
     """Train and evaluate one configuration over one or more seeds."""
     from ..config import resolve_flags
-    from .output import progress_bars, show, show_json
+    from .output import progress_bars, show_result
 
     with progress_bars() as bars:
         config = resolve_flags(flags)
@@ -29,7 +29,4 @@ def command(as_json: bool, **flags: Any) -> None:
             bars.update(tasks[seed], completed=record["epoch"], status=status)
 
         result = run_config(config, on_epoch=on_epoch)
-    if as_json:
-        show_json(result.to_dict())
-    else:
-        show(*result.blocks())
+    show_result(result, as_json)

@@ -11,7 +11,7 @@ METHOD_AXES = ("backbone", "algorithm", "regularizer", "adaptation")
 AXES = ("dataset", *METHOD_AXES)
 METHOD = "method"
 """The axis of a study that lists named methods in place of the METHOD_AXES."""
-NONE = NO_REGULARIZER = "none"
+NONE = "none"
 """The label of no regularizer, and of no adaptation."""
 _AXIS_OF_FLAG = {"ood_alg": "algorithm", "adapt": "adaptation"}
 BEST = "best"

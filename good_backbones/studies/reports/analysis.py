@@ -11,7 +11,7 @@ from ...storage.results import MetricFacts
 from ..labels import METHOD_AXES, join_parts, parse_baseline
 from .collect import CellRuns, Collection
 from .formats import CHOICES
-from .rows import Row, Table, most_seen
+from .rows import Ranking, Row, most_seen
 from .statistics import ROUNDING, holm, paired_test, ranks
 
 
@@ -55,12 +55,12 @@ class Standing:
 class Analysis:
     collection: Collection
     question: Question
-    tables: list[Table]
+    tables: list[Ranking]
     standings: dict[str, Standing]
     """By method."""
 
     @property
-    def measured(self) -> list[Table]:
+    def measured(self) -> list[Ranking]:
         """The tables with a finished run."""
         return [table for table in self.tables if table.sample]
 
@@ -92,6 +92,9 @@ class Analysis:
 
     def _joined(self, row: Row, without: Sequence[str]) -> str:
         return join_parts({axis: one for axis, one in row.parts.items() if self.shows(axis) and axis not in without})
+
+
+Table = Ranking  # as released
 
 
 def analyse(collection: Collection, question: Question) -> Analysis:
@@ -127,7 +130,7 @@ def _by_table(cells: list[CellRuns]) -> dict[str, list[CellRuns]]:
     return found
 
 
-def _table(name: str, cells: list[CellRuns], question: Question) -> Table:
+def _table(name: str, cells: list[CellRuns], question: Question) -> Ranking:
     records = [cell.finished[0].record for cell in cells if cell.finished]
     rule, score = question.select or "id_val", question.score or "ood_test"
     metric = MetricFacts(**next(filter(None, (cell.entry.metric_facts for cell in cells)), {"title": "Score"}))
@@ -142,7 +145,7 @@ def _table(name: str, cells: list[CellRuns], question: Question) -> Table:
     for cell in cells:
         has_rule = all(rule in run.record["selected"] for run in cell.finished)
         (listed if has_rule else left_out).append(Row(cell, rule))
-    table = Table(name, rule, score, list(listed), listed, metric, left_out)
+    table = Ranking(name, rule, score, list(listed), listed, metric, left_out)
     merits = {row: table.merit(mean) for row in listed if (mean := row.scores[rule].mean) is not None}
     for row, merit in merits.items():
         row.rank = 1 + sum(other - merit >= ROUNDING for other in merits.values())
@@ -151,7 +154,7 @@ def _table(name: str, cells: list[CellRuns], question: Question) -> Table:
     return table
 
 
-def _counterpart(row: Row, table: Table, fixed: dict[str, str]) -> Row | None:
+def _counterpart(row: Row, table: Ranking, fixed: dict[str, str]) -> Row | None:
     """The row with the baseline's labels, and this row's on the other axes that both have."""
     wanted = {**row.parts, **fixed}
     found = [
@@ -163,7 +166,7 @@ def _counterpart(row: Row, table: Table, fixed: dict[str, str]) -> Row | None:
     return found[0] if len(found) == 1 else None
 
 
-def _test(table: Table, question: Question) -> None:
+def _test(table: Ranking, question: Question) -> None:
     """The tests of one table are one family."""
     tested: list[tuple[Row, float, float]] = []
     for row in table.rows:
@@ -179,7 +182,7 @@ def _test(table: Table, question: Question) -> None:
         row.verdict = "tie" if p >= question.alpha else "better" if gain > 0 else "worse"
 
 
-def _standings(tables: list[Table]) -> dict[str, Standing]:
+def _standings(tables: list[Ranking]) -> dict[str, Standing]:
     """Ranks count only the data sets on which every method has a score, since otherwise they are not comparable."""
     standings = {row.labels.method: Standing() for table in tables for row in table.listed}
     with_runs = {row.labels.method for table in tables for row in table.rows if row.cell.finished}

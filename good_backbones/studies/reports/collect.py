@@ -28,7 +28,7 @@ _STORED_ONLY_IF_SET = [
 
 
 @dataclass(frozen=True)
-class Run:
+class StoredRun:
     folder: RunFolder
     record: dict[str, Any]
 
@@ -40,7 +40,7 @@ class Run:
 @dataclass(frozen=True)
 class CellRuns:
     entry: CellEntry
-    finished: list[Run] = field(default_factory=list)
+    finished: list[StoredRun] = field(default_factory=list)
     failed: dict[int, str] = field(default_factory=dict)
     """The cause, by seed."""
     missing: int = 0
@@ -51,6 +51,9 @@ class Collection:
     folder: Path
     manifest: Manifest
     cells: list[CellRuns]
+
+
+Run = StoredRun  # as released
 
 
 def collect(folder: Path, manifest: Manifest | None = None) -> Collection:
@@ -75,9 +78,9 @@ def _cell_of_study(folder: Path, entry: CellEntry) -> CellRuns:
     return CellRuns(entry, finished, failed, len(entry.runs) - len(finished) - len(failed))
 
 
-def _read(folder: RunFolder) -> Run:
+def _read(folder: RunFolder) -> StoredRun:
     record = folder.read_result()
-    return Run(folder, {key: record[key] for key in _KEPT if key in record})
+    return StoredRun(folder, {key: record[key] for key in _KEPT if key in record})
 
 
 @dataclass
@@ -86,7 +89,7 @@ class _Group:
 
     name: str
     config: dict[str, Any]
-    runs: list[Run] = field(default_factory=list)
+    runs: list[StoredRun] = field(default_factory=list)
     missing: int = 0
 
     @property

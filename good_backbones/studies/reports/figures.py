@@ -14,11 +14,11 @@ from .analysis import Analysis
 from .canvas import MOST_LINES, Drawing, add_legend, axis_label, cut, drawn, means_and_stds, panels, style, wrapped
 from .layout import one_line, saw_legend, slug
 from .overview import commensurable
-from .rows import Row, Table
+from .rows import Ranking, Row
 from .sweeps import curves, heat_maps, search_of, sweeps_of
 
 
-def figures_of(analysis: Analysis, table: Table | None) -> list[Picture]:
+def figures_of(analysis: Analysis, table: Ranking | None) -> list[Picture]:
     """Without a table, the figures of all data sets together."""
     with drawing():
         return [Picture.of(one.figure, one.caption) for _, one in _drawings(analysis, table)]
@@ -40,7 +40,7 @@ def save_figures(analysis: Analysis, to: Path, kind: str, parts: Collection[str]
     return captions
 
 
-def _drawings(analysis: Analysis, table: Table | None, parts: Collection[str] = ()) -> Iterator[tuple[str, Drawing]]:
+def _drawings(analysis: Analysis, table: Ranking | None, parts: Collection[str] = ()) -> Iterator[tuple[str, Drawing]]:
     """Each is drawn only if it is wanted. A sweep is what its study is about, so it goes first."""
     rows = [row for row in table.rows if row.rank] if table else []
     if table and not rows:
@@ -84,7 +84,7 @@ def _differences(analysis: Analysis) -> Iterator[Drawing]:
     yield Drawing(panel.figure, caption)
 
 
-def _scores(analysis: Analysis, table: Table, rows: list[Row]) -> Iterator[Drawing]:
+def _scores(analysis: Analysis, table: Ranking, rows: list[Row]) -> Iterator[Drawing]:
     shown = [score for score in (("ood_test", "gap") if table.has("ood_test") else ("id_test",)) if table.has(score)]
     if not shown:
         return
@@ -147,7 +147,7 @@ def _energies(analysis: Analysis, rows: list[Row]) -> Iterator[Drawing]:
     yield Drawing(axes[0].figure, f"Energy per layer at the selected epoch, mean over seeds.{cut(len(measured))}")
 
 
-def _learning(analysis: Analysis, table: Table, rows: list[Row]) -> Iterator[Drawing]:
+def _learning(analysis: Analysis, table: Ranking, rows: list[Row]) -> Iterator[Drawing]:
     histories, rows = {}, _trainings(rows)
     for row in rows[:MOST_LINES]:
         try:

@@ -8,7 +8,7 @@ from itertools import groupby
 
 from .analysis import Analysis
 from .layout import one_line, slug
-from .paper import Column, PaperTable, paper_tables
+from .paper import PaperColumn, PaperTable, paper_tables
 
 MOST_LINES = 44
 """Of one float, which cannot break across pages."""
@@ -111,7 +111,7 @@ def _pages(table: PaperTable, width: int) -> list[list[str]]:
     return pages
 
 
-def _header(columns: list[Column]) -> Iterator[str]:
+def _header(columns: list[PaperColumn]) -> Iterator[str]:
     spans, rules, first = [], [], 2
     for group, members in groupby(columns, key=lambda column: column.group):
         count = len(list(members))
@@ -128,7 +128,7 @@ def _line(*cells: str) -> str:
     return " & ".join(cells) + r" \\"
 
 
-def _cell(column: Column, method: str) -> str:
+def _cell(column: PaperColumn, method: str) -> str:
     if (cell := column.cells.get(method)) is None:
         return "--"
     text = escape_latex(cell.text)

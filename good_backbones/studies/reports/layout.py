@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ...display import Grid
 from ...storage.results import SAW, MetricFacts
 from ..labels import METHOD_AXES, NONE
 from ..manifest import Published
 from .analysis import Analysis
-from .rows import Row, Table
+from .rows import Ranking, Row
 from .statistics import Summary
 
 MARKS = {"better": "▲", "worse": "▼"}
@@ -17,25 +18,17 @@ _SHARE = MetricFacts("Score")
 
 
 @dataclass(frozen=True)
-class Sheet:
-    caption: str
-    headings: list[str]
-    numeric: list[bool]
-    rows: list[list[str]]
-
-
-@dataclass(frozen=True)
-class Section:
+class ReportSection:
     title: str
-    sheets: list[Sheet]
+    grids: list[Grid]
     notes: list[str] = field(default_factory=list)
     advice: str = ""
     command: str = ""
-    table: Table | None = None
+    table: Ranking | None = None
 
 
 @dataclass(frozen=True)
-class Column:
+class GridColumn:
     heading: str
     text: Callable[[Row], str]
     numeric: bool = True
@@ -53,7 +46,7 @@ def saw_legend(classes: Iterable[str | None]) -> str:
     return " Saw: " + "; ".join(f"{name} is {meaning}" for name, meaning in SAW.items() if name in shown) + "."
 
 
-def title_of(table: Table) -> str:
+def title_of(table: Ranking) -> str:
     if not table.sample:
         return table.name
     data = table.sample["config"]["dataset"]
@@ -64,11 +57,7 @@ def title_of(table: Table) -> str:
     return f"{table.name} ({facts})" if facts else table.name
 
 
-def metric_of(table: Table) -> str:
-    return table.metric.title
-
-
-def shared_components(analysis: Analysis, table: Table) -> str:
+def shared_components(analysis: Analysis, table: Ranking) -> str:
     """A sentence on those that the rows' names leave out."""
     shared = [getattr(table.rows[0].labels, axis) for axis in METHOD_AXES[1:] if not analysis.shows(axis)]
     named = " and ".join(label for label in shared if label != NONE)

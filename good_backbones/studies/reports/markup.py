@@ -7,17 +7,15 @@ from importlib import resources
 from typing import Any
 
 import jinja2
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+from rich.console import Console, RenderableType
 
+from ...display import Grid
 from .analysis import Analysis
 from .latex import as_latex as as_latex
 from .latex import escape_latex as escape_latex
-from .layout import Sheet, one_line
-from .opening import conclusion, conclusion_on, data_sheet
-from .sheets import sections
+from .layout import one_line
+from .opening import conclusion, conclusion_on, data_grid
+from .sections import sections
 
 
 def as_text(analysis: Analysis) -> str:
@@ -26,8 +24,8 @@ def as_text(analysis: Analysis) -> str:
     console.print(*map(one_line, filter(None, (manifest.title, manifest.description, *manifest.notes))), sep="\n")
     for section in sections(analysis):
         console.print(f"\n{one_line(section.title)}")
-        for sheet in section.sheets:
-            console.print(one_line(sheet.caption), _terminal_table(sheet), "", sep="\n")
+        for grid in section.grids:
+            console.print(one_line(grid.caption), _terminal_table(grid), "", sep="\n")
         for line in filter(None, (*section.notes, section.advice)):
             console.print(one_line(line))
         if section.command:
@@ -49,7 +47,7 @@ def as_html(analysis: Analysis, whole_page: bool = True) -> str:
         None,
         whole_page=whole_page,
         conclusion=conclusion(analysis),
-        data=data_sheet(analysis),
+        data=data_grid(analysis),
         conclusion_on=partial(conclusion_on, analysis),
         figures_of=partial(figures_of, analysis),
     )
@@ -59,13 +57,9 @@ def escape_markdown(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|&$~#]|^[=+-](?!\d))", r"\\\1", one_line(text))
 
 
-def _terminal_table(sheet: Sheet) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
-    for heading, numeric in zip(sheet.headings, sheet.numeric, strict=True):
-        table.add_column(Text(one_line(heading)), justify="right" if numeric else "left", no_wrap=True)
-    for row in sheet.rows:
-        table.add_row(*(Text(one_line(text)) for text in row))
-    return table
+def _terminal_table(grid: Grid) -> RenderableType:
+    headings, *rows = ([one_line(text) for text in line] for line in (grid.headings, *grid.rows))
+    return grid._replace(headings=headings, rows=rows).for_terminal(padding=(0, 1, 0, 0))
 
 
 def _render(template: str, analysis: Analysis, escape: Any, **values: Any) -> str:

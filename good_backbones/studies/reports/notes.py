@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from .analysis import Analysis
-from .rows import Row, Table
+from .rows import Ranking, Row
 
 
 class Note(NamedTuple):
@@ -24,7 +24,7 @@ def notes_of_report(analysis: Analysis) -> list[str]:
     return [*analysis.collection.manifest.notes, *notes]
 
 
-def notes_on(analysis: Analysis, table: Table) -> list[Note]:
+def notes_on(analysis: Analysis, table: Ranking) -> list[Note]:
     about: dict[str, list[str]] = defaultdict(list)
     for row in table.rows:
         for text in dict.fromkeys(_notes_on_row(row)):
@@ -33,7 +33,7 @@ def notes_on(analysis: Analysis, table: Table) -> list[Note]:
     return [*of_rows, *map(Note, notes_on_table(analysis, table))]
 
 
-def notes_on_table(analysis: Analysis, table: Table) -> Iterator[str]:
+def notes_on_table(analysis: Analysis, table: Ranking) -> Iterator[str]:
     for wanted, used in ((analysis.question.select, table.rule), (analysis.question.score, table.score)):
         if wanted not in (None, used):
             yield f"This data set has no {wanted}, so {used} takes its place."

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from ...display import Grid
 from ...storage.results import SAW, SCORE_NAMES
 from .analysis import Analysis
-from .layout import Sheet, title_of
+from .layout import title_of
 from .overview import mean_scores
-from .rows import Row, Table
+from .rows import Ranking, Row
 
 MOST_NAMES = 4
 
@@ -18,7 +19,7 @@ def conclusion(analysis: Analysis) -> str:
     return conclusion_on(analysis, tables[0]) if len(tables) == 1 else " ".join(_over_all(analysis))
 
 
-def conclusion_on(analysis: Analysis, table: Table) -> str:
+def conclusion_on(analysis: Analysis, table: Ranking) -> str:
     if not table.sample:
         return "No run has finished."
     rows = [row for row in table.rows if row.rank]
@@ -26,7 +27,7 @@ def conclusion_on(analysis: Analysis, table: Table) -> str:
     return " ".join([*sentences, *_cautions(analysis, [table])])
 
 
-def data_sheet(analysis: Analysis) -> Sheet:
+def data_grid(analysis: Analysis) -> Grid:
     """Runs of the first release stored the numbers of features and classes only."""
     facts = [_facts(table) for table in analysis.measured]
     headings = list(dict.fromkeys(heading for own in sorted(facts, key=len, reverse=True) for heading in own))
@@ -39,10 +40,10 @@ def data_sheet(analysis: Analysis) -> Sheet:
     if not all(table.summary for table in analysis.measured):
         caption += " Runs of earlier versions did not record the sizes or the score of the commonest class."
     rows = [[own.get(heading, "") for heading in headings] for own in facts]
-    return Sheet(caption, headings, [heading != "Data set" for heading in headings], rows)
+    return Grid(headings, rows, text_columns=1, caption=caption)
 
 
-def _facts(table: Table) -> dict[str, str]:
+def _facts(table: Ranking) -> dict[str, str]:
     assert table.sample
     data, summary = table.sample["dataset"], table.summary
     counts = {
@@ -59,7 +60,7 @@ def _facts(table: Table) -> dict[str, str]:
     return facts
 
 
-def _leader(analysis: Analysis, table: Table, rows: list[Row]) -> Iterator[str]:
+def _leader(analysis: Analysis, table: Ranking, rows: list[Row]) -> Iterator[str]:
     if not rows:
         return
     first, rule, score = rows[0], SCORE_NAMES[table.rule], SCORE_NAMES[table.score]
@@ -87,7 +88,7 @@ def _leader(analysis: Analysis, table: Table, rows: list[Row]) -> Iterator[str]:
         yield "ID val cannot tell whether an adaptation helps."
 
 
-def _verdicts(analysis: Analysis, table: Table, rows: list[Row]) -> Iterator[str]:
+def _verdicts(analysis: Analysis, table: Ranking, rows: list[Row]) -> Iterator[str]:
     if not (tested := [row for row in rows if row.verdict]):
         if len(rows) > 1:
             yield "No difference could be tested for significance."
@@ -103,7 +104,7 @@ def _verdicts(analysis: Analysis, table: Table, rows: list[Row]) -> Iterator[str
         yield f"For {_listed(names)}, the difference from {baseline} could be chance."
 
 
-def _constant_answer(table: Table) -> Iterator[str]:
+def _constant_answer(table: Ranking) -> Iterator[str]:
     answers = _answers(table)
     if not (usual := answers.get("train")):
         return
@@ -149,7 +150,7 @@ def _over_all(analysis: Analysis) -> Iterator[str]:
     yield from _cautions(analysis, analysis.tables)
 
 
-def _cautions(analysis: Analysis, tables: Sequence[Table]) -> Iterator[str]:
+def _cautions(analysis: Analysis, tables: Sequence[Ranking]) -> Iterator[str]:
     rows = [row for table in tables for row in table.rows]
     if len(seen := {row.saw for row in rows} - {None}) > 1:
         least = next(saw for saw in SAW if saw in seen)
@@ -168,7 +169,7 @@ def _name(analysis: Analysis, row: Row) -> str:
     return f"{analysis.name(row).removesuffix(f', {options}')} ({options})" if options else analysis.name(row)
 
 
-def _test_split(table: Table) -> str:
+def _test_split(table: Ranking) -> str:
     return "ood_test" if table.score == "gap" else table.score
 
 
@@ -178,13 +179,13 @@ def _baseline(analysis: Analysis, rows: list[Row]) -> str:
     return next(_name(analysis, row.baseline) for row in rows if row.baseline)
 
 
-def _answers(table: Table) -> dict[str, dict[str, Any]]:
+def _answers(table: Ranking) -> dict[str, dict[str, Any]]:
     """By the split whose commonest class it is."""
     answers = table.summary.get("commonest", {}).get(_test_split(table), {})
     return {split: answer for split, answer in answers.items() if answer["score"] is not None}
 
 
-def _amount(table: Table, value: float) -> str:
+def _amount(table: Ranking, value: float) -> str:
     return table.metric.text(value) + "%" * table.metric.is_share
 
 

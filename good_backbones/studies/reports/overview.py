@@ -4,15 +4,16 @@ from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
+from ...display import Grid
 from ...storage.results import SCORE_NAMES
 from .analysis import Analysis
-from .layout import MARKS, Section, Sheet, saw_legend, spread, title_of
-from .rows import Row, Table
+from .layout import MARKS, ReportSection, saw_legend, spread, title_of
+from .rows import Ranking, Row
 
 DATA_SETS_ACROSS = 4
 
 
-def commensurable(tables: Sequence[Table]) -> bool:
+def commensurable(tables: Sequence[Ranking]) -> bool:
     """Whether their scores can be averaged: they have one metric, or shares that point the same way."""
     kinds = {(one.metric.is_share or one.metric.title, one.merit(1, one.score), one.score == "gap") for one in tables}
     return len(kinds) == 1
@@ -28,17 +29,17 @@ def mean_scores(analysis: Analysis) -> dict[str, float]:
     return {method: fmean(own) for method, own in scores.items() if len(own) == len(tables)}
 
 
-def overview(analysis: Analysis) -> Section:
+def overview(analysis: Analysis) -> ReportSection:
     tables, means = analysis.measured, mean_scores(analysis)
     names = {row.labels.method: analysis.name(row) for table in tables for row in table.listed}
     legend = saw_legend(analysis.standings[method].saw for method in names)
     leading = ["Method", "Saw"] if legend else ["Method"]
 
-    def sheet(caption: str, headings: list[str], texts: dict[str, list[str]]) -> Sheet:
+    def grid(caption: str, headings: list[str], texts: dict[str, list[str]]) -> Grid:
         rows = [[names[m], analysis.standings[m].saw or ""][: len(leading)] + own for m, own in texts.items()]
-        return Sheet(caption + legend, leading + headings, [False] * len(leading) + [True] * len(headings), rows)
+        return Grid(leading + headings, rows, len(leading), caption=caption + legend)
 
-    sheets = []
+    grids = []
     for start in range(0, len(tables), DATA_SETS_ACROSS):
         some = tables[start : start + DATA_SETS_ACROSS]
         briefs = [{row.labels.method: _brief(row, table) for row in table.rows} for table in some]
@@ -49,7 +50,7 @@ def overview(analysis: Analysis) -> Section:
             headings = [f"{heading}, {table.metric.heading}" for heading, table in zip(headings, some, strict=True)]
         what = "Mean" if len(metrics) > 1 else f"{metrics.pop()}, mean"
         caption = f"{what} ± std (n). ▲ and ▼: significantly better and worse than the baseline."
-        sheets.append(sheet(caption, headings, texts))
+        grids.append(grid(caption, headings, texts))
     texts = {}
     for method in sorted(names, key=lambda method: analysis.standings[method].mean_rank or len(names) + 1):
         one = analysis.standings[method]
@@ -60,11 +61,11 @@ def overview(analysis: Analysis) -> Section:
         "Data sets won, tied and lost against the baseline, by the paired tests. The mean rank is by test score, "
         f"over the {analysis.ranked_on} of {len(tables)} data sets on which every method has one."
     )
-    sheets.append(sheet(caption, ["Wins", "Ties", "Losses", "Mean rank"] + ["Mean score"] * bool(means), texts))
-    return Section("All data sets", sheets)
+    grids.append(grid(caption, ["Wins", "Ties", "Losses", "Mean rank"] + ["Mean score"] * bool(means), texts))
+    return ReportSection("All data sets", grids)
 
 
-def _brief(row: Row, table: Table) -> str:
+def _brief(row: Row, table: Ranking) -> str:
     summary = row.scores[table.score]
     if not summary.n:
         return row.status

@@ -6,14 +6,15 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import NamedTuple
 
+from ...display import Grid
 from ...storage.results import SAW, SCORE_NAMES, MetricFacts
 from ..manifest import Published
 from .analysis import Analysis
-from .layout import MARKS, Sheet, shared_components, title_of
+from .layout import MARKS, shared_components, title_of
 from .notes import notes_of_report, notes_on
 from .overview import mean_scores
-from .rows import Row, Table
-from .sheets import detail_columns, interval_heading, published_notes, sources_of, tests_sheet, tuning_sheet
+from .rows import Ranking, Row
+from .sections import detail_columns, interval_heading, published_notes, sources_of, tests_grid, tuning_grid
 from .statistics import Summary
 
 MOST_WITH_SPREAD = 6
@@ -22,7 +23,7 @@ MOST_ACROSS = 9
 _FEWER_SEEDS = "†"
 
 
-class Cell(NamedTuple):
+class Printed(NamedTuple):
     text: str
     spread: str = ""
     signs: str = ""
@@ -30,10 +31,10 @@ class Cell(NamedTuple):
     """1 for the best of its column, 2 for the second."""
 
 
-class Column(NamedTuple):
+class PaperColumn(NamedTuple):
     group: str
     heading: str
-    cells: Mapping[str, Cell]
+    cells: Mapping[str, Printed]
     """By method."""
     align: str = "c"
 
@@ -46,7 +47,7 @@ class PaperTable:
     names: Mapping[str, str]
     """By method, in the order of the rows."""
     saw: Mapping[str, str | None]
-    panels: list[list[Column]]
+    panels: list[list[PaperColumn]]
     """Columns that do not fit side by side continue below."""
     notes: list[str] = field(default_factory=list)
     cautions: list[str] = field(default_factory=list)
@@ -78,9 +79,9 @@ def _summary(analysis: Analysis) -> PaperTable:
     for table, (group, heading) in zip(tables, _grouped_headings([table.name for table in tables]), strict=True):
         cells = _score_cells(table, table.score, seeds)
         cells = cells if with_spread else {method: cell._replace(spread="") for method, cell in cells.items()}
-        columns.append(Column(group, heading, cells))
+        columns.append(PaperColumn(group, heading, cells))
 
-    def on(holds: Callable[[Table], object]) -> str:
+    def on(holds: Callable[[Ranking], object]) -> str:
         return "all data sets" if all(map(holds, tables)) else "; ".join(one.name for one in filter(holds, tables))
 
     what = _with_exceptions({table.name: table.metric.heading for table in tables})
@@ -91,11 +92,13 @@ def _summary(analysis: Analysis) -> PaperTable:
         caption += f" Lower is better on {on(lambda table: not table.metric.higher_is_better)}."
     caption += shared_components(analysis, tables[0]) + _legend(analysis, rows, seeds)
     if means := mean_scores(analysis):
-        cells = {method: Cell(tables[0].metric.text(mean)) for method, mean in means.items()}
-        columns.append(Column("Mean", "Score", _placed(cells, lambda mean: tables[0].merit(mean, tables[0].score))))
-    ranks = {method: Cell(f"{one.mean_rank:.2f}") for method, one in analysis.standings.items() if one.mean_rank}
+        cells = {method: Printed(tables[0].metric.text(mean)) for method, mean in means.items()}
+        columns.append(
+            PaperColumn("Mean", "Score", _placed(cells, lambda mean: tables[0].merit(mean, tables[0].score)))
+        )
+    ranks = {method: Printed(f"{one.mean_rank:.2f}") for method, one in analysis.standings.items() if one.mean_rank}
     if ranks:
-        columns.append(Column("Mean", "Rank", _placed(ranks, lambda rank: -rank)))
+        columns.append(PaperColumn("Mean", "Rank", _placed(ranks, lambda rank: -rank)))
         if analysis.ranked_on < len(tables):
             caption += f" The mean rank is over the {analysis.ranked_on} data sets that every method has."
     if any(table.synthetic for table in tables):
@@ -107,19 +110,19 @@ def _summary(analysis: Analysis) -> PaperTable:
     return PaperTable("summary", "", caption, names, saw, _panels(columns), cautions=notes_of_report(analysis))
 
 
-def _scores(analysis: Analysis, table: Table) -> PaperTable:
+def _scores(analysis: Analysis, table: Ranking) -> PaperTable:
     seeds, sources = _usual_seeds(table.rows), sources_of(table)
     columns = [
-        Column("Validation" if score == table.rule else "Test", _short(score), _score_cells(table, score, seeds))
+        PaperColumn("Validation" if score == table.rule else "Test", _short(score), _score_cells(table, score, seeds))
         for score in (table.rule, "id_test", "ood_test", "gap")
         if table.has(score)
     ]
-    published: dict[tuple[str, str], dict[str, Cell]] = {}
+    published: dict[tuple[str, str], dict[str, Printed]] = {}
     for row in table.listed:
         for figure in row.cell.entry.published:
             published.setdefault((figure.source, figure.score), {})[row.labels.method] = _cell(figure, table.metric)
     for (source, score), cells in published.items():
-        columns.append(Column("Published", f"{SCORE_NAMES[score]} [{sources.index(source) + 1}]", cells))
+        columns.append(PaperColumn("Published", f"{SCORE_NAMES[score]} [{sources.index(source) + 1}]", cells))
     caption = "No run has finished."
     if table.sample:
         lower = "" if table.metric.higher_is_better else " (lower is better)"
@@ -135,7 +138,7 @@ def _scores(analysis: Analysis, table: Table) -> PaperTable:
     return replace(scores, notes=notes + published_notes(table), cautions=list(map(str, notes_on(analysis, table))))
 
 
-def _details(analysis: Analysis, table: Table) -> PaperTable | None:
+def _details(analysis: Analysis, table: Ranking) -> PaperTable | None:
     name = SCORE_NAMES[table.score]
     meanings = {
         "Before": " Before: the same runs without adaptation.",
@@ -145,50 +148,50 @@ def _details(analysis: Analysis, table: Table) -> PaperTable | None:
     columns, caption = [], f"{table.metric.heading} on {name}, in detail."
     for (heading, meaning), column in zip(meanings.items(), detail_columns(table), strict=True):
         if cells := {row.labels.method: _split(text) for row in table.listed if (text := column.text(row))}:
-            columns.append(Column("", heading, cells))
+            columns.append(PaperColumn("", heading, cells))
             caption += meaning
     if not columns:
         return None
     cells = {row.labels.method: _cell(row.scores[table.score], table.metric) for row in table.listed if row.rank}
-    return _of_rows("details", analysis, table, caption, table.listed, [Column("", name, cells), *columns])
+    return _of_rows("details", analysis, table, caption, table.listed, [PaperColumn("", name, cells), *columns])
 
 
-def _tests(analysis: Analysis, table: Table) -> PaperTable | None:
+def _tests(analysis: Analysis, table: Ranking) -> PaperTable | None:
     groups = {"Difference": ("Difference", "Mean"), "p": ("p-value", "Raw"), "Holm p": ("p-value", "Holm")}
     groups[interval_heading(analysis)] = ("Difference", interval_heading(analysis))
     rows = [row for row in table.listed if row.test]
-    return _of_sheet("tests", analysis, table, tests_sheet(analysis, table, rows), rows, groups)
+    return _of_grid("tests", analysis, table, tests_grid(analysis, table, rows), rows, groups)
 
 
-def _tuning(analysis: Analysis, table: Table) -> PaperTable | None:
+def _tuning(analysis: Analysis, table: Ranking) -> PaperTable | None:
     rows = [row for row in table.listed if row.tuned]
-    return _of_sheet("tuning", analysis, table, tuning_sheet(analysis, rows), rows, {})
+    return _of_grid("tuning", analysis, table, tuning_grid(analysis, rows), rows, {})
 
 
-def _of_sheet(
-    part: str, analysis: Analysis, table: Table, sheet: Sheet, rows: list[Row], groups: Mapping[str, tuple[str, str]]
+def _of_grid(
+    part: str, analysis: Analysis, table: Ranking, grid: Grid, rows: list[Row], groups: Mapping[str, tuple[str, str]]
 ) -> PaperTable | None:
     """A column that says the same of every row moves into the caption."""
-    columns, caption = [], sheet.caption
-    for index, heading in list(enumerate(sheet.headings))[1:]:
-        cells = {row.labels.method: Cell(line[index]) for row, line in zip(rows, sheet.rows, strict=True)}
+    columns, caption = [], grid.caption
+    for index, heading in list(enumerate(grid.headings))[1:]:
+        cells = {row.labels.method: Printed(line[index]) for row, line in zip(rows, grid.rows, strict=True)}
         if heading in ("Baseline", "Pairs", "Trials", "Seeds", "Tuned on") and len(set(cells.values())) == 1:
-            caption += f" {heading}: {sheet.rows[0][index]}."
+            caption += f" {heading}: {grid.rows[0][index]}."
         else:
-            align = "r" if sheet.numeric[index] else "p" if heading == "Chosen" else "l"
-            columns.append(Column(*groups.get(heading, ("", heading)), cells, align))
+            align = "r" if grid.sides[index] == "right" else "p" if heading == "Chosen" else "l"
+            columns.append(PaperColumn(*groups.get(heading, ("", heading)), cells, align))
     return _of_rows(part, analysis, table, caption, rows, columns) if rows else None
 
 
 def _of_rows(
-    part: str, analysis: Analysis, table: Table, caption: str, rows: list[Row], columns: list[Column]
+    part: str, analysis: Analysis, table: Ranking, caption: str, rows: list[Row], columns: list[PaperColumn]
 ) -> PaperTable:
     names = {row.labels.method: analysis.name(row) for row in rows}
     saw = {row.labels.method: row.saw for row in rows}
     return PaperTable(part, table.name, f"{title_of(table)}. {caption}", names, saw, [columns])
 
 
-def _score_cells(table: Table, score: str, seeds: int) -> dict[str, Cell]:
+def _score_cells(table: Ranking, score: str, seeds: int) -> dict[str, Printed]:
     cells = {}
     for row in table.listed:
         if (summary := row.scores[score]).n:
@@ -197,7 +200,7 @@ def _score_cells(table: Table, score: str, seeds: int) -> dict[str, Cell]:
     return _placed(cells, lambda mean: table.merit(mean, score))
 
 
-def _placed(cells: dict[str, Cell], merit: Callable[[float], float]) -> dict[str, Cell]:
+def _placed(cells: dict[str, Printed], merit: Callable[[float], float]) -> dict[str, Printed]:
     """By the printed digits, so that numbers which read the same are marked the same."""
     merits = {method: merit(float(cell.text)) for method, cell in cells.items()}
     best = sorted(set(merits.values()), reverse=True)[: 2 if len(cells) > 1 else 0]
@@ -205,13 +208,13 @@ def _placed(cells: dict[str, Cell], merit: Callable[[float], float]) -> dict[str
     return {method: cell._replace(place=places.get(merits[method], 0)) for method, cell in cells.items()}
 
 
-def _cell(summary: Summary | Published, metric: MetricFacts) -> Cell:
-    return Cell(metric.text(summary.mean), metric.text(summary.std))
+def _cell(summary: Summary | Published, metric: MetricFacts) -> Printed:
+    return Printed(metric.text(summary.mean), metric.text(summary.std))
 
 
-def _split(text: str) -> Cell:
+def _split(text: str) -> Printed:
     mean, _, spread = text.partition(" ± ")
-    return Cell(mean, spread)
+    return Printed(mean, spread)
 
 
 def _short(score: str) -> str:
@@ -253,10 +256,10 @@ def _grouped_headings(names: list[str]) -> list[tuple[str, str]]:
     return headings
 
 
-def _panels(columns: list[Column]) -> list[list[Column]]:
+def _panels(columns: list[PaperColumn]) -> list[list[PaperColumn]]:
     """Of about equal width, keeping a group of columns together where it fits."""
     count = -(-len(columns) // MOST_ACROSS)
-    width, panels = -(-len(columns) // count), [list[Column]()]
+    width, panels = -(-len(columns) // count), [list[PaperColumn]()]
     for name, members in groupby(columns, key=lambda column: column.group):
         group = list(members)
         for piece in [group] if name and len(group) <= width else [[column] for column in group]:

@@ -10,7 +10,7 @@ from ...storage.results import FORMAT, SCORES
 from ..settings import describe
 from .analysis import Analysis
 from .notes import notes_of_report, notes_on, notes_on_table
-from .rows import Row, Table
+from .rows import Ranking, Row
 from .statistics import Summary
 
 _TEST_FIELDS = ("pairs", "difference", "low", "high", "t", "p", "adjusted_p", "remark")
@@ -39,7 +39,7 @@ def as_document(analysis: Analysis) -> dict[str, Any]:
     }
 
 
-def _table(analysis: Analysis, table: Table) -> dict[str, Any]:
+def _table(analysis: Analysis, table: Ranking) -> dict[str, Any]:
     return {
         "dataset": table.name,
         "synthetic": table.synthetic if table.sample else None,
@@ -54,7 +54,7 @@ def _table(analysis: Analysis, table: Table) -> dict[str, Any]:
     }
 
 
-def _row(analysis: Analysis, table: Table, row: Row) -> dict[str, Any]:
+def _row(analysis: Analysis, table: Ranking, row: Row) -> dict[str, Any]:
     cell, entry = row.cell, row.cell.entry
     return {
         "rank": row.rank,

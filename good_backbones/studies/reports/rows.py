@@ -9,7 +9,7 @@ from typing import Any
 from ...storage.results import SAW, SCORES, MetricFacts, notes_of, saw_of
 from ..labels import Labels
 from ..manifest import Tuned
-from .collect import CellRuns, Run
+from .collect import CellRuns, StoredRun
 from .statistics import PairedTest, Summary, summarise
 
 
@@ -32,7 +32,7 @@ class Row:
     def parts(self) -> dict[str, str]:
         return self.labels.parts
 
-    def selected(self, run: Run) -> dict[str, Any]:
+    def selected(self, run: StoredRun) -> dict[str, Any]:
         return run.record["selected"][self.rule]
 
     @cached_property
@@ -98,7 +98,7 @@ class Row:
             )
         return notes
 
-    def _notes_of(self, run: Run) -> list[str]:
+    def _notes_of(self, run: StoredRun) -> list[str]:
         """The record has those of the epoch that its own rule chose."""
         replaced = run.record["selected"][run.record["selection"]].get("notes", [])
         return [*(note for note in run.record["notes"] if note not in replaced), *self.selected(run).get("notes", [])]
@@ -128,7 +128,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Table:
+class Ranking:
     """The methods on one data set, ranked by the validation score that also chose their epochs."""
 
     name: str
@@ -169,7 +169,7 @@ class Table:
         )
 
     @cached_property
-    def pick(self) -> tuple[Row, Run] | None:
+    def pick(self) -> tuple[Row, StoredRun] | None:
         """The run to predict with: the best seed of the best method, both by validation."""
         ranked = [row for row in self.rows if row.rank]
         if not ranked or self.at_chance:

@@ -14,7 +14,7 @@ from ..settings import describe, short
 from .analysis import Analysis
 from .canvas import MOST_LINES, Drawing, add_legend, axis_label, cut, drawn, means_and_stds, panels, style, wrapped
 from .layout import saw_legend
-from .rows import Table
+from .rows import Ranking
 from .statistics import Summary
 
 MOST_MAPS = 6
@@ -69,7 +69,7 @@ class Sweep:
         return {name: own for name, own in found.items() if all(len(_values(own, key)) > 1 for key in keys)}
 
 
-def sweeps_of(analysis: Analysis, table: Table | None) -> Iterator[Sweep]:
+def sweeps_of(analysis: Analysis, table: Ranking | None) -> Iterator[Sweep]:
     """Those within a table, or without one those across the tables that a data option makes."""
     if table:
         yield _of_options(analysis, [table])
@@ -80,7 +80,7 @@ def sweeps_of(analysis: Analysis, table: Table | None) -> Iterator[Sweep]:
     yield from (_of_options(analysis, tables) for tables in families.values() if len(tables) > 1)
 
 
-def search_of(analysis: Analysis, table: Table) -> Sweep:
+def search_of(analysis: Analysis, table: Ranking) -> Sweep:
     """The trials of searches over one key or two. A larger search has too few points on any line."""
     points = []
     for row in table.rows:
@@ -94,7 +94,7 @@ def search_of(analysis: Analysis, table: Table) -> Sweep:
     return Sweep(points, [table.rule], table.metric, "the trials of the search, as means over its seeds.")
 
 
-def _of_options(analysis: Analysis, tables: Sequence[Table]) -> Sweep:
+def _of_options(analysis: Analysis, tables: Sequence[Ranking]) -> Sweep:
     first, across = tables[0], len(tables) > 1
     rows = [row for table in tables for row in table.rows if row.rank]
     points = []

@@ -11,7 +11,7 @@ from multiprocessing.connection import Connection, wait
 from types import ModuleType
 
 from ...config.schema import General
-from .base import usable_cores
+from . import usable_cores
 from .jobs import Failure, Job, Outcome
 
 SECONDS_TO_SAVE = 10

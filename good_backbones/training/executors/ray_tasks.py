@@ -15,7 +15,7 @@ from ...config.schema import General
 from ...errors import UsageError
 from ...files import atomic_path
 from ...storage.folders import RunFolder, trained_folder
-from .base import cluster_device_type, usable_cores
+from . import cluster_device_type, usable_cores
 from .jobs import Failure, Job, Outcome
 from .ray_instance import import_ray, join_cluster, own_instance
 from .worker import execute

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...config.schema import General
 from ...errors import UsageError, import_extra
-from .base import cluster_device_type
+from . import cluster_device_type
 from .jobs import Failure, Job, Outcome
 from .worker import execute
 

@@ -4,34 +4,35 @@ import shlex
 from collections.abc import Callable, Sequence
 
 from ...config import IN_MEMORY
+from ...display import Grid
 from ...files import from_here
 from ...storage.results import SCORE_NAMES, MetricFacts
 from ..settings import describe
 from .analysis import Analysis
-from .layout import Column, Section, Sheet, saw_legend, shared_components, spread, title_of
-from .layout import metric_of as metric_of
+from .layout import GridColumn, ReportSection, saw_legend, shared_components, spread, title_of
 from .notes import notes_on
 from .overview import overview
-from .rows import Row, Table
+from .rows import Ranking, Row
 
 
-def sections(analysis: Analysis) -> list[Section]:
+def sections(analysis: Analysis) -> list[ReportSection]:
     found = [_section(analysis, table) for table in analysis.tables]
     return [*found, overview(analysis)] if len(analysis.measured) > 1 else found
 
 
-def _sheet(caption: str, columns: Sequence[Column], rows: Sequence[Row]) -> Sheet:
+def _grid(caption: str, columns: Sequence[GridColumn], rows: Sequence[Row]) -> Grid:
     """Without the columns that would be empty."""
     filled = [(column, texts) for column in columns if any(texts := [column.text(row) for row in rows])]
     lines = [list(line) for line in zip(*(texts for _, texts in filled), strict=True)]
-    return Sheet(caption, [column.heading for column, _ in filled], [column.numeric for column, _ in filled], lines)
+    text_columns = [index for index, (column, _) in enumerate(filled) if not column.numeric]
+    return Grid([column.heading for column, _ in filled], lines, text_columns, caption=caption)
 
 
-def _section(analysis: Analysis, table: Table) -> Section:
-    sheets = [
+def _section(analysis: Analysis, table: Ranking) -> ReportSection:
+    grids = [
         _ranking(analysis, table),
-        tests_sheet(analysis, table, [row for row in table.rows if row.test]),
-        tuning_sheet(analysis, [row for row in table.rows if row.tuned]),
+        tests_grid(analysis, table, [row for row in table.rows if row.test]),
+        tuning_grid(analysis, [row for row in table.rows if row.tuned]),
     ]
     advice = command = ""
     if pick := table.pick:
@@ -45,41 +46,43 @@ def _section(analysis: Analysis, table: Table) -> Section:
             select = f", select={table.rule!r}" if rule else ""
             command = f"good_backbones.load({words[-1]!r}{select}).predict(graph)"
     notes = [*published_notes(table), *map(str, notes_on(analysis, table))]
-    return Section(title_of(table), [sheet for sheet in sheets if sheet.rows], notes, advice, command, table)
+    return ReportSection(title_of(table), [grid for grid in grids if grid.rows], notes, advice, command, table)
 
 
-def _ranking(analysis: Analysis, table: Table) -> Sheet:
+def _ranking(analysis: Analysis, table: Ranking) -> Grid:
     metric, legend = table.metric, saw_legend(row.saw for row in table.rows)
 
     before, interval, worst = detail_columns(table)
 
-    def ours(score: str) -> list[Column]:
-        after = Column(SCORE_NAMES[score], lambda row: spread(row.scores[score], metric))
+    def ours(score: str) -> list[GridColumn]:
+        after = GridColumn(SCORE_NAMES[score], lambda row: spread(row.scores[score], metric))
         return [after, before, interval] if score == table.score else [after]
 
-    def published(source: str, score: str) -> Column:
+    def published(source: str, score: str) -> GridColumn:
         def text(row: Row) -> str:
             return "; ".join(
                 spread(one, metric) for one in row.cell.entry.published if (one.source, one.score) == (source, score)
             )
 
-        return Column(f"Published {SCORE_NAMES[score]} [{sources.index(source) + 1}]", text)
+        return GridColumn(f"Published {SCORE_NAMES[score]} [{sources.index(source) + 1}]", text)
 
     sources = sources_of(table)
     baselines = list({row.baseline for row in table.rows if row.baseline})
     columns = [
-        Column("Rank", lambda row: str(row.rank or "")),
-        Column("Method", analysis.name, numeric=False),
-        Column("Saw", lambda row: (row.saw or "") if legend else "", numeric=False),
-        Column("n", lambda row: str(len(row.cell.finished))),
+        GridColumn("Rank", lambda row: str(row.rank or "")),
+        GridColumn("Method", analysis.name, numeric=False),
+        GridColumn("Saw", lambda row: (row.saw or "") if legend else "", numeric=False),
+        GridColumn("n", lambda row: str(len(row.cell.finished))),
         *(column for score in (table.rule, "ood_test", "id_test", "gap") for column in ours(score)),
         worst,
         *(published(source, score) for source in sources for score in SCORE_NAMES),
-        Column(f"vs {analysis.name(baselines[0])}" if len(baselines) == 1 else "vs baseline", _verdict, numeric=False),
-        Column("Status", lambda row: row.status, numeric=False),
+        GridColumn(
+            f"vs {analysis.name(baselines[0])}" if len(baselines) == 1 else "vs baseline", _verdict, numeric=False
+        ),
+        GridColumn("Status", lambda row: row.status, numeric=False),
     ]
     if not table.sample:
-        return _sheet("No run has finished.", [c for c in columns if not c.heading.startswith("vs ")], table.rows)
+        return _grid("No run has finished.", [c for c in columns if not c.heading.startswith("vs ")], table.rows)
     rule = SCORE_NAMES[table.rule]
     lower = "" if metric.higher_is_better else " (lower is better)"
     caption = (
@@ -91,10 +94,10 @@ def _ranking(analysis: Analysis, table: Table) -> Sheet:
     if any(table.score in row.intervals for row in table.rows):
         caption += f" Over nodes: the 95% interval of {SCORE_NAMES[table.score]} over other draws of the test nodes."
     columns = [column for column in columns if len(table.rows) > 1 or not column.heading.startswith("vs ")]
-    return _sheet(caption + legend, columns, table.rows)
+    return _grid(caption + legend, columns, table.rows)
 
 
-def detail_columns(table: Table) -> tuple[Column, Column, Column]:
+def detail_columns(table: Ranking) -> tuple[GridColumn, GridColumn, GridColumn]:
     """The tested score before adaptation, its interval over the nodes, and the worst group."""
     score, metric = table.score, table.metric
 
@@ -103,11 +106,11 @@ def detail_columns(table: Table) -> tuple[Column, Column, Column]:
         return "" if name is None else f"{metric.text(row.groups[name]['score'])} ({name})"
 
     return (
-        Column(
+        GridColumn(
             f"{SCORE_NAMES[score]} before", lambda row: spread(row.unadapted[score], metric) if row.unadapted else ""
         ),
-        Column("Over nodes", lambda row: _range(row.intervals.get(score), metric)),
-        Column("Worst group", worst),
+        GridColumn("Over nodes", lambda row: _range(row.intervals.get(score), metric)),
+        GridColumn("Worst group", worst),
     )
 
 
@@ -127,15 +130,15 @@ def interval_heading(analysis: Analysis) -> str:
     return f"{100 * (1 - analysis.question.alpha):g}% CI"
 
 
-def tests_sheet(analysis: Analysis, table: Table, rows: Sequence[Row]) -> Sheet:
+def tests_grid(analysis: Analysis, table: Ranking, rows: Sequence[Row]) -> Grid:
     question = analysis.question
 
-    def of_test(heading: str, text: Callable, numeric: bool = True) -> Column:
-        return Column(heading, lambda row: text(row.test), numeric)
+    def of_test(heading: str, text: Callable, numeric: bool = True) -> GridColumn:
+        return GridColumn(heading, lambda row: text(row.test), numeric)
 
     columns = [
-        Column("Method", analysis.name, numeric=False),
-        Column("Baseline", lambda row: analysis.name(row.baseline or row), numeric=False),
+        GridColumn("Method", analysis.name, numeric=False),
+        GridColumn("Baseline", lambda row: analysis.name(row.baseline or row), numeric=False),
         of_test("Pairs", lambda test: str(test.pairs)),
         of_test("Difference", lambda test: table.metric.text(test.difference, "+")),
         of_test(
@@ -144,18 +147,18 @@ def tests_sheet(analysis: Analysis, table: Table, rows: Sequence[Row]) -> Sheet:
         ),
         of_test("t", lambda test: "" if test.t is None else f"{test.t:.2f}"),
         of_test("p", lambda test: _p(test.p)),
-        Column("Holm p", lambda row: _p(row.adjusted_p) if question.correction == "holm" else ""),
+        GridColumn("Holm p", lambda row: _p(row.adjusted_p) if question.correction == "holm" else ""),
         of_test("Remark", lambda test: test.remark, numeric=False),
     ]
     caption = f"Paired t-tests on {SCORE_NAMES[table.score]}, by seed. Significant means {question.significance}."
-    return _sheet(caption, columns, rows)
+    return _grid(caption, columns, rows)
 
 
 def _p(value: float | None) -> str:
     return "" if value is None else f"{value:.4f}" if value >= 0.0001 else "<0.0001"
 
 
-def tuning_sheet(analysis: Analysis, searched: Sequence[Row]) -> Sheet:
+def tuning_grid(analysis: Analysis, searched: Sequence[Row]) -> Grid:
     rows = []
     for row in searched:
         if (tuned := row.tuned) and tuned.chosen is not None:
@@ -164,12 +167,16 @@ def tuning_sheet(analysis: Analysis, searched: Sequence[Row]) -> Sheet:
             trials = f"{len(tuned.trials)}" + (f" ({failed} failed)" if failed else "")
             rows.append([analysis.name(row), trials, str(len(tuned.seeds)), SCORE_NAMES[tuned.rule], describe(chosen)])
     headings = ["Method", "Trials", "Seeds", "Tuned on", "Chosen"]
-    return Sheet("Settings chosen on validation scores.", headings, [False, True, True, False, False], rows)
+    return Grid(headings, rows, text_columns=(0, 3, 4), caption="Settings chosen on validation scores.")
 
 
-def published_notes(table: Table) -> list[str]:
+def published_notes(table: Ranking) -> list[str]:
     return [f"[{n}] Published in {source}; not measured here." for n, source in enumerate(sources_of(table), start=1)]
 
 
-def sources_of(table: Table) -> list[str]:
+def metric_of(table: Ranking) -> str:
+    return table.metric.title
+
+
+def sources_of(table: Ranking) -> list[str]:
     return list(dict.fromkeys(figure.source for row in table.listed for figure in row.cell.entry.published))
