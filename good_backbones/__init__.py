@@ -4,104 +4,72 @@ import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .api.hooks import hookimpl
-from .errors import RunFailed, UsageError
+from .api.hooks import hookimpl as hookimpl
+from .errors import RunFailed as RunFailed
+from .errors import UsageError as UsageError
 from .moved import Finder
 
 if TYPE_CHECKING:
-    from .api.batch import Batch
-    from .api.contracts import Algorithm, Backbone, Output, Regularizer, Run, Sampler, Tap
-    from .api.dataset import Dataset, NodeData
-    from .api.graph import Graph
-    from .api.inference import Adaptation, Predictor, Target
-    from .api.metric import Metric, Predictions
-    from .api.task import Task
-    from .data.description import Description, describe
-    from .evaluation.diagnosis.diagnosis import Diagnosis
-    from .models.fit import fit
-    from .models.fit_result import FitResult
-    from .models.prediction import diagnose, predict
-    from .models.trained import TrainedModel, load
-    from .storage.results import Result
-    from .studies.comparison import compare
-    from .studies.reports.report import Report, report
-    from .training.experiment import run
+    from .api.batch import Batch as Batch
+    from .api.contracts import Algorithm as Algorithm
+    from .api.contracts import Backbone as Backbone
+    from .api.contracts import Output as Output
+    from .api.contracts import Regularizer as Regularizer
+    from .api.contracts import Run as Run
+    from .api.contracts import Sampler as Sampler
+    from .api.contracts import Tap as Tap
+    from .api.dataset import Dataset as Dataset
+    from .api.dataset import NodeData as NodeData
+    from .api.graph import Graph as Graph
+    from .api.inference import Adaptation as Adaptation
+    from .api.inference import Predictor as Predictor
+    from .api.inference import Target as Target
+    from .api.metric import Metric as Metric
+    from .api.metric import Predictions as Predictions
+    from .api.task import Task as Task
+    from .data.description import Description as Description
+    from .data.description import describe as describe
+    from .evaluation.diagnosis.diagnosis import Diagnosis as Diagnosis
+    from .models.fit import fit as fit
+    from .models.fit_result import FitResult as FitResult
+    from .models.prediction import diagnose as diagnose
+    from .models.prediction import predict as predict
+    from .models.trained import TrainedModel as TrainedModel
+    from .models.trained import load as load
+    from .storage.results import Result as Result
+    from .studies.comparison import compare as compare
+    from .studies.reports.report import Report as Report
+    from .studies.reports.report import report as report
+    from .training.experiment import run as run
 
 __version__ = "0.1.0"
 
 sys.meta_path.insert(0, Finder())
 
 # Imported on first use, so that printing help does not load torch.
-_LAZY = {
-    "Adaptation": "api.inference",
-    "Algorithm": "api.contracts",
-    "Backbone": "api.contracts",
-    "Batch": "api.batch",
-    "Dataset": "api.dataset",
-    "Description": "data.description",
-    "Diagnosis": "evaluation.diagnosis.diagnosis",
-    "FitResult": "models.fit_result",
-    "Graph": "api.graph",
-    "Metric": "api.metric",
-    "NodeData": "api.dataset",
-    "Output": "api.contracts",
-    "Predictions": "api.metric",
-    "Predictor": "api.inference",
-    "Regularizer": "api.contracts",
-    "Report": "studies.reports.report",
-    "Result": "storage.results",
-    "Run": "api.contracts",
-    "Sampler": "api.contracts",
-    "Tap": "api.contracts",
-    "Target": "api.inference",
-    "Task": "api.task",
-    "TrainedModel": "models.trained",
-    "compare": "studies.comparison",
-    "describe": "data.description",
-    "diagnose": "models.prediction",
-    "fit": "models.fit",
-    "load": "models.trained",
-    "predict": "models.prediction",
-    "report": "studies.reports.report",
-    "run": "training.experiment",
+_BY_MODULE = {
+    "api.batch": "Batch",
+    "api.contracts": "Algorithm Backbone Output Regularizer Run Sampler Tap",
+    "api.dataset": "Dataset NodeData",
+    "api.graph": "Graph",
+    "api.inference": "Adaptation Predictor Target",
+    "api.metric": "Metric Predictions",
+    "api.task": "Task",
+    "data.description": "Description describe",
+    "evaluation.diagnosis.diagnosis": "Diagnosis",
+    "models.fit": "fit",
+    "models.fit_result": "FitResult",
+    "models.prediction": "diagnose predict",
+    "models.trained": "TrainedModel load",
+    "storage.results": "Result",
+    "studies.comparison": "compare",
+    "studies.reports.report": "Report report",
+    "training.experiment": "run",
 }
+_LAZY = {name: module for module, names in _BY_MODULE.items() for name in names.split()}
 
-__all__ = [
-    "Adaptation",
-    "Algorithm",
-    "Backbone",
-    "Batch",
-    "Dataset",
-    "Description",
-    "Diagnosis",
-    "FitResult",
-    "Graph",
-    "Metric",
-    "NodeData",
-    "Output",
-    "Predictions",
-    "Predictor",
-    "Regularizer",
-    "Report",
-    "Result",
-    "Run",
-    "RunFailed",
-    "Sampler",
-    "Tap",
-    "Target",
-    "Task",
-    "TrainedModel",
-    "UsageError",
-    "compare",
-    "describe",
-    "diagnose",
-    "fit",
-    "hookimpl",
-    "load",
-    "predict",
-    "report",
-    "run",
-]
+if not TYPE_CHECKING:  # a type checker reads the imports above
+    __all__ = sorted([*_LAZY, "RunFailed", "UsageError", "hookimpl"])
 
 
 def __getattr__(name: str) -> Any:
@@ -112,4 +80,4 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     """For completion in a notebook."""
-    return sorted({*globals(), *__all__})
+    return sorted({*globals(), *_LAZY})

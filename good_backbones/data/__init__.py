@@ -4,57 +4,47 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .cache import Arrays, cached_arrays
-    from .download import DRIVE, Archive, fetch_file, fetch_member
-    from .edges import distinct_edges, induced
-    from .npz import read_npz
-    from .own import read_own_graph
-    from .pickles import load_pickle, load_torch_file
-    from .pyg import dataset_from_pyg
-    from .shifts import Recipe, apply_shift, cut_id_sets, domain_values, mask_of
-    from .splitting import split_dataset
-    from .structure import STRUCTURAL_DOMAINS
+    from .cache import Arrays as Arrays
+    from .cache import cached_arrays as cached_arrays
+    from .download import DRIVE as DRIVE
+    from .download import Archive as Archive
+    from .download import fetch_file as fetch_file
+    from .download import fetch_member as fetch_member
+    from .edges import distinct_edges as distinct_edges
+    from .edges import induced as induced
+    from .npz import read_npz as read_npz
+    from .own import read_own_graph as read_own_graph
+    from .pickles import load_pickle as load_pickle
+    from .pickles import load_torch_file as load_torch_file
+    from .pyg import dataset_from_pyg as dataset_from_pyg
+    from .shifts import Recipe as Recipe
+    from .shifts import apply_shift as apply_shift
+    from .shifts import cut_id_sets as cut_id_sets
+    from .shifts import domain_values as domain_values
+    from .shifts import mask_of as mask_of
+    from .splitting import split_dataset as split_dataset
+    from .structure import STRUCTURAL_DOMAINS as STRUCTURAL_DOMAINS
 
 # Imported on first use, so that help and listings stay quick.
 _BY_MODULE = {
-    "cache": ("Arrays", "cached_arrays"),
-    "download": ("DRIVE", "Archive", "fetch_file", "fetch_member"),
-    "edges": ("distinct_edges", "induced"),
-    "npz": ("read_npz",),
-    "own": ("read_own_graph",),
-    "pickles": ("load_pickle", "load_torch_file"),
-    "pyg": ("dataset_from_pyg",),
-    "shifts": ("Recipe", "apply_shift", "cut_id_sets", "domain_values", "mask_of"),
-    "splitting": ("split_dataset",),
-    "structure": ("STRUCTURAL_DOMAINS",),
+    "cache": "Arrays cached_arrays",
+    "download": "DRIVE Archive fetch_file fetch_member",
+    "edges": "distinct_edges induced",
+    "npz": "read_npz",
+    "own": "read_own_graph",
+    "pickles": "load_pickle load_torch_file",
+    "pyg": "dataset_from_pyg",
+    "shifts": "Recipe apply_shift cut_id_sets domain_values mask_of",
+    "splitting": "split_dataset",
+    "structure": "STRUCTURAL_DOMAINS",
 }
+_LAZY = {name: module for module, names in _BY_MODULE.items() for name in names.split()}
 
-__all__ = [
-    "DRIVE",
-    "STRUCTURAL_DOMAINS",
-    "Archive",
-    "Arrays",
-    "Recipe",
-    "apply_shift",
-    "cached_arrays",
-    "cut_id_sets",
-    "dataset_from_pyg",
-    "distinct_edges",
-    "domain_values",
-    "fetch_file",
-    "fetch_member",
-    "induced",
-    "load_pickle",
-    "load_torch_file",
-    "mask_of",
-    "read_npz",
-    "read_own_graph",
-    "split_dataset",
-]
+if not TYPE_CHECKING:  # a type checker reads the imports above
+    __all__ = sorted(_LAZY)
 
 
 def __getattr__(name: str) -> Any:
-    for module, names in _BY_MODULE.items():
-        if name in names:
-            return getattr(import_module(f"{__name__}.{module}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
