@@ -1,4 +1,4 @@
-"""Run a probe on two sides, and judge the difference."""
+"""Run a probe on two sides, and measure the difference."""
 
 from collections.abc import Callable
 from typing import Any

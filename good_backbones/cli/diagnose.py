@@ -20,7 +20,7 @@ from .options import MODEL_FLAGS, Command, json_flag, with_flags
 def command(run_dir: Path, to: Path | None, as_json: bool, **flags: Any) -> None:
     """Tell what moved, and how accurate a finished model is likely to be, without labels.
 
-    RUN_DIR is a folder of `run` or `fit`. It is judged on its own test nodes, or on the graph that --dataset names.
+    RUN_DIR is a folder of `run` or `fit`. It is diagnosed on its test nodes, or on the graph that --dataset names.
     """
     if to and (to.suffix.lower() not in (".html", ".htm") or to.is_dir()):
         raise UsageError(f"--to takes a file whose name ends in .html, and got {to}.")

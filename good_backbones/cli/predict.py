@@ -33,11 +33,11 @@ def command(run_dir: Path, to: Path, dataset: str | None, unfamiliarity: bool, a
     if as_json:
         show_json({"format": FORMAT, **facts})
         return
-    seeds, rule = ", ".join(map(str, facts["seeds"])), facts["selection"]
+    seeds, selection = ", ".join(map(str, facts["seeds"])), facts["selection"]
     if len(facts["seeds"]) == 1:
-        source = f"seed {seeds} at epoch {facts['epochs'][0]}, its best by {rule}"
+        source = f"seed {seeds} at epoch {facts['epochs'][0]}, its best by {selection}"
     else:
-        source = f"the mean probabilities of seeds {seeds}, each at its best epoch by {rule}"
+        source = f"the mean probabilities of seeds {seeds}, each at its best epoch by {selection}"
     if facts.get("fitted"):
         source = f"the fit of seed{'s' * (len(facts['seeds']) > 1)} {seeds}"
     source += f", adapted by {' and '.join(facts['adapted_by'])}" * bool(facts["adapted_by"])

@@ -30,16 +30,16 @@ def mapped_parts(members: Mapping[str, Member], roles: Mapping[str, str], where:
 
 
 def _mapped(name: str, members: Sequence[Member], shape: tuple[int, ...], dtype: type, where: str) -> Arrays:
-    def pieces() -> Iterator[np.ndarray]:
+    def chunks() -> Iterator[np.ndarray]:
         for one in members:
-            for piece in blocks(one.mapped().T) if one.shape[::-1] == shape != one.shape else one.pieces():
-                yield whole_numbers(piece, "edge_index", where) if dtype is np.int64 else piece
+            for chunk in blocks(one.mapped().T) if one.shape[::-1] == shape != one.shape else one.chunks():
+                yield whole_numbers(chunk, "edge_index", where) if dtype is np.int64 else chunk
 
     def build() -> dict[str, Blocks]:
         log.info("Copying '%s' of %s to the cache, once: %.2g GB.", name, where, converted.nbytes / 1e9)
         return {name: converted}
 
-    converted = Blocks(shape, np.dtype(dtype), pieces)
+    converted = Blocks(shape, np.dtype(dtype), chunks)
     if not stays_on_disk(converted.nbytes):
         return {}
     if members[0].shape == shape and members[0].is_ready(dtype):

@@ -57,7 +57,7 @@ class Member:
                 raise zipfile.BadZipFile(f"Bad CRC-32 for file {self._entry.filename!r}")
         return array
 
-    def pieces(self) -> Iterator[np.ndarray]:
+    def chunks(self) -> Iterator[np.ndarray]:
         """Its values in C order."""
         return blocks(self.mapped()) if self.fortran else self._stream()
 
@@ -129,7 +129,7 @@ def write_members(path: Path, arrays: Mapping[str, np.ndarray | Blocks], compres
                 array = array if isinstance(array, Blocks) else Blocks.of(array)
                 header = {"descr": array.dtype.str, "fortran_order": False, "shape": array.shape}
                 np.lib.format.write_array_header_1_0(member, header)
-                member.writelines(piece.view(np.uint8).data for piece in array.flat())
+                member.writelines(chunk.view(np.uint8).data for chunk in array.flat())
 
 
 def is_for_mapping(array: np.ndarray | Blocks | Member) -> bool:

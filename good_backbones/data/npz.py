@@ -39,7 +39,7 @@ def read_npz(path: Path) -> Dataset:
 
 
 def npz_fields(path: Path, find_parts: Callable[[list[str]], Mapping[str, str]] = lambda _: {}) -> dict[str, Any]:
-    """With CSR pieces put together. `find_parts` gives the usual names of entries that have others."""
+    """With the CSR arrays put together. `find_parts` gives the usual names of entries that have others."""
     fields = _read_arrays(path, find_parts)
     if "x" not in fields and "attr_data" in fields:
         fields["x"] = _take_csr(fields, "attr", path)

@@ -20,7 +20,7 @@ _ONEDNN_WEIGHTS = 8192
 
 def dense_product(x: Tensor, weight: Tensor) -> Tensor:
     """`x @ weight`, with the tall results in memory that is cheap to get."""
-    return _Product.apply(x, weight)
+    return _DenseProduct.apply(x, weight)
 
 
 def dense_products(x: Tensor, *weights: Tensor) -> tuple[Tensor, ...]:
@@ -125,7 +125,7 @@ def _onednn_product(left: Tensor, right: Tensor) -> Tensor:
     return torch.ops.mkldnn._linear_pointwise(left, right.T, None, "none", [], "")
 
 
-class _Product(torch.autograd.Function):
+class _DenseProduct(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor) -> Tensor:
         ctx.save_for_backward(x, weight)

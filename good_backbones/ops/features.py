@@ -98,7 +98,7 @@ class Features:
         if self.stored.requires_grad:
             return self.values @ weight
         if torch.is_grad_enabled():
-            return _Product.apply(weight, self, self._take_kept(weight))
+            return _FeatureProduct.apply(weight, self, self._take_kept(weight))
         product = self._multiply(weight)
         if _keeping.get() and weight.is_cpu:  # comparing weights would make a GPU wait
             self._kept[weight] = (weight.detach().clone(), product, product._version)
@@ -145,7 +145,7 @@ class Features:
         return [product] if product is not None and product._version == version and old_weight.equal(weight) else []
 
 
-class _Product(torch.autograd.Function):
+class _FeatureProduct(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, weight: Tensor, features: Features, kept: list[Tensor]) -> Tensor:
         ctx.features = features

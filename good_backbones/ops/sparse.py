@@ -59,7 +59,7 @@ class SparseMatrix:
             raise ValueError(f"cannot multiply {heads} sparse {self.shape} by a dense {tuple(dense.shape)}")
         if len(self.values) != self.structure.num_entries or self.values.dtype != dense.dtype:
             raise ValueError(f"expected {self.structure.num_entries} values of type {dense.dtype}")
-        return _Product.apply(self.values, dense, self)
+        return _SparseProduct.apply(self.values, dense, self)
 
     @cached_property
     def transposed(self) -> "SparseMatrix":
@@ -97,7 +97,7 @@ class SparseMatrix:
         return self.values.new_zeros(*self.shape, *self.values.shape[1:]).index_put(cells, self.values, accumulate=True)
 
 
-class _Product(torch.autograd.Function):
+class _SparseProduct(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, values: Tensor, dense: Tensor, matrix: SparseMatrix) -> Tensor:
         ctx.matrix = matrix

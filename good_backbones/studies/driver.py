@@ -109,7 +109,7 @@ class _Driver:
     ) -> Steps:
         chosen: Settings = {}
         if cell.space:
-            entry.tuning = tuned = Tuned(rule=_rule(cell.config(), data), seeds=self.plan.tuning_seeds)
+            entry.tuning = tuned = Tuned(rule=_selection_split(cell.config(), data), seeds=self.plan.tuning_seeds)
             sign = 1 if MetricFacts(**entry.metric_facts).higher_is_better else -1
             try:
                 if of_training:
@@ -161,9 +161,9 @@ class _Driver:
             return [], str(error)
         return self._jobs(config, data, self.plan.tuning_seeds), None
 
-    def _trial(self, settings: Settings, jobs: list[Job], refusal: str | None, rule: str) -> Trial:
+    def _trial(self, settings: Settings, jobs: list[Job], refusal: str | None, selection: str) -> Trial:
         error = refusal or next(filter(None, (self._error(job.folder) for job in jobs)), None)
-        scores = (RunFolder(job.folder).read_result()["selected"][rule]["scores"][rule] for job in jobs)
+        scores = (RunFolder(job.folder).read_result()["selected"][selection]["scores"][selection] for job in jobs)
         dirs = [self._relative(job.folder) for job in jobs]
         return Trial(settings=settings, score=None if error else fmean(scores), error=error, dirs=dirs)
 
@@ -174,7 +174,7 @@ class _Driver:
         document = {**config.to_dict(), "threads": threads, "out": str(runs)}
         placed = resolve(document)
         plugins = {path: Path(path).read_bytes() for path in config.general.plugin}
-        identity = (_rule(config, data), data.fingerprint, self.executor.device_type, data.encoding)
+        identity = (_selection_split(config, data), data.fingerprint, self.executor.device_type, data.encoding)
         return [
             Job(document, s, folder_for_encoding(placed, s, *identity).path, data.path, plugins, threads) for s in seeds
         ]
@@ -218,8 +218,8 @@ class _Driver:
         return path.relative_to(self.out).as_posix()
 
 
-def _rule(config: Config, data: Staged) -> str:
-    return config.general.select or data.rules[0]
+def _selection_split(config: Config, data: Staged) -> str:
+    return config.general.select or data.validation_splits[0]
 
 
 def _record_metric(entry: CellEntry, config: Config, data: Staged | None) -> None:
@@ -234,13 +234,13 @@ def _record_metric(entry: CellEntry, config: Config, data: Staged | None) -> Non
 
 
 def _refuse_blind_search(cell: Cell, config: Config, data: Staged) -> None:
-    if cell.adaptation_space and (rule := _rule(config, data)) not in data.targets:
+    if cell.adaptation_space and (selection := _selection_split(config, data)) not in data.targets:
         remedy = "Put 'select: ood_val' in the study's settings, or give --select ood_val."
-        if "ood_val" not in data.rules:
+        if "ood_val" not in data.validation_splits:
             remedy = (
                 "Tuning it needs 'select: ood_val', and so a domain that gives OOD validation nodes. Or set one value."
             )
         raise UsageError(
-            f"'{min(cell.adaptation_space)}' cannot be tuned on {rule}: on {cell.labels.table} an adaptation changes "
-            f"the OOD nodes only, so every trial would tie. {remedy}"
+            f"'{min(cell.adaptation_space)}' cannot be tuned on {selection}: on {cell.labels.table} an adaptation "
+            f"changes the OOD nodes only, so every trial would tie. {remedy}"
         )

@@ -37,6 +37,7 @@ class Trial(BaseModel):
 
 class Tuned(BaseModel):
     rule: str
+    """The validation split that scored the trials."""
     seeds: list[int]
     trials: list[Trial] = []
     chosen: dict[str, Any] | None = None

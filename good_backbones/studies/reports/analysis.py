@@ -101,8 +101,8 @@ def analyse(collection: Collection, question: Question) -> Analysis:
     tables = [_table(name, cells, question) for name, cells in _by_table(collection.cells).items()]
     if not any(table.sample for table in tables) and any(table.left_out for table in tables):
         raise UsageError(
-            f"Every run here was adapted at the epoch of another rule, so none has scores for {question.select}. "
-            f"Leave out --select, or run them with --select {question.select}."
+            f"Every run here was adapted at an epoch that another split chose, so none has scores for "
+            f"{question.select}. Leave out --select, or run them with --select {question.select}."
         )
     for flag, wanted in (("select", question.select), ("score", question.score)):
         if wanted and any(table.sample for table in tables) and not any(table.has(wanted) for table in tables):
@@ -132,21 +132,23 @@ def _by_table(cells: list[CellRuns]) -> dict[str, list[CellRuns]]:
 
 def _table(name: str, cells: list[CellRuns], question: Question) -> Ranking:
     records = [cell.finished[0].record for cell in cells if cell.finished]
-    rule, score = question.select or "id_val", question.score or "ood_test"
+    selection, score = question.select or "id_val", question.score or "ood_test"
     metric = MetricFacts(**next(filter(None, (cell.entry.metric_facts for cell in cells)), {"title": "Score"}))
     if records:
-        metric, rules = MetricFacts.of(records[0]), [record["selection"] for record in records]
-        scores = records[0]["selected"][rules[0]]["scores"]
-        shared = next((one for one in rules if all(one in record["selected"] for record in records)), rules[0])
-        rule = question.select if question.select and scores.get(question.select) is not None else shared
+        metric, selections = MetricFacts.of(records[0]), [record["selection"] for record in records]
+        scores = records[0]["selected"][selections[0]]["scores"]
+        shared = next(
+            (one for one in selections if all(one in record["selected"] for record in records)), selections[0]
+        )
+        selection = question.select if question.select and scores.get(question.select) is not None else shared
         score = next((one for one in (score, "ood_test", "id_test") if scores.get(one) is not None), score)
     listed: list[Row] = []
     left_out: list[Row] = []
     for cell in cells:
-        has_rule = all(rule in run.record["selected"] for run in cell.finished)
-        (listed if has_rule else left_out).append(Row(cell, rule))
-    table = Ranking(name, rule, score, list(listed), listed, metric, left_out)
-    merits = {row: table.merit(mean) for row in listed if (mean := row.scores[rule].mean) is not None}
+        has_scores = all(selection in run.record["selected"] for run in cell.finished)
+        (listed if has_scores else left_out).append(Row(cell, selection))
+    table = Ranking(name, selection, score, list(listed), listed, metric, left_out)
+    merits = {row: table.merit(mean) for row in listed if (mean := row.scores[selection].mean) is not None}
     for row, merit in merits.items():
         row.rank = 1 + sum(other - merit >= ROUNDING for other in merits.values())
     # In a tie nothing speaks for the adaptation, so the unadapted row goes first.

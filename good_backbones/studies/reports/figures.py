@@ -156,7 +156,7 @@ def _learning(analysis: Analysis, table: Ranking, rows: list[Row]) -> Iterator[D
             continue
     if not histories:
         return
-    scores = [score for score in (table.rule, table.score) if table.has(score)]
+    scores = [score for score in (table.selection, table.score) if table.has(score)]
     axes, lines = panels(1 + len(scores), 2.2), []
     for index, (row, history) in enumerate(histories.items()):
         epochs = [record["epoch"] for record in history]

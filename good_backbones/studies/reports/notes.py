@@ -34,14 +34,15 @@ def notes_on(analysis: Analysis, table: Ranking) -> list[Note]:
 
 
 def notes_on_table(analysis: Analysis, table: Ranking) -> Iterator[str]:
-    for wanted, used in ((analysis.question.select, table.rule), (analysis.question.score, table.score)):
+    for wanted, used in ((analysis.question.select, table.selection), (analysis.question.score, table.score)):
         if wanted not in (None, used):
             yield f"This data set has no {wanted}, so {used} takes its place."
     if table.left_out:
         own = table.left_out[0].cell.finished[0].record["selection"]
         yield (
             f"Left out: {'; '.join(map(analysis.name, table.left_out))}. Only the epoch that {own} chose was adapted, "
-            f"so there are no scores for {table.rule}. Report with --select {own}, or run with --select {table.rule}."
+            f"so there are no scores for {table.selection}. Report with --select {own}, "
+            f"or run with --select {table.selection}."
         )
     if len({run.record["dataset"]["fingerprint"] for row in table.rows for run in row.cell.finished}) > 1:
         yield "The rows do not all use the same features, edges and split: their data options differ."

@@ -63,14 +63,14 @@ def _facts(table: Ranking) -> dict[str, str]:
 def _leader(analysis: Analysis, table: Ranking, rows: list[Row]) -> Iterator[str]:
     if not rows:
         return
-    first, rule, score = rows[0], SCORE_NAMES[table.rule], SCORE_NAMES[table.score]
+    first, selection, score = rows[0], SCORE_NAMES[table.selection], SCORE_NAMES[table.score]
     name, leaders = _name(analysis, first), [_name(analysis, row) for row in rows if row.rank == 1]
     if table.at_chance:
         yield "No method is clearly better than guessing."
     if len(leaders) > 1:
-        yield f"{name} ties with {_listed(leaders[1:])} for the best {rule} score."
+        yield f"{name} ties with {_listed(leaders[1:])} for the best {selection} score."
     elif len(rows) > 1:
-        yield f"{name} is the best of {len(rows)} methods on {rule}."
+        yield f"{name} is the best of {len(rows)} methods on {selection}."
     if (mean := first.scores[table.score].mean) is None:
         yield "There are no test labels to confirm that."
         return

@@ -14,7 +14,7 @@ DATA_SETS_ACROSS = 4
 
 
 def commensurable(tables: Sequence[Ranking]) -> bool:
-    """Whether their scores can be averaged: they have one metric, or shares that point the same way."""
+    """Whether their scores can be averaged: they have one metric, or fractions that point the same way."""
     kinds = {(one.metric.is_share or one.metric.title, one.merit(1, one.score), one.score == "gap") for one in tables}
     return len(kinds) == 1
 

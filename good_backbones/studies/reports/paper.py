@@ -86,8 +86,8 @@ def _summary(analysis: Analysis) -> PaperTable:
 
     what = _with_exceptions({table.name: table.metric.heading for table in tables})
     where = _with_exceptions({table.name: SCORE_NAMES[table.score] for table in tables})
-    rules = " or ".join(dict.fromkeys(SCORE_NAMES[table.rule] for table in tables))
-    caption = f"{what} on {where}, {_over(seeds, with_spread)}. {rules} chooses each run's epoch."
+    selections = " or ".join(dict.fromkeys(SCORE_NAMES[table.selection] for table in tables))
+    caption = f"{what} on {where}, {_over(seeds, with_spread)}. {selections} chooses each run's epoch."
     if not all(table.metric.higher_is_better for table in tables):
         caption += f" Lower is better on {on(lambda table: not table.metric.higher_is_better)}."
     caption += shared_components(analysis, tables[0]) + _legend(analysis, rows, seeds)
@@ -113,8 +113,10 @@ def _summary(analysis: Analysis) -> PaperTable:
 def _scores(analysis: Analysis, table: Ranking) -> PaperTable:
     seeds, sources = _usual_seeds(table.rows), sources_of(table)
     columns = [
-        PaperColumn("Validation" if score == table.rule else "Test", _short(score), _score_cells(table, score, seeds))
-        for score in (table.rule, "id_test", "ood_test", "gap")
+        PaperColumn(
+            "Validation" if score == table.selection else "Test", _short(score), _score_cells(table, score, seeds)
+        )
+        for score in (table.selection, "id_test", "ood_test", "gap")
         if table.has(score)
     ]
     published: dict[tuple[str, str], dict[str, Printed]] = {}
@@ -126,7 +128,9 @@ def _scores(analysis: Analysis, table: Ranking) -> PaperTable:
     caption = "No run has finished."
     if table.sample:
         lower = "" if table.metric.higher_is_better else " (lower is better)"
-        caption = f"{table.metric.heading}{lower}, {_over(seeds)}. {SCORE_NAMES[table.rule]} chooses each run's epoch."
+        caption = (
+            f"{table.metric.heading}{lower}, {_over(seeds)}. {SCORE_NAMES[table.selection]} chooses each run's epoch."
+        )
         caption += shared_components(analysis, table) + " GAP is ID minus OOD." * table.has("gap")
         caption += _legend(analysis, table.rows, seeds)
     notes = [
@@ -262,8 +266,8 @@ def _panels(columns: list[PaperColumn]) -> list[list[PaperColumn]]:
     width, panels = -(-len(columns) // count), [list[PaperColumn]()]
     for name, members in groupby(columns, key=lambda column: column.group):
         group = list(members)
-        for piece in [group] if name and len(group) <= width else [[column] for column in group]:
-            if len(panels[-1]) >= width or len(panels[-1]) + len(piece) > MOST_ACROSS:
+        for chunk in [group] if name and len(group) <= width else [[column] for column in group]:
+            if len(panels[-1]) >= width or len(panels[-1]) + len(chunk) > MOST_ACROSS:
                 panels.append([])
-            panels[-1] += piece
+            panels[-1] += chunk
     return panels

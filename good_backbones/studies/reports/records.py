@@ -46,7 +46,7 @@ def _table(analysis: Analysis, table: Ranking) -> dict[str, Any]:
         "metric": table.sample["metric"] if table.sample else None,
         "metric_facts": table.metric._asdict() if table.sample else None,
         "summary": table.summary or None,
-        "selection": table.rule,
+        "selection": table.selection,
         "tested": table.score,
         "predict_with": str(pick[1].folder.path.resolve()) if (pick := table.pick) else None,
         "notes": [str(note) for note in notes_on(analysis, table)],

@@ -16,7 +16,7 @@ from .statistics import PairedTest, Summary, summarise
 @dataclass(eq=False)
 class Row:
     cell: CellRuns
-    rule: str
+    selection: str
     rank: int | None = None
     baseline: "Row | None" = None
     test: PairedTest | None = None
@@ -33,11 +33,11 @@ class Row:
         return self.labels.parts
 
     def selected(self, run: StoredRun) -> dict[str, Any]:
-        return run.record["selected"][self.rule]
+        return run.record["selected"][self.selection]
 
     @cached_property
-    def judged(self) -> list[dict[str, Any]]:
-        """Each finished run at the rule's epoch. Those of the first release have little more than `scores`."""
+    def evaluations(self) -> list[dict[str, Any]]:
+        """Each finished run at its selected epoch. Those of the first release have little more than `scores`."""
         return [self.selected(run) for run in self.cell.finished]
 
     def by_seed(self, score: str) -> dict[int, float]:
@@ -51,7 +51,7 @@ class Row:
     @cached_property
     def unadapted(self) -> dict[str, Summary] | None:
         """The scores before adaptation."""
-        if not (before := [one["unadapted"]["scores"] for one in self.judged if "unadapted" in one]):
+        if not (before := [one["unadapted"]["scores"] for one in self.evaluations if "unadapted" in one]):
             return None
         return {score: summarise([one[score] for one in before if one[score] is not None]) for score in SCORES}
 
@@ -67,31 +67,33 @@ class Row:
     @cached_property
     def intervals(self) -> dict[str, list[float]]:
         """The means of the runs', which all share the test nodes."""
-        found = [one.get("intervals", {}) for one in self.judged]
+        found = [one.get("intervals", {}) for one in self.evaluations]
         shared = [score for score in SCORES if found and all(score in one for one in found)]
         return {score: [fmean(one[score][end] for one in found) for end in (0, 1)] for score in shared}
 
     @cached_property
     def groups(self) -> dict[str, dict[str, Any]]:
-        found = [one.get("groups", {}) for one in self.judged]
+        found = [one.get("groups", {}) for one in self.evaluations]
         means = _means([{name: group["score"] for name, group in one.items()} for one in found])
         return {name: {"score": mean, "nodes": found[0][name]["nodes"]} for name, mean in means.items()}
 
     @property
     def metrics(self) -> dict[str, dict[str, float | None]]:
-        found = [one.get("metrics", {}) for one in self.judged]
+        found = [one.get("metrics", {}) for one in self.evaluations]
         return {split: _means([one.get(split, {}) for one in found]) for split in (found[0] if found else ())}
 
     @property
     def at_chance(self) -> bool:
         """By most seeds, since one in many is lucky."""
-        return 2 * sum(one.get("at_chance", False) for one in self.judged) > len(self.judged)
+        return 2 * sum(one.get("at_chance", False) for one in self.evaluations) > len(self.evaluations)
 
     @cached_property
     def notes(self) -> list[str]:
         """As `goodb run` gives them."""
         notes = notes_of({"seed": run.seed, "notes": self._notes_of(run)} for run in self.cell.finished)
-        if len(self.judged) > 1 and all(one["scores"] == self.judged[0]["scores"] for one in self.judged):
+        if len(self.evaluations) > 1 and all(
+            one["scores"] == self.evaluations[0]["scores"] for one in self.evaluations
+        ):
             notes.append(
                 "All seeds give identical scores, so their spread of 0 says nothing about how certain the scores are. "
                 "The model may fix its own seed, or give the same answers whatever it starts from."
@@ -99,7 +101,7 @@ class Row:
         return notes
 
     def _notes_of(self, run: StoredRun) -> list[str]:
-        """The record has those of the epoch that its own rule chose."""
+        """The record has those of the epoch that its own selection split chose."""
         replaced = run.record["selected"][run.record["selection"]].get("notes", [])
         return [*(note for note in run.record["notes"] if note not in replaced), *self.selected(run).get("notes", [])]
 
@@ -132,7 +134,8 @@ class Ranking:
     """The methods on one data set, ranked by the validation score that also chose their epochs."""
 
     name: str
-    rule: str
+    selection: str
+    """The validation split that chose the epochs."""
     score: str
     """The one that is tested."""
     rows: list[Row]
@@ -140,7 +143,7 @@ class Ranking:
     """The same, in the study's order."""
     metric: MetricFacts
     left_out: list[Row]
-    """Those that were adapted at the epoch of another rule, and have no scores for this one."""
+    """Those that were adapted at an epoch that another split chose, and have no scores for this one."""
 
     @property
     def sample(self) -> dict[str, Any] | None:
@@ -163,7 +166,7 @@ class Ranking:
     @property
     def ignores_adaptation(self) -> bool:
         """Whether adapted rows are ranked on nodes that no adaptation touches, as ID validation is under a shift."""
-        return self.rule == "id_val" and any(
+        return self.selection == "id_val" and any(
             row.unadapted and (row.scores["ood_val"].n or row.scores["ood_test"].n or _has_target(row))
             for row in self.rows
         )
@@ -177,7 +180,7 @@ class Ranking:
         row = next((row for row in ranked if row.complete), ranked[0])
         if row.unadapted and self.ignores_adaptation and sum(other.training == row.training for other in ranked) > 1:
             return None
-        scores = row.by_seed(self.rule)
+        scores = row.by_seed(self.selection)
         return row, max(row.cell.finished, key=lambda run: self.merit(scores[run.seed]))
 
     def merit(self, value: float, score: str = "") -> float:

@@ -38,12 +38,14 @@ def _section(analysis: Analysis, table: Ranking) -> ReportSection:
     if pick := table.pick:
         row, run = pick
         among = "" if row.rank == 1 else " among the complete cells"
-        advice = f"Best on {SCORE_NAMES[table.rule]}{among}: {row.labels.method}, seed {run.seed}. To predict with it:"
+        advice = (
+            f"Best on {SCORE_NAMES[table.selection]}{among}: {row.labels.method}, seed {run.seed}. To predict with it:"
+        )
         words = ["goodb", "predict", str(from_here(run.folder.path.resolve()))]
-        rule = [] if table.rule == run.record["selection"] else ["--select", table.rule]
-        command = shlex.join([*words, *rule, "--to", "predictions.csv"])
+        selection = [] if table.selection == run.record["selection"] else ["--select", table.selection]
+        command = shlex.join([*words, *selection, "--to", "predictions.csv"])
         if run.record["config"]["dataset"]["dataset_name"] == IN_MEMORY:  # no command could find that graph
-            select = f", select={table.rule!r}" if rule else ""
+            select = f", select={table.selection!r}" if selection else ""
             command = f"good_backbones.load({words[-1]!r}{select}).predict(graph)"
     notes = [*published_notes(table), *map(str, notes_on(analysis, table))]
     return ReportSection(title_of(table), [grid for grid in grids if grid.rows], notes, advice, command, table)
@@ -73,7 +75,7 @@ def _ranking(analysis: Analysis, table: Ranking) -> Grid:
         GridColumn("Method", analysis.name, numeric=False),
         GridColumn("Saw", lambda row: (row.saw or "") if legend else "", numeric=False),
         GridColumn("n", lambda row: str(len(row.cell.finished))),
-        *(column for score in (table.rule, "ood_test", "id_test", "gap") for column in ours(score)),
+        *(column for score in (table.selection, "ood_test", "id_test", "gap") for column in ours(score)),
         worst,
         *(published(source, score) for source in sources for score in SCORE_NAMES),
         GridColumn(
@@ -83,10 +85,10 @@ def _ranking(analysis: Analysis, table: Ranking) -> Grid:
     ]
     if not table.sample:
         return _grid("No run has finished.", [c for c in columns if not c.heading.startswith("vs ")], table.rows)
-    rule = SCORE_NAMES[table.rule]
+    selection = SCORE_NAMES[table.selection]
     lower = "" if metric.higher_is_better else " (lower is better)"
     caption = (
-        f"{metric.heading}{lower}, mean ± std over n seeds. {rule} chooses each run's epoch and ranks the methods."
+        f"{metric.heading}{lower}, mean ± std over n seeds. {selection} chooses each run's epoch and ranks the methods."
     )
     caption += shared_components(analysis, table)
     if any(row.unadapted for row in table.rows):

@@ -84,14 +84,14 @@ def search_of(analysis: Analysis, table: Ranking) -> Sweep:
     """The trials of searches over one key or two. A larger search has too few points on any line."""
     points = []
     for row in table.rows:
-        if row.tuned and row.tuned.rule == table.rule:
+        if row.tuned and row.tuned.rule == table.selection:
             # An adapted row's trials without adaptation are those of the training that it adapts.
             trials = [one for one in row.tuned.trials if not row.unadapted or min(one.settings).startswith("adapt.")]
             for trial in trials:
                 if len(trial.settings) <= 2 and trial.score is not None:
                     summary = Summary(len(trial.dirs), trial.score, None)
-                    points.append(Point(analysis.name(row), trial.settings, {table.rule: summary}))
-    return Sweep(points, [table.rule], table.metric, "the trials of the search, as means over its seeds.")
+                    points.append(Point(analysis.name(row), trial.settings, {table.selection: summary}))
+    return Sweep(points, [table.selection], table.metric, "the trials of the search, as means over its seeds.")
 
 
 def _of_options(analysis: Analysis, tables: Sequence[Ranking]) -> Sweep:
@@ -104,7 +104,7 @@ def _of_options(analysis: Analysis, tables: Sequence[Ranking]) -> Sweep:
     scores = [score for score in dict.fromkeys((first.score, "ood_test", "id_test")) if first.has(score)][:2]
     subject = first.rows[0].labels.dataset if across else ""
     about = f"means over seeds{f' on {subject}' if across else ''}.{saw_legend(row.saw for row in rows)}"
-    return Sweep(points, scores or [first.rule], first.metric, about, subject, across)
+    return Sweep(points, scores or [first.selection], first.metric, about, subject, across)
 
 
 def curves(sweep: Sweep) -> Iterator[Drawing]:

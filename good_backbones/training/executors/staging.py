@@ -26,7 +26,7 @@ from .worker import limited_threads
 class Staged:
     path: Path
     fingerprint: str
-    rules: list[str]
+    validation_splits: list[str]
     metric: str
     targets: set[str]
     """The splits that an adaptation applies to."""
@@ -52,8 +52,8 @@ class Stage:
                 self._known[key] = error
         if isinstance(found := self._known[key], Exception):
             raise found
-        if (rule := config.general.select) and rule not in found.rules:
-            raise UsageError(f"This data set has no {rule} nodes to select on. Use {found.rules[0]}.")
+        if (split := config.general.select) and split not in found.validation_splits:
+            raise UsageError(f"This data set has no {split} nodes to select on. Use {found.validation_splits[0]}.")
         return found
 
     def _load(self, config: Config, key: str, graphs: Mapping[str, Any]) -> Staged:
