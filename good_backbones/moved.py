@@ -44,7 +44,8 @@ MOVED = {
     "serving.model": ".models.trained",
     "serving.scratch": ".evaluation.scratch",
     "serving.seed": ".models.members",
-    **_between("policy", "models", "adapting sizes"),
+    "policy.adapting": ".models.adapting",
+    "policy.sizes": ".models.adapting",
     "policy.candidates": ".models.policy",
     "policy.simulation": ".models.invariance",
     "policy.weights": ".models.weighting",
@@ -55,6 +56,7 @@ MOVED = {
 RENAMED = {
     "studies.reports.sheets": {"Sheet": "Grid", "Section": "ReportSection", "Column": "GridColumn"},
     "inference.parts": {"Part": "Subset", "parts_of": "subsets_of"},
+    "inference.judging": {"judge": "final_scores"},
     "inference.stage": {"of_parts": "of_subsets"},
 }
 """What a moved module defined, by its name today."""

@@ -4,6 +4,8 @@ from typing import Annotated
 
 from pydantic import Field
 
+from ..registry.component import ADDED as ADDED
+
 Count = Annotated[int, Field(ge=1)]
 Few = Annotated[int, Field(ge=1, le=4096)]
 """A count of parts that are built one by one, such as layers or heads."""
@@ -11,7 +13,3 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Share = Annotated[float, Field(ge=0, le=1)]
 DropRate = Annotated[float, Field(ge=0, lt=1)]
-
-ADDED = object()
-"""`Annotated[int, ADDED]` marks a key or option that came after a release. While it has its default, it is left out of
-stored configurations, so that released run folders keep their names."""

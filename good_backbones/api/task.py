@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass, field
 from functools import lru_cache
-from importlib import import_module
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..registry import catalogue
 from .metric import Metric, Predictions
+
+_SMALLEST = 1e-30
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,14 @@ class Task:
         """`[nodes, classes]`, also with one logit."""
         return torch.cat([-logits, logits], dim=1).sigmoid() if self.one_logit else logits.softmax(dim=1)
 
+    def decode(self, logits: Tensor) -> Tensor:
+        """What the logits stand for, and what an ensemble averages: here the probabilities."""
+        return self.probabilities(logits)
+
+    def encode(self, values: Tensor) -> Tensor:
+        """The inverse of `decode`."""
+        return self.from_class_logits(values.clamp_min(_SMALLEST).log())
+
     def predictions(self, logits: Tensor) -> Tensor:
         return (logits[:, 0] > 0).long() if self.one_logit else logits.max(dim=1).indices
 
@@ -59,7 +69,7 @@ class Task:
         return Predictions(self.class_logits(logits).detach().cpu().numpy(), y.cpu().numpy())
 
     def score(self, logits: Tensor, y: Tensor) -> float:
-        scorer = self.scorer or import_module("good_backbones.registry").catalogue().metric(self.metric)
+        scorer = self.scorer or catalogue().metric(self.metric)
         return float(scorer.score(self.paired(logits, y)))
 
 

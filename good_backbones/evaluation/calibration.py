@@ -23,11 +23,20 @@ def calibrate(predictions: Predictions) -> Calibration:
         return Predictions(logits / temperature, predictions.y).probabilities
 
     # The loss is convex in 1 / temperature, and this finds the zero of its slope.
-    best = temperature_where(lambda temperature: (probabilities(temperature) * logits).sum(axis=1).mean() > labelled)
+    best = _temperature_where(lambda temperature: (probabilities(temperature) * logits).sum(axis=1).mean() > labelled)
     return Calibration(best, probabilities(best).mean(axis=0).tolist())
 
 
-def temperature_where(is_too_sure: Callable[[float], bool]) -> float:
+def with_confidence(probabilities: np.ndarray, confidence: float) -> np.ndarray:
+    """At the temperature that gives this mean confidence."""
+
+    def at(temperature: float) -> np.ndarray:
+        return Predictions(np.log(probabilities.clip(1e-30)) / temperature, np.zeros(0)).probabilities
+
+    return at(_temperature_where(lambda temperature: at(temperature).max(axis=1).mean() > confidence))
+
+
+def _temperature_where(is_too_sure: Callable[[float], bool]) -> float:
     """The one at which a model stops being too sure, by bisection."""
     low, high = _TEMPERATURES
     for _ in range(_HALVINGS):

@@ -27,9 +27,9 @@ _NOT_DOMINANT = 0.85
 Paired = dict[Subset, Predictions]
 
 
-def judge(problem: Problem, found: Outputs) -> dict[str, Any]:
+def final_scores(problem: Problem, found: Outputs) -> dict[str, Any]:
     """As a run stores it. A value that is undefined, such as the recall of an absent class, is None."""
-    task, judged = problem.task, scores(problem.task, found)
+    task, scored = problem.task, scores(problem.task, found)
     paired: dict[str, Paired] = {}
     for subset in filter(lambda subset: subset.is_scored, problem.subsets):
         logits, y = subset.labelled(found[subset].logits), subset.labelled(subset.y)
@@ -38,14 +38,19 @@ def judge(problem: Problem, found: Outputs) -> dict[str, Any]:
     tests = {split: paired[split] for split in TESTS if split in paired}
     chance = [_chance(problem, split, subsets) for split, subsets in tests.items()]
     return {
-        **judged,
+        **scored,
         "metrics": metrics,
         "by_class": by_class,
         **_groups(problem, tests.get("ood_test", {})),
-        "intervals": _intervals(_scorer(problem), judged["scores"], tests),
+        "intervals": _intervals(_scorer(problem), scored["scores"], tests),
         "at_chance": bool(chance) and all(chance),
         "notes": [*notes, *filter(None, chance), *_one_answer(problem, found)],
     }
+
+
+def evaluated(problem: Problem, found: Outputs) -> dict[str, Any]:
+    """The final scores of an unadapted model, with its calibration."""
+    return {**final_scores(problem, found), "calibration": calibration_of(problem, found)._asdict()}
 
 
 def calibration_of(problem: Problem, found: Outputs) -> Calibration:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -11,6 +12,8 @@ from ..api.batch import Batch
 from ..api.contracts import Output
 from ..api.graph import Graph
 from ..api.inference import Adaptation, Predictor, Target
+from ..api.mapped import row_blocks
+from ..api.task import Task
 from ..config import Choice
 from ..devices import memory_of, seed_all
 from ..errors import RunFailed, UsageError
@@ -48,6 +51,12 @@ def of_subsets(
         subset: Output(gather(logits, subset.nodes), gather(logits[:, :0] if states is None else states, subset.nodes))
         for subset in subsets
     }
+
+
+def decoded(task: Task, logits: Tensor) -> Iterator[np.ndarray]:
+    """The probabilities in float64, a chunk of nodes at a time."""
+    for rows in row_blocks(len(logits), task.num_classes):
+        yield task.decode(logits[rows].double()).cpu().numpy()
 
 
 def infer(

@@ -1,10 +1,11 @@
-"""The scores of an epoch: the data set's metric on every split."""
+"""Score outputs against labels: the data set's metric on every split."""
 
 import math
 from collections.abc import Callable
 from statistics import fmean
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -19,6 +20,7 @@ from .problem import Problem
 from .subsets import Subset
 
 TESTS = ("id_test", "ood_test")
+_SIGNIFICANT = 2.0
 
 
 def evaluate(
@@ -48,7 +50,7 @@ def epoch_scores(
     if by_loss:
         validation = {subset: output for subset, output in found.items() if subset.split in problem.validation_splits}
         by_graph = _by_graph(validation, lambda logits, y: float(by_loss.losses(logits, y).mean()))
-        record["validation_losses"] = {rule: fmean(by_graph[rule].values()) for rule in problem.validation_splits}
+        record["validation_losses"] = {split: fmean(by_graph[split].values()) for split in problem.validation_splits}
     return record
 
 
@@ -71,6 +73,28 @@ def scores(task: Task, found: Outputs) -> dict[str, Any]:
         "scores": {**means, "gap": None if id_test is None or ood_test is None else id_test - ood_test},
         "graphs": {split: values for split, values in by_graph.items() if len(values) > 1},
     }
+
+
+def new_graph_scores(task: Task, found: Outputs) -> dict[str, Any]:
+    """Means over the graphs. A label that training lacks counts as an error, and leaves only the accuracy defined."""
+    paired = [task.paired(one.labelled(found[one].logits), one.labelled(one.y)) for one in found if one.is_scored]
+    if not any((one.y < task.num_classes).any() for one in paired):
+        return {}
+    means = {"accuracy": fmean(np.mean(one.classes == one.y) for one in paired)}
+    if task.scorer and max(one.y.max() for one in paired) < task.num_classes:
+        means.setdefault(task.metric, fmean(map(task.scorer.score, paired)))
+    defined = {name: score for name, score in means.items() if math.isfinite(score)}
+    return {"labelled": sum(map(len, paired)), "scores": defined}
+
+
+def right_answers(task: Task, subset: Subset, found: Outputs) -> np.ndarray:
+    return (task.predictions(found[subset].logits).cpu() == subset.y.cpu()).numpy()
+
+
+def paired_gain(right: np.ndarray, rival: np.ndarray) -> tuple[float, bool]:
+    """The gain in accuracy on the same nodes, and whether it is significant by McNemar's test."""
+    wins, losses = int((right & ~rival).sum()), int((rival & ~right).sum())
+    return (wins - losses) / len(right), abs(wins - losses) > _SIGNIFICANT * math.sqrt(wins + losses)
 
 
 def _by_graph(found: Outputs, measure: Callable[[Tensor, Tensor], float]) -> dict[str, dict[str, float]]:

@@ -1,27 +1,22 @@
-"""Arrays in temporary files, which the system may page out and which vanish with their last reference."""
+"""Large outputs in temporary files, which the system may page out and which vanish with their last reference."""
 
 from collections.abc import Iterable
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from ..api.contracts import Output
 from ..files import explaining_write_errors
-from ..memory import cache_folder, scratch_file
-from .inference import Outputs
+from ..memory import cache_folder, is_large, scratch_file
 
 
-def on_disk(blocks: Iterable[np.ndarray]) -> np.ndarray:
-    """The blocks' rows, joined. They are written before they are mapped, so that a full disk is an ordinary error."""
+def joined(chunks: Iterable[Tensor], num_bytes: int) -> Tensor:
+    """The chunks' rows, on disk if `num_bytes` would crowd the memory."""
+    if not is_large(num_bytes):
+        return torch.cat(list(chunks))
+    # Written before they are mapped, so that a full disk is an ordinary error.
     with explaining_write_errors(cache_folder()), scratch_file() as file:
-        for block in blocks:
-            file.write(np.ascontiguousarray(block).data)
+        for chunk in chunks:
+            file.write((array := np.ascontiguousarray(chunk.cpu())).data)
         file.flush()
-        return np.asarray(np.memmap(file, block.dtype, "r+")).reshape(-1, block.shape[1])
-
-
-def logits_on_disk(found: Outputs) -> Outputs:
-    return {
-        subset: Output(torch.from_numpy(on_disk([output.logits.cpu().numpy()])), output.features)
-        for subset, output in found.items()
-    }
+        return torch.from_numpy(np.asarray(np.memmap(file, array.dtype, "r+")).reshape(-1, array.shape[1]))

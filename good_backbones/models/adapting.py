@@ -1,29 +1,32 @@
-"""Whether and how to adapt to one target, from evidence that needs none of its labels. docs/fit.md has the reasons."""
+"""Whether and how a fit adapts to one target, from signals that need none of its labels."""
 
-from collections.abc import Mapping, Sequence
+import logging
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from ..api.batch import Batch
 from ..api.dataset import NodeData
-from ..evaluation.diagnosis.estimate import judge_without_labels
-from ..evaluation.diagnosis.signals import Evidence, as_sure_as
-from .policy import DEEP, NEAR
+from ..api.graph import Graph
+from ..config import Choice, Config
+from ..devices import memory_of
+from ..errors import RunFailed
+from ..evaluation.calibration import with_confidence
+from ..evaluation.diagnosis.estimate import outlook
+from ..evaluation.diagnosis.signals import Signals
+from ..evaluation.inference import infer
+from ..evaluation.subsets import Subset
+from ..memory import whole_graph_bytes
+from ..registry import catalogue
+from .members import InferenceData
+from .policy import Adapting, Policy
+from .weighted import WeightedMembers
 
-FEWEST_NODES = 100
-"""Fewer show their class shares too roughly."""
-SHARES_HOLD = 0.16
-"""InfoMax forces the source's class shares on the target, and loses about half of what they moved."""
-LOST_CONFIDENCE = {"SelfTraining": 0.04, "InfoMax": 0.10}
-WITHIN_REACH = 0.10
-LARGEST_LAG = 0.03
-REBALANCING = 1.5
-STEPS: dict[str, dict[str, dict[str, float]]] = {
-    "InfoMax": {"InfoMax": {"weight": 0.2, "balance": 3.0, "steps": 60}, "SelfTraining": {"rounds": 1, "share": 0.9}},
-    "SelfTraining": {"SelfTraining": {"rounds": 2, "warmup": 30}},
-}
-"""The adaptations of each way to adapt, in order."""
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -37,54 +40,87 @@ class Decision:
         return Decision(f"{self.reason}, but {because}")
 
 
-def decide(evidence: Evidence, reach: float, lags: Mapping[str, float]) -> Decision:
+def decision_for(
+    subset: Subset, members: WeightedMembers, data: InferenceData, policy: Policy, ruled_out: Collection[str]
+) -> Decision:
+    """`ruled_out` are the adaptations that did harm on OOD validation."""
+    signals, config = members.signals(data, [subset]), members.each[0].config
+    validated, split = signals.validated, signals.validated.splits[0]
+    lags = [float(validated.right.mean() - one.right(split).mean()) for one in validated.members]
+    reach = reach_of(data.data.graphs[subset.index], subset.rows) if data.own else 0.0
+    decision = decide(signals, reach, dict(zip(members.names, lags, strict=True)), policy.adapting)
+    name = decision.adaptation
+    if name and (lack := shortfall(subset.graph, config) or shortfall(data.source().batch.graph, config)):
+        decision = decision.overruled(f"the graph is too large for {name}: its {lack}")
+        log.warning("The fit does not adapt: %s.", decision.reason)
+    return decision.overruled(f"{name} did harm on OOD validation") if decision.adaptation in ruled_out else decision
+
+
+def decide(signals: Signals, reach: float, lags: Mapping[str, float], policy: Adapting) -> Decision:
     """`reach` is the share of the target's nodes that have a training node as a neighbour.
 
-    `lags` says how far each candidate's validation accuracy is below that of their mixture.
+    `lags` says how far each candidate's validation accuracy is below that of the ensemble.
     """
-    lost, moved, count = evidence.confidence_loss, evidence.share_shift, len(evidence.target)
-    if count < FEWEST_NODES:
+    lost, moved, count = signals.confidence_loss, signals.prior_shift, len(signals.target)
+    if count < policy.fewest_nodes:
         return Decision(f"{count} nodes are too few to learn from")
-    adaptation, suited = ("SelfTraining", (DEEP, NEAR)) if moved > SHARES_HOLD else ("InfoMax", (DEEP,))
+    name = "SelfTraining" if moved > policy.priors_hold else "InfoMax"
     facts = (
         f"confidence is {100 * abs(lost):.0f} points {'lower' if lost > 0 else 'higher'} than on validation, and the "
         f"predicted class shares moved by {moved:.0%}"
     )
-    if lost < LOST_CONFIDENCE[adaptation]:
+    if lost < policy.ways[name].lost_confidence:
         return Decision(f"{facts}, so there is little to win")
-    if adaptation == "InfoMax" and reach > WITHIN_REACH:
+    if name == "InfoMax" and reach > policy.within_reach:
         return Decision(facts).overruled(f"{reach:.0%} of the nodes have a labelled neighbour, which tells more")
-    if not (strong := [one.name for one in suited if lags.get(one.name, 1) <= LARGEST_LAG]):
+    if not (strong := [one for one in policy.ways[name].candidates if lags.get(one, 1) <= policy.largest_lag]):
         return Decision(facts).overruled("adapting relies on propagation, whose candidates are weak here")
-    why = (
-        "InfoMax would force the old shares" if adaptation == "SelfTraining" else "hardly any has a labelled neighbour"
-    )
-    return Decision(f"{facts}; {why}", adaptation, strong)
+    why = "InfoMax would force the old shares" if name == "SelfTraining" else "hardly any has a labelled neighbour"
+    return Decision(f"{facts}; {why}", name, strong)
 
 
-def weighted_source(decision: Decision, evidence: Evidence, source: Batch) -> Batch:
-    """Where the shares moved, a class that is rare in training may be common in the target, and must be learnt first.
+def adapted_to(
+    subset: Subset, members: WeightedMembers, data: InferenceData, policy: Policy, decision: Decision
+) -> tuple[Decision, Tensor | None]:
+    """The decision as it was carried out, and the new logits if there are any."""
+    if (name := decision.adaptation) is None:
+        return decision, None
+    log.info("Adapting to %s nodes by %s.", f"{len(subset.nodes):,}", name)
+    signals, source, task = members.signals(data, [subset]), data.source().batch, members.leading.task
+    steps = [Choice(catalogue().get("adaptation", one), its) for one, its in policy.adapting.ways[name].steps.items()]
+    # The further the class priors moved, the less the old ones count.
+    evenness = min(policy.adapting.rebalancing * signals.prior_shift, 1) if name == "SelfTraining" else None
+    source = source if evenness is None else reweighted(source, signals.target.priors, evenness)
+    adapted = []
+    for member in (members.each[members.names.index(candidate)] for candidate in decision.candidates):
+        try:
+            found = infer(partial(member.restored, subset.graph), [subset], steps, source, member.record["seed"])
+        except RunFailed:
+            return decision.overruled(f"{name} diverged"), None
+        logits = task.class_logits(found[subset].logits).cpu().double()
+        adapted.append((logits + logits.new_tensor(signals.validated.average.offsets)).softmax(dim=1).numpy())
+    final = adapted[0] if evenness is None else _with_students(signals, adapted, evenness)
+    # Adapting makes a model sure, right or not.
+    final = with_confidence(final, outlook(signals, final.argmax(axis=1), (), policy.estimate).estimate.score)
+    return decision, task.encode(torch.from_numpy(final)).to(subset.graph.device)
 
-    The predicted shares miss just such a class, so the further they moved, the more the aim is equal shares.
+
+def reweighted(source: Batch, priors: np.ndarray, evenness: float) -> Batch:
+    """With the loss weighted towards the target's predicted class priors, or by `evenness` towards equal ones.
+
+    A class that is rare in training may be common in the target, and the predicted priors miss just such a class.
     """
-    if decision.adaptation != "SelfTraining":
-        return source
-    predicted, doubt = evidence.target.shares, _doubt_in_shares(evidence)
-    counts = np.bincount(source.y.cpu().numpy(), minlength=len(predicted)).clip(1)
-    weights = ((1 - doubt) * predicted + doubt / len(predicted)) / (counts / counts.sum())
+    counts = np.bincount(source.y.cpu().numpy(), minlength=len(priors)).clip(1)
+    weights = ((1 - evenness) * priors + evenness / len(priors)) / (counts / counts.sum())
     return replace(source, task=replace(source.task, class_weights=tuple(weights.tolist())))
 
 
-def combine(decision: Decision, evidence: Evidence, adapted: Sequence[np.ndarray]) -> np.ndarray:
-    """The final probabilities, from those of the adapted candidates. They are as sure as the estimate allows."""
-    final = adapted[0]
-    if decision.adaptation == "SelfTraining":
-        # The new class shares are unknown, so the further they moved, the less the old ones count.
-        before, shares = evidence.target, evidence.validation.shares
-        mixture = before.probabilities / shares.clip(0.01 / len(shares)) ** _doubt_in_shares(evidence)
-        students = np.mean([as_sure_as(one, before.confidence.mean()) for one in adapted], axis=0)
-        final = mixture / mixture.sum(axis=1, keepdims=True) + students
-    return as_sure_as(final, judge_without_labels(evidence, final.argmax(axis=1), ()).estimate.score)
+def _with_students(signals: Signals, students: Sequence[np.ndarray], evenness: float) -> np.ndarray:
+    """The sum of the unadapted probabilities, freed of the old priors, and of the self-trained ones."""
+    before, priors = signals.target, signals.validation.priors
+    teacher = before.probabilities / priors.clip(0.01 / len(priors)) ** evenness
+    mean = np.mean([with_confidence(one, before.confidence.mean()) for one in students], axis=0)
+    return teacher / teacher.sum(axis=1, keepdims=True) + mean
 
 
 def reach_of(data: NodeData, rows: np.ndarray) -> float:
@@ -92,5 +128,10 @@ def reach_of(data: NodeData, rows: np.ndarray) -> float:
     return float(np.isin(rows, end[data.masks["train"][start]]).mean()) if "train" in data.masks else 0.0
 
 
-def _doubt_in_shares(evidence: Evidence) -> float:
-    return min(REBALANCING * evidence.share_shift, 1)
+def shortfall(graph: Graph, config: Config) -> str | None:
+    """What a candidate needs and lacks to train or adapt on this whole graph, in words. None if it may fit."""
+    needed = whole_graph_bytes(graph.num_nodes, graph.num_edges, config.backbone.options["hidden_channels"])
+    if needed <= (room := memory_of(graph.device)):
+        return None
+    size = f"{graph.num_nodes:,} nodes and {graph.num_edges:,} edges"
+    return f"{size} need at least {needed / 1e9:.3g} GB at once, and {room / 1e9:.3g} GB are available"

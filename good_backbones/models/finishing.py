@@ -1,89 +1,82 @@
-"""Adapt, judge and store one seed of a fit."""
+"""Adapt, evaluate and store one seed of a fit."""
 
-import logging
 import time
-from dataclasses import asdict, replace
+from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 from ..config import Config
-from ..evaluation.final_scores import judge
+from ..evaluation.final_scores import final_scores
 from ..evaluation.inference import Outputs
 from ..evaluation.problem import Problem
-from ..evaluation.scoring import scores
+from ..evaluation.scoring import paired_gain, right_answers, scores
 from ..evaluation.subsets import UNSPLIT, Subset
 from ..storage.checkpoints import save_state
 from ..storage.folders import RunFolder
 from ..storage.records import write_result
-from .adapting import Decision
+from .adapting import Decision, adapted_to, decision_for
 from .diagnosing import diagnosis_of, held_out_subsets
-from .members import Subject
-from .saved import FittedSeed
-from .weighting import best_balance, paired_gain
-
-log = logging.getLogger(__name__)
+from .members import InferenceData
+from .policy import Policy
+from .weighted import WeightedMembers
+from .weighting import best_balance
 
 _PASSES_TO_ADAPT = 300
 """Adapting to one target costs about as much as so many passes over the source and the target."""
+_ORDER = ("ood_val", "id_val", "id_test", "ood_test", UNSPLIT)
+"""What OOD validation shows serves the rest."""
 
 
 def finish_seed(
-    base: Config, problem: Problem, folder: RunFolder, seed: int, tried: list[dict[str, Any]], deadline: float | None
+    base: Config,
+    problem: Problem,
+    policy: Policy,
+    folder: RunFolder,
+    tried: list[dict[str, Any]],
+    deadline: float | None,
 ) -> None:
-    leading = RunFolder(folder.path.parent / max(tried, key=lambda one: one["weight"])["dir"]).read_result()
-    rule = leading["selection"]
-    record = {**leading, "config": fit_config(base), "seed": seed, "selected": {}, "tried": tried, "ruled_out": []}
-    model, subject = (
-        FittedSeed(folder, record, None, ()),
-        Subject(problem.dataset, problem.subsets, True, lambda: problem),
-    )
-    if problem.task.scorer and problem.task.metric != "accuracy":
-        references = [member.reference(subject.source) for member in model.members]
-        record["balance"] = best_balance(references, model.weights, problem.task.scorer)
-    usual_veto, out_of_time = model.veto, []
+    members, data = WeightedMembers.of_fit(folder, tried, ()), InferenceData.of(problem)
+    leading, stored = members.leading, [member.validation(data.source) for member in members.each]
+    members.balance = best_balance(problem.task, stored, members.weights, policy.weighting)
 
-    model.veto = lambda _subset, decision: replace(decision, adaptation=None)
     start = time.time()
-    unadapted = model.infer(subject)
-    cost = _PASSES_TO_ADAPT * (time.time() - start) / len(model.members) / max(len(problem.dataset.graphs), 2)
+    unadapted = members.unadapted(data)
+    cost = _PASSES_TO_ADAPT * (time.time() - start) / len(members.each) / max(len(problem.dataset.graphs), 2)
+    found, is_cut_short = dict(unadapted), any(one["cut_short"] for one in tried)
+    decisions: dict[Subset, Decision] = {}
+    ruled_out: list[str] = []
+    for split in _ORDER:
+        for subset in (subset for subset in problem.subsets_in(split) if subset.is_target):
+            decision = decision_for(subset, members, data, policy, ruled_out)
+            if decision.adaptation and deadline is not None and time.time() + cost > deadline:
+                decision, is_cut_short = decision.overruled(f"no time was left for {decision.adaptation}"), True
+            decisions[subset], logits = adapted_to(subset, members, data, policy, decision)
+            found[subset] = found[subset] if logits is None else found[subset]._replace(logits=logits)
+        if split == leading.selection == "ood_val":
+            ruled_out = harmful(problem, decisions, found, unadapted)
 
-    def in_time(subset: Subset, decision: Decision) -> Decision:
-        if decision.adaptation and deadline is not None and time.time() + cost > deadline:
-            out_of_time.append(subset)
-            return decision.overruled(f"no time was left for {decision.adaptation}")
-        return usual_veto(subset, decision)
-
-    model.veto, found = in_time, dict(unadapted)
-    for split in ("ood_val", "id_val", "id_test", "ood_test", UNSPLIT):  # what OOD validation shows serves the rest
-        subsets = [subset for subset in problem.subsets_in(split) if subset.is_target]
-        found.update(model.infer(subject, only=subsets) if subsets else {})
-        if split == rule == "ood_val":
-            record["ruled_out"] += _harmful(model, problem, subsets, found, unadapted)
-
-    judged = judge(problem, found)
-    diagnosis = diagnosis_of([model], subject, [found]) if held_out_subsets(subject) else None
-    is_adapted = bool(model.adapted_by)
-    is_cut_short = bool(out_of_time) or any(one["cut_short"] for one in tried)
-    notes = [*problem.notes, *judged["notes"]]
+    is_adapted, scored = any(one.adaptation for one in decisions.values()), final_scores(problem, found)
+    diagnosis = diagnosis_of(members, data, found, is_adapted, policy) if held_out_subsets(data) else None
+    before = {"scores": scores(problem.task, unadapted)["scores"]} if is_adapted else None
+    notes = [*problem.notes, *scored["notes"]]
     notes += ["The time limit cut the fit short. The same command goes on from here."] * is_cut_short
-    chosen = {
-        "epoch": leading["selected"][rule]["epoch"],
-        **judged,
-        "unadapted": {"scores": scores(problem.task, unadapted)["scores"]} if is_adapted else None,
+    save_state(folder.outputs, {subset.key: found[subset].logits for subset in decisions})
+    record = {
+        **leading.record,
+        "config": fit_config(base),
+        "selected": {leading.selection: {"epoch": leading.chosen["epoch"], **scored, "unadapted": before}},
+        "saw": "both" if is_adapted else "source",
+        "notes": notes,
+        "policy": policy.model_dump(),
+        "tried": tried,
+        "balance": members.balance,
+        "ruled_out": ruled_out,
+        "decisions": {subset.key: asdict(decision) for subset, decision in decisions.items()},
+        "targets": {subset.key: _name(subset, problem) for subset in problem.subsets if subset.is_target},
+        "diagnosis": diagnosis.to_dict() if diagnosis else None,
+        "cut_short": is_cut_short,
     }
-    save_state(folder.outputs, {subset.key: found[subset].logits for subset in problem.subsets if subset.is_target})
-    write_result(
-        folder.fit,
-        {
-            **record,
-            "selected": {rule: chosen},
-            "saw": "both" if is_adapted else "source",
-            "notes": notes,
-            "decisions": {key: asdict(decision) for key, decision in model.decisions.items()},
-            "targets": {subset.key: _name(subset, problem) for subset in problem.subsets if subset.is_target},
-            "diagnosis": diagnosis.to_dict() if diagnosis else None,
-            "cut_short": is_cut_short,
-        },
-    )
+    write_result(folder.fit, record)
 
 
 def fit_config(base: Config) -> dict[str, Any]:
@@ -91,15 +84,14 @@ def fit_config(base: Config) -> dict[str, Any]:
     return {key: value for key, value in base.to_dict().items() if key == "dataset" or not isinstance(value, dict)}
 
 
-def _harmful(model: FittedSeed, problem: Problem, subsets: list[Subset], after: Outputs, before: Outputs) -> list[str]:
-    """The adaptations that made OOD validation clearly worse."""
-    harmful = []
-    for subset in subsets:
-        right = [(problem.task.predictions(one[subset].logits) == subset.y).cpu().numpy() for one in (after, before)]
-        gain, is_significant = paired_gain(*right)
-        if (name := model.decisions[subset.key].adaptation) and is_significant and gain < 0:
-            harmful.append(name)
-    return harmful
+def harmful(problem: Problem, decisions: Mapping[Subset, Decision], after: Outputs, before: Outputs) -> list[str]:
+    """The adaptations that made their nodes clearly worse."""
+    names = []
+    for subset, decision in decisions.items():
+        gain, is_significant = paired_gain(*(right_answers(problem.task, subset, one) for one in (after, before)))
+        if decision.adaptation and is_significant and gain < 0:
+            names.append(decision.adaptation)
+    return names
 
 
 def _name(subset: Subset, problem: Problem) -> str:

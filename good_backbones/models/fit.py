@@ -1,4 +1,4 @@
-"""`good_backbones.fit`."""
+"""`good_backbones.fit`: for each seed, train and weigh the candidates, then adapt, evaluate and store them."""
 
 import hashlib
 import json
@@ -21,22 +21,19 @@ from ..evaluation.problem import Problem, names_fingerprint
 from ..files import locked
 from ..storage.datasets import write_dataset
 from ..storage.folders import DATA_COPY, NUMERICS, RunFolder, data_slug
-from ..storage.records import read_result
 from ..training.executors import open_executor
 from ..training.stored_run import selection_rule
+from .adapting import shortfall
 from .choosing import tried_candidates
 from .finishing import finish_seed, fit_config
 from .fit_result import FitResult
-from .policy import CANDIDATES
+from .policy import Policy
 from .runner import Progress, Runner
-from .sizes import shortfall
 
 log = logging.getLogger(__name__)
 
-POLICY = 1
-"""Raised when the policy changes, so that an older fit is not taken as this one's."""
 _TRAINING_SHARE = 0.7
-"""Of the time limit. The rest is for adapting and judging."""
+"""Of the time limit. The rest is for adapting and evaluating."""
 
 
 def fit(
@@ -58,14 +55,14 @@ def fit(
     if time_limit is not None and not 0 < time_limit < math.inf:
         raise UsageError(f"--time_limit must be a number of seconds above 0, and is {time_limit}.")
     flags, objects = take_objects(flags)
-    config = _config(flags)
+    config, policy = _config(flags), Policy.current()
     problem = Problem.load(config, objects.get("dataset"), objects.get("target"))
-    rule = selection_rule(config, problem) if config.general.select else problem.validation_splits[-1]
-    home = _home(config, problem, rule)
-    general = config.general.model_copy(update={"select": rule, "out": str(home / "candidates")})
+    selection = selection_rule(config, problem) if config.general.select else problem.validation_splits[-1]
+    home = _home(config, problem, policy, selection)
+    general = config.general.model_copy(update={"select": selection, "out": str(home / "candidates")})
     base, records = replace(config, general=general), []
     if not all(_is_complete(RunFolder(home / f"seed{seed}")) for _, seed in config.seeds):
-        _check_size(base, problem, None if objects else flags)
+        _check_size(policy.candidates[0].config(base), problem, None if objects else flags)
 
     with ExitStack() as stack:
         stack.enter_context(locked(home / ".lock", f"Waiting for another fit in {home}, to reuse its work."))
@@ -83,19 +80,19 @@ def fit(
             if not _is_complete(folder):
                 now = time.time()  # each seed gets an equal part of what is left
                 allowed = None if time_limit is None else (started + time_limit - now) / (len(config.seeds) - done)
-                tried = tried_candidates(runner, seed, None if allowed is None else now + _TRAINING_SHARE * allowed)
+                trained_by = None if allowed is None else now + _TRAINING_SHARE * allowed
+                tried = tried_candidates(runner, policy, seed, trained_by)
                 with running(general.threads, problem.device):
-                    finish_seed(base, problem, folder, seed, tried, None if allowed is None else now + allowed)
-            records.append((number, folder.path, read_result(folder.fit)))
-    result = FitResult.of({**fit_config(config), "select": rule}, records)
+                    finish_seed(base, problem, policy, folder, tried, None if allowed is None else now + allowed)
+            records.append((number, folder.path, folder.read_result()))
+    result = FitResult.of({**fit_config(config), "select": selection}, records)
     for note in result.notes:
         log.warning(note)
     return result
 
 
-def _check_size(base: Config, problem: Problem, flags: Mapping[str, Any] | None) -> None:
+def _check_size(config: Config, problem: Problem, flags: Mapping[str, Any] | None) -> None:
     """`flags` is None where a graph was passed in Python, so that no command can name it."""
-    config = CANDIDATES[0].config(base)
     if lack := shortfall(problem.batch.graph, config):
         remedy = 'good_backbones.run(..., sampler="neighbor")' if flags is None else _sampled_run(flags)
         raise UsageError(
@@ -120,7 +117,7 @@ def _sampled_run(flags: Mapping[str, Any]) -> str:
 
 def _is_complete(folder: RunFolder) -> bool:
     """A candidate that failed is tried again, since its worker may only have been killed."""
-    record = read_result(folder.fit) if folder.fit.exists() else None
+    record = folder.read_result() if folder.fit.exists() else None
     return record is not None and not record["cut_short"] and not any(one.get("failed") for one in record["tried"])
 
 
@@ -131,10 +128,11 @@ def _config(flags: Mapping[str, Any]) -> Config:
     return resolve(layer)
 
 
-def _home(config: Config, problem: Problem, rule: str) -> Path:
+def _home(config: Config, problem: Problem, policy: Policy, selection: str) -> Path:
     """Named by all that decides the numbers, as a run's folder is."""
     data = {key: value for key, value in config.to_dict()["dataset"].items() if key not in ("dataset_root", "offline")}
     code = config.metric.component.source_digest if config.metric else None
     content = [problem.fingerprint, names_fingerprint(problem.dataset)]  # the folder keeps a copy of the data
-    identity = json.dumps([POLICY, NUMERICS, data, rule, content, problem.device.type, code], sort_keys=True)
+    facts = [policy.version, NUMERICS, data, selection, content, problem.device.type, code]
+    identity = json.dumps(facts, sort_keys=True)
     return (config.out / data_slug(config) / f"fit_{hashlib.sha256(identity.encode()).hexdigest()[:12]}").resolve()

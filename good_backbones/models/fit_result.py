@@ -23,7 +23,7 @@ class FitResult(Result):
     id_score: float | None = None
     shifts: list[dict[str, Any]] = field(default_factory=list)
     tried: list[dict[str, Any]] = field(default_factory=list)
-    """Each candidate of each seed, with the evidence `for` and `against` it."""
+    """Each candidate of each seed, with what speaks `for` and `against` it."""
     decisions: list[dict[str, Any]] = field(default_factory=list)
     """For each seed and target, the `adaptation` and the `reason`."""
     explanation: list[str] = field(default_factory=list)
@@ -58,7 +58,7 @@ class FitResult(Result):
             f"Fit on {data_title(self)}",
             f"Chosen{whose}, by {self.selection}:",
             *(f"  {line}" for line in self.explanation),
-            *score_blocks(self, "with the epoch of the weightiest candidate"),
+            *score_blocks(self, "with the epoch of the model with the largest weight"),
         ]
         if self.estimate:
             estimate = Estimate(**self.estimate)

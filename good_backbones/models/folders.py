@@ -2,35 +2,26 @@
 
 import logging
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from ..errors import UsageError
 from ..storage.folders import DATA_COPY, RunFolder
-from ..storage.records import read_result
 
 log = logging.getLogger(__name__)
 
 
-class Seed(NamedTuple):
-    folder: RunFolder
-    record: dict[str, Any]
-
-
-def finished_seeds(path: Path) -> list[Seed]:
+def finished_seeds(path: Path) -> list[RunFolder]:
     if not path.is_dir():
         raise UsageError(f"{path} is not a folder. Give the one that `goodb run` named after 'Saved in'.")
-    if fits := [
-        Seed(RunFolder(file.parent), read_result(file)) for file in sorted(path.rglob(RunFolder(path).fit.name))
-    ]:
-        homes = {fit.folder.path.parent for fit in fits}  # the runs in there are candidates, and not what is meant
+    if fits := [RunFolder(file.parent) for file in sorted(path.rglob(RunFolder(path).fit.name))]:
+        homes = {fit.path.parent for fit in fits}  # the runs in there are candidates, and not what is meant
         runs = (RunFolder(file.parent) for file in sorted(path.rglob("result.json")) if homes.isdisjoint(file.parents))
-        return _of_one_run(path, [*fits, *(Seed(folder, folder.read_result()) for folder in runs)])
+        return _of_one_run(path, [*fits, *runs])
     if (path / DATA_COPY).exists() or any(path.glob(f"*/fit_*/{DATA_COPY}")):
         raise UsageError(f"{path} holds no finished fit. Repeat its `goodb fit` command to finish it.")
     folders = [RunFolder(path)]
     if not (folders[0].config.exists() or folders[0].result.exists()):
         folders = [RunFolder(found.parent) for found in sorted(path.rglob("versions.json"))]
-    seeds = [Seed(folder, folder.read_result()) for folder in folders if folder.result.exists()]
+    seeds = [folder for folder in folders if folder.result.exists()]
     if not seeds:
         remedy = "Repeat its `goodb run` command to finish it." if folders else "Give a folder that `goodb run` wrote."
         raise UsageError(f"{path} holds no finished run. {remedy}")
@@ -40,14 +31,15 @@ def finished_seeds(path: Path) -> list[Seed]:
     return _of_one_run(path, seeds)
 
 
-def _of_one_run(path: Path, seeds: list[Seed]) -> list[Seed]:
+def _of_one_run(path: Path, seeds: list[RunFolder]) -> list[RunFolder]:
+    records = {folder: folder.read_result() for folder in seeds}
     runs: dict[str, Path] = {}
-    for seed in seeds:
-        sections = {key: value for key, value in seed.record["config"].items() if isinstance(value, dict)}
-        identity = (sections | {"dataset": None}, seed.record["dataset"]["fingerprint"], seed.record["selection"])
-        runs.setdefault(repr((identity, seed.folder.path.parent)), seed.folder.path)
+    for folder, record in records.items():
+        sections = {key: value for key, value in record["config"].items() if isinstance(value, dict)}
+        identity = (sections | {"dataset": None}, record["dataset"]["fingerprint"], record["selection"])
+        runs.setdefault(repr((identity, folder.path.parent)), folder.path)
     if len(runs) > 1:
         places = list(dict.fromkeys(one.parent for one in runs.values()))
         shown = "".join(f"\n  {place}" for place in (places if len(places) > 1 else list(runs.values()))[:8])
         raise UsageError(f"{path} holds {len(runs)} different runs. Give the folder of one, such as:{shown}")
-    return sorted(seeds, key=lambda seed: seed.record["seed"])
+    return sorted(seeds, key=lambda folder: records[folder]["seed"])

@@ -1,32 +1,30 @@
-"""One finished seed, ready for inference."""
+"""One trained checkpoint, and the data that it is applied to."""
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from torch import Tensor
-
 from ..api.contracts import Output
 from ..api.dataset import Dataset
 from ..api.graph import Graph
-from ..api.inference import Calibration
+from ..api.inference import Calibration, Predictor
 from ..api.task import Task
 from ..config import IN_MEMORY, merge, resolve
 from ..config.yaml_files import Layer
 from ..errors import UsageError
-from ..evaluation.diagnosis.statistics import Observer
-from ..evaluation.diagnosis.validation import Reference
+from ..evaluation.diagnosis.statistics import NodeStatistics, Statistics
+from ..evaluation.diagnosis.validation import ValidationOutputs
 from ..evaluation.final_scores import calibration_of
 from ..evaluation.inference import Outputs, infer, needs_source, outputs
 from ..evaluation.problem import Problem
 from ..evaluation.scoring import scores
-from ..evaluation.scratch import logits_on_disk
+from ..evaluation.scratch import joined
 from ..evaluation.subsets import Subset
-from ..memory import is_large
-from ..nn.model import Model, numbering_error
+from ..nn.model import numbering_error
+from ..registry import catalogue
 from ..registry.component import BUILT_IN
 from ..storage.checkpoints import load_state
 from ..storage.folders import RunFolder
@@ -38,37 +36,43 @@ log = logging.getLogger(__name__)
 SCORE_TOLERANCE = 0.01
 """Another device rounds otherwise, which can turn a few close calls."""
 
-Source = Callable[[], Problem]
-"""Loads the training data, for what needs it."""
-
 
 @dataclass(frozen=True, eq=False)
-class Subject:
-    """What a model is applied to."""
-
+class InferenceData:
     data: Dataset
     subsets: Sequence[Subset]
     own: bool
     """It is the training data."""
-    source: Source
+    source: Callable[[], Problem]
+    """Loads the training data, for what needs it."""
     networks: int = 1
     """How many give their logits for it."""
+    passes: dict["Member", tuple[Outputs, NodeStatistics]] = field(default_factory=dict)
+    """What each gave unadapted, which adapting and the diagnosis ask for again."""
+
+    @classmethod
+    def of(cls, problem: Problem, networks: int = 1) -> "InferenceData":
+        return cls(problem.dataset, problem.subsets, True, lambda: problem, networks)
 
     def kept(self, found: Outputs) -> Outputs:
         """One network's outputs, on disk if those of all would crowd the memory."""
+        if self.networks == 1:
+            return found
         size = self.networks * sum(output.logits.nbytes for output in found.values())
-        return logits_on_disk(found) if self.networks > 1 and is_large(size) else found
+        return {subset: Output(joined([logits], size), features) for subset, (logits, features) in found.items()}
 
 
-class SavedSeed:
-    def __init__(self, folder: RunFolder, record: dict[str, Any], rule: str | None, given: Sequence[Layer]) -> None:
-        """`given` are the user's layers of configuration."""
-        self.folder, self.record, self.rule = folder, record, rule or record["selection"]
-        if self.rule not in record["selected"]:
+class Member:
+    """The model of a finished run, at the epoch that `selection` chose. `given` are the user's layers of settings."""
+
+    def __init__(self, folder: RunFolder, selection: str | None = None, given: Sequence[Layer] = ()) -> None:
+        self.folder, self.record = folder, folder.read_result()
+        record, self.selection = self.record, selection or self.record["selection"]
+        if self.selection not in record["selected"]:
             raise UsageError(
-                f"--select {rule}: the run has no such checkpoint. It has {' and '.join(record['selected'])}."
+                f"--select {selection}: the run has no such checkpoint. It has {' and '.join(record['selected'])}."
             )
-        self.chosen = record["selected"][self.rule]
+        self.chosen = record["selected"][self.selection]
         stored: Layer = {**record["config"], "device": "auto", "gpu_idx": 0, "threads": None}
         if merge(*given).get("plugin"):
             stored["plugin"] = []
@@ -78,23 +82,10 @@ class SavedSeed:
         stored["dataset"].pop("target", None)
         self.config = resolve(stored, *({**layer, "dataset": {}} for layer in given))
         self.is_as_stored = self.config.to_dict().get("adapt") == record["config"].get("adapt")
-        facts = record["dataset"]
-        self.task = Task(len(facts["class_names"]), record["metric"], facts["one_logit"])
-        self._last: tuple[Subject, bool, Outputs, Observer] | None = None
+        facts, scorer = record["dataset"], catalogue(self.config.general.plugin).metric(record["metric"])
+        self.task = Task(len(facts["class_names"]), record["metric"], facts["one_logit"], scorer=scorer)
 
-    @property
-    def members(self) -> list["SavedSeed"]:
-        return [self]
-
-    @property
-    def weights(self) -> list[float]:
-        return [1.0]
-
-    @property
-    def adapted_by(self) -> list[str]:
-        return [choice.name for choice in self.config.adaptations]
-
-    def restored(self, graph: Graph, calibration: Calibration | None = None) -> Model:
+    def restored(self, graph: Graph, calibration: Calibration | None = None) -> Predictor:
         """Unadapted. `graph` is used once, to find a plain module's layers."""
         known = calibration or Calibration(**self.chosen.get("calibration", {"temperature": 1.0, "class_shares": []}))
         try:
@@ -102,70 +93,55 @@ class SavedSeed:
         except UsageError as error:
             raise UsageError(f"{self.folder.path}: {error}") from error
 
-    def calibration(self, source: Source) -> Calibration:
-        if "calibration" in self.chosen:
-            return Calibration(**self.chosen["calibration"])
-        problem = source()  # the first release stored none
-        return calibration_of(
-            problem, outputs(self.restored(problem.batch.graph), problem.subsets_in(problem.validation_splits[0]))
-        )
-
-    def reference(self, source: Source) -> Reference:
-        if (path := self.folder.reference(self.rule)).exists():
-            return Reference.load(path)
+    def validation(self, source: Callable[[], Problem]) -> ValidationOutputs:
+        if (path := self.folder.reference(self.selection)).exists():
+            return ValidationOutputs.load(path)
         problem = source()  # the first release stored none
         model = self.restored(problem.batch.graph)
-        return Reference.of(problem, model, outputs(model, problem.subsets), self.rule)
+        return ValidationOutputs.of(problem, model, outputs(model, problem.subsets), self.selection)
 
-    def unadapted(self, subject: Subject, features: bool = False) -> Outputs:
-        return self._applied(subject, features)[0]
+    def unadapted(self, data: InferenceData, features: bool = False) -> Outputs:
+        if self not in data.passes:
+            model = self.restored(graph := data.subsets[0].graph)
+            if not (data.own or self._is_built_in) and depends_on_numbering(model, graph):
+                raise numbering_error()
+            found = data.kept(outputs(model, data.subsets, features))
+            data.passes[self] = found, NodeStatistics(data.data, self.task, found)
+        return data.passes[self][0]
 
-    def observer(self, subject: Subject, features: bool = False) -> Observer:
-        return self._applied(subject, features)[1]
+    def statistics(self, data: InferenceData, subsets: Sequence[Subset]) -> Statistics:
+        self.unadapted(data)
+        return data.passes[self][1].of(subsets)
 
-    def infer(self, subject: Subject, features: bool = False) -> Outputs:
-        subsets, source, own = subject.subsets, subject.source, subject.own
-        config, graph, found = self.config, subsets[0].graph, {}
-        is_plugin = config.backbone.component.package != BUILT_IN
-        if not own and is_plugin and depends_on_numbering(self.restored(graph), graph):
-            raise numbering_error()
-        if not config.adaptations:
-            return self.unadapted(subject, features)
-        if own and self.is_as_stored and not features:
-            stored = load_state(self.folder.outputs)
-            found = {
-                subset: _as_output(stored[subset.key].to(graph.device)) for subset in subsets if subset.key in stored
-            }
-        rest = [subset for subset in subsets if subset not in found]
-        adaptations = config.adaptations if any(subset.is_target for subset in rest) else ()
-        batch = source().source(config.train.class_weight) if needs_source(adaptations) else None
-        model = partial(self.restored, graph, self.calibration(source))
-        return subject.kept({**found, **infer(model, rest, adaptations, batch, self.record["seed"], features)})
+    def adapted(self, data: InferenceData, targets: Sequence[Subset], features: bool) -> Outputs:
+        """By the adaptations of its configuration."""
+        adaptations, train = self.config.adaptations, self.config.train
+        source = data.source().source(train.class_weight) if needs_source(adaptations) else None
+        model = partial(self.restored, targets[0].graph, self._calibration(data))
+        return data.kept(infer(model, targets, adaptations, source, self.record["seed"], features))
 
-    def compare_scores(self, task: Task, found: Outputs) -> None:
+    def compare_scores(self, found: Outputs) -> None:
         """Weights still load after a plugin's `forward` was edited, or damaged without a checksum. Scores show it."""
-        for split, score in scores(task, found)["scores"].items():
+        for split, score in scores(self.task, found)["scores"].items() if self.is_as_stored else ():
             reported = self.chosen["scores"][split]
-            if self.is_as_stored and split != "gap" and score is not None and abs(score - reported) > SCORE_TOLERANCE:
+            if split != "gap" and None not in (score, reported) and abs(score - reported) > SCORE_TOLERANCE:
                 fault = f"{self.folder.path} now scores {score:.4f} on {split}, and the run reported {reported:.4f}."
-                if "calibration" not in self.chosen and self.config.backbone.component.package == BUILT_IN:
-                    path = self.folder.checkpoint(self.rule)
+                if "calibration" not in self.chosen and self._is_built_in:
+                    path = self.folder.checkpoint(self.selection)
                     raise UsageError(f"{fault} {path} is damaged. Restore it from a copy, or train again.")
                 log.warning("%s Has the backbone's code changed?", fault)
                 return
 
-    def _applied(self, subject: Subject, features: bool) -> tuple[Outputs, Observer]:
-        """The last answer is kept, since a diagnosis asks for it again."""
-        if self._last is None or self._last[:2] != (subject, features):
-            self._last = None  # makes room for the next
-            found = subject.kept(outputs(self.restored(subject.subsets[0].graph), subject.subsets, features))
-            self._last = subject, features, found, Observer(subject.data, self.task, found)
-        return self._last[2:]
+    def _calibration(self, data: InferenceData) -> Calibration | None:
+        if "calibration" in self.chosen:
+            return None
+        problem = data.source()  # the first release stored none
+        return calibration_of(problem, outputs(self.restored(problem.batch.graph), problem.subsets))
+
+    @property
+    def _is_built_in(self) -> bool:
+        return self.config.backbone.component.package == BUILT_IN
 
     @cached_property
-    def _checkpoint(self) -> dict[str, Tensor]:
-        return load_state(self.folder.checkpoint(self.rule))
-
-
-def _as_output(logits: Tensor) -> Output:
-    return Output(logits, logits[:, :0])
+    def _checkpoint(self) -> dict[str, Any]:
+        return load_state(self.folder.checkpoint(self.selection))

@@ -1,54 +1,87 @@
-"""The models that `fit` trains, in the order in which a time limit lets it."""
+"""What `fit` tries, how it weighs the results and when it adapts, as data. `policy-1.yaml` explains each value."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
 from typing import Any
 
-from ..config import IN_MEMORY, Config, layer_from_flags, resolve
+from pydantic import Field
 
-_QUICK = {"train.test_curves": False}
-_REGULARISED = {
-    **_QUICK,
-    "model.norm": "none",
-    "train.weight_decay": 5e-4,
-    "train.select_by": "loss",
-    "train.patience": 40,
-}
+from ..config import IN_MEMORY, Config, layer_from_flags, load_yaml, resolve
+from ..config.schema import Section
+from ..evaluation.diagnosis.estimate import Coefficients
+
+VERSION = 1
+"""Of the policy that new fits follow."""
 
 
-@dataclass(frozen=True)
-class Candidate:
+class Candidate(Section):
     name: str
-    purpose: str
+    purpose: str = ""
     backbone: str
-    settings: dict[str, Any]
+    settings: dict[str, Any] = Field(default_factory=dict)
 
     def config(self, base: Config) -> Config:
         """On the data of `base`. It is resolved without that data set's name, so that none of its presets applies."""
-        own = resolve(layer_from_flags({"dataset": IN_MEMORY, "backbone": self.backbone, "set": self.settings}))
+        settings = {"train.test_curves": False, **self.settings}
+        own = resolve(layer_from_flags({"dataset": IN_MEMORY, "backbone": self.backbone, "set": settings}))
         data = {name: getattr(base, name) for name in ("dataset_name", "data", "dataset", "metric", "general")}
         return replace(own, **data)
 
-
-def _propagating(hops: int, restart: float, input_dropout: float) -> dict[str, Any]:
-    shape = {"model.model_layer": hops, "model.beta": restart, "model.input_dropout": input_dropout, "model.gamma": 1}
-    return {**_REGULARISED, **shape}
+    def with_epochs(self, count: int) -> "Candidate":
+        return self.model_copy(update={"settings": {**self.settings, "train.max_epoch": count}})
 
 
-DEEP = Candidate("Deep DGAT", "takes ten hops, for nodes far from any label", "DGAT", _propagating(10, 0.1, 0.5))
-NEAR = Candidate("Near DGAT", "leans on a node's own features", "DGAT", _propagating(4, 0.4, 0.3))
-CANDIDATES = (
-    DEEP,
-    Candidate("GraphSAGE", "is for graphs whose neighbours differ in class", "GraphSAGE", _QUICK),
-    NEAR,
-    Candidate("DGAT", "is the default, with attention", "DGAT", _QUICK),
-    Candidate("MLP", "is for graphs whose edges do not help", "MLP", {**_REGULARISED, "model.input_dropout": 0.2}),
-)
+class Invariance(Section):
+    candidate: Candidate
+    ood_validation_drop: float
+    simulated_drop: float
+    trials: tuple[Candidate, Candidate]
+    id_loss_allowed: float
 
-_VREX = {"ood.ood_alg": "VREx", "ood.ood_param": 100, "ood.warmup": 0.1}
-INVARIANT = Candidate("DGAT + VREx", "is for features that mislead in some environments", "DGAT", {**_QUICK, **_VREX})
-_SMALL = {**_QUICK, "train.max_epoch": 100, "model.dim_hidden": 32}
-TRIAL = (
-    Candidate("ERM on a simulated shift", "", "DGAT", _SMALL),
-    Candidate("VREx on a simulated shift", "", "DGAT", {**_SMALL, **_VREX, "ood.ood_param": 1000}),
-)
-"""Two cheap models that meet a simulated shift, to tell whether `INVARIANT` is worth training."""
+
+class Weighting(Section):
+    prior_nodes: float
+    id_against_ood: float
+    smallest_weight: float
+    gain_per_balance: float
+
+
+class WayToAdapt(Section):
+    lost_confidence: float
+    candidates: list[str]
+    steps: dict[str, dict[str, Any]]
+    """The adaptations in order, with all their options."""
+
+
+class Adapting(Section):
+    fewest_nodes: int
+    priors_hold: float
+    within_reach: float
+    largest_lag: float
+    rebalancing: float
+    ways: dict[str, WayToAdapt]
+
+
+class Policy(Section):
+    version: int
+    candidates: list[Candidate]
+    invariance: Invariance
+    weighting: Weighting
+    adapting: Adapting
+    estimate: Coefficients
+
+    @classmethod
+    def current(cls) -> "Policy":
+        return _shipped(VERSION)
+
+    @classmethod
+    def of(cls, record: Mapping[str, Any]) -> "Policy":
+        """The one that a stored fit was made with."""
+        return cls(**record["policy"]) if "policy" in record else _shipped(1)
+
+
+@cache
+def _shipped(version: int) -> Policy:
+    return Policy(**load_yaml(Path(__file__).with_name(f"policy-{version}.yaml")))

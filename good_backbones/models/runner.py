@@ -1,17 +1,18 @@
 """Train candidates as ordinary runs: here, or through a study's executor."""
 
-import logging
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from ..config import Config
 from ..errors import OutOfTime, RunFailed
+from ..evaluation.diagnosis.validation import ValidationOutputs
 from ..evaluation.problem import Problem
 from ..storage.checkpoints import load_state, save_state
 from ..storage.folders import RunFolder
+from ..storage.records import RunRecord
 from ..training.executors import Executor
 from ..training.executors.jobs import Job
 from ..training.executors.scheduler import Scheduler
@@ -20,8 +21,6 @@ from ..training.executors.worker import OUT_OF_TIME, stop_at
 from ..training.stored_run import folder_of, train_seed
 from ..training.trainer import Record
 from .policy import Candidate
-
-log = logging.getLogger(__name__)
 
 Progress = Callable[[str, int, int], None]
 """Gets what is being done, and how many of how many steps."""
@@ -34,6 +33,14 @@ class Trained:
     failure: str | None = None
     cut_short: bool = False
     """By the time limit."""
+
+    @cached_property
+    def record(self) -> RunRecord:
+        return self.folder.read_result()
+
+    @cached_property
+    def validation(self) -> ValidationOutputs:
+        return ValidationOutputs.load(self.folder.reference(self.record["selection"]))
 
 
 @dataclass(frozen=True)
@@ -59,8 +66,7 @@ class Runner:
     def finish_early(self, run: Trained, seed: int) -> Trained:
         """A run that the time limit stopped, as the finished run of so many epochs. It trains one if it has none."""
         state = load_state(run.folder.resume) if run.folder.resume.exists() else None
-        settings = {**run.candidate.settings, "train.max_epoch": len(state["history"]) if state else 1}
-        short = replace(run.candidate, settings=settings)
+        short = run.candidate.with_epochs(len(state["history"]) if state else 1)
         folder = folder_of(short.config(self.base), self.problem, seed)
         if state and not folder.result.exists():
             save_state(folder.resume, state)
@@ -82,7 +88,7 @@ class Runner:
             train_seed(config, self.problem, seed, on_epoch)
         except (OutOfTime, RunFailed) as error:
             return str(error)
-        show(*[run.folder.read_result()["epochs_trained"]] * 2)
+        show(*[run.record["epochs_trained"]] * 2)
         return None
 
     def _elsewhere(self, runs: Sequence[Trained], seed: int, deadline: float | None) -> list[str | None]:

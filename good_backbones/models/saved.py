@@ -1,124 +1,71 @@
-"""One seed of a `fit`: candidates with their weights, which adapt to each target as the policy decides."""
+"""One seed of a run or of a fit, ready for inference."""
 
-import logging
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any
-
-import numpy as np
-import torch
-from torch import Tensor
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..api.contracts import Output
-from ..api.graph import Graph
-from ..api.task import Task
-from ..config import Choice
 from ..config.yaml_files import Layer, merge
-from ..errors import RunFailed, UsageError
-from ..evaluation.diagnosis.signals import Evidence, Mixture, log, softmax
-from ..evaluation.inference import Outputs, infer
-from ..evaluation.subsets import Subset
-from ..nn.model import Model
-from ..registry import catalogue
+from ..errors import UsageError
+from ..evaluation.inference import Outputs
 from ..storage.checkpoints import load_state
 from ..storage.folders import RunFolder
-from .adapting import STEPS, Decision, combine, decide, reach_of, weighted_source
-from .members import SavedSeed, Subject
-from .sizes import shortfall
-
-logger = logging.getLogger(__name__)
-
-Veto = Callable[[Subset, Decision], Decision]
+from ..storage.records import RunRecord
+from .adapting import adapted_to, decision_for
+from .members import InferenceData, Member
+from .policy import Policy
+from .weighted import WeightedMembers
 
 
-class FittedSeed:
-    def __init__(self, folder: RunFolder, record: dict[str, Any], rule: str | None, given: Sequence[Layer]) -> None:
-        if rule not in (None, record["selection"]):
+class Inference(NamedTuple):
+    outputs: Outputs
+    adapted_by: list[str]
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    """A run has one member, which adapts as it is configured to. A fit has several, and a policy that decides."""
+
+    folder: RunFolder
+    record: RunRecord
+    selection: str
+    members: WeightedMembers
+    policy: Policy | None = None
+
+    @classmethod
+    def open(cls, folder: RunFolder, selection: str | None, given: Sequence[Layer]) -> "SavedModel":
+        if not folder.fit.exists():
+            member = Member(folder, selection, given)
+            return cls(folder, member.record, member.selection, WeightedMembers([member], [1.0]))
+        record = folder.read_result()
+        if selection not in (None, record["selection"]):
             raise UsageError(
-                f"--select {rule}: this fit was made with {record['selection']}. Fit again to change that."
+                f"--select {selection}: this fit was made with {record['selection']}. Fit again to change that."
             )
         if merge(*given).get("adapt"):
             raise UsageError("A fit decides for itself how to adapt. To use --adapt, give the folder of a candidate.")
-        self.folder, self.record, self.rule = folder, record, record["selection"]
-        self.chosen = record["selected"].get(self.rule, {})
-        used = [one for one in record["tried"] if one["weight"]]
-        folders = [RunFolder(folder.path.resolve().parent / one["dir"]) for one in used]
-        self.members = [SavedSeed(one, one.read_result(), None, given) for one in folders]
-        self.weights: list[float] = [one["weight"] for one in used]
-        self._names: list[str] = [one["name"] for one in used]
-        self.config, self.task = self.members[0].config, self.members[0].task
-        self.decisions = self._stored_decisions()
-        """By the key of each target, from the last inference."""
-        self.veto: Veto = self._by_ood_validation
-        """Has the last word on each decision."""
+        members = WeightedMembers.of_fit(folder, record["tried"], given, record.get("balance", 0))
+        return cls(folder, record, record["selection"], members, Policy.of(record))
 
-    @property
-    def adapted_by(self) -> list[str]:
-        return sorted({one.adaptation for one in self.decisions.values() if one.adaptation})
-
-    def restored(self, graph: Graph) -> Model:
-        return self.members[int(np.argmax(self.weights))].restored(graph)
-
-    def infer(self, subject: Subject, features: bool = False, only: Sequence[Subset] = ()) -> Outputs:
-        """On all subsets, or `only` some. The features are those of the candidate with the most weight, unadapted."""
-        leading = self.members[int(np.argmax(self.weights))].unadapted(subject, features)
-        references = [member.reference(subject.source) for member in self.members]
-        mixture = Mixture(references, self.weights, self.record.get("balance", 0))
-        stored = load_state(self.folder.outputs) if subject.own and self.chosen else {}
-        if not only:
-            self.decisions = self._stored_decisions() if subject.own else {}
-        found = {}
-        for subset in only or subject.subsets:
-            if subset.key in stored:
-                logits = stored[subset.key]
-            else:
-                behaviours = [member.observer(subject, features).behaviour([subset]) for member in self.members]
-                evidence = Evidence(mixture, mixture.side(behaviours), len(behaviours) > 1)
-                adapted = self._adapted(evidence, subset, subject)
-                logits = torch.cat(list(map(self._logits, evidence.target.blocks() if adapted is None else [adapted])))
-            found[subset] = Output(logits.to(subset.graph.device), leading[subset].features)
-        return subject.kept(found)
-
-    def compare_scores(self, task: Task, found: Outputs) -> None:
-        """Its candidates are built in, and their checksums show damage."""
-
-    def _stored_decisions(self) -> dict[str, Decision]:
-        return {key: Decision(**one) for key, one in self.record.get("decisions", {}).items()}
-
-    def _adapted(self, evidence: Evidence, subset: Subset, subject: Subject) -> np.ndarray | None:
-        """The probabilities, if the subset is to be adapted to."""
-        if not subset.is_target:
-            return None
-        source, lags = subject.source().batch, {name: evidence.lag_of(at) for at, name in enumerate(self._names)}
-        reach = reach_of(subject.data.graphs[subset.index], subset.rows) if subject.own else 0.0
-        decision = decide(evidence, reach, lags)
-        lack = shortfall(subset.graph, self.config) or shortfall(source.graph, self.config)
-        if decision.adaptation and lack:
-            decision = decision.overruled(f"the graph is too large for {decision.adaptation}: its {lack}")
-            logger.warning("The fit does not adapt: %s.", decision.reason)
-        decision = self.decisions[subset.key] = self.veto(subset, decision)
-        if (name := decision.adaptation) is None:
-            return None
-        logger.info("Adapting to %s nodes by %s.", f"{len(subset.nodes):,}", name)
-        adapted, steps = (
-            [],
-            [Choice(catalogue().get("adaptation", one), options) for one, options in STEPS[name].items()],
-        )
-        source = weighted_source(decision, evidence, source)
-        for candidate in decision.candidates:
-            model = partial(self.members[self._names.index(candidate)].restored, subset.graph)
-            try:
-                logits = infer(model, [subset], steps, source, self.record["seed"])[subset].logits
-            except RunFailed:
-                self.decisions[subset.key] = decision.overruled(f"{name} diverged")
-                return None
-            adapted.append(softmax(self.task.class_logits(logits).cpu().numpy() + evidence.mixture.offsets))
-        return combine(decision, evidence, adapted)
-
-    def _by_ood_validation(self, _subset: Subset, decision: Decision) -> Decision:
-        if decision.adaptation not in self.record.get("ruled_out", ()):
-            return decision
-        return decision.overruled(f"{decision.adaptation} did harm on OOD validation")
-
-    def _logits(self, probabilities: np.ndarray) -> Tensor:
-        return self.task.from_class_logits(torch.from_numpy(log(probabilities))).float()
+    def infer(self, data: InferenceData, features: bool = False) -> Inference:
+        """On the training data, the targets get the stored outputs, and are not adapted to again."""
+        found, first = self.members.unadapted(data, features), self.members.each[0]
+        adapted_by = [choice.name for choice in first.config.adaptations]
+        targets = [subset for subset in data.subsets if subset.is_target and (self.policy or adapted_by)]
+        if targets and data.own and first.is_as_stored and (self.policy or not features):
+            stored = load_state(self.folder.outputs)
+            for subset in (subset for subset in targets if subset.key in stored):
+                found[subset] = Output(stored[subset.key].to(subset.graph.device), found[subset].features)
+            targets = [subset for subset in targets if subset.key not in stored]
+            adapted_by += [one["adaptation"] for one in self.record.get("decisions", {}).values()]
+        if self.policy:
+            for subset in targets:
+                decision = decision_for(subset, self.members, data, self.policy, self.record["ruled_out"])
+                decision, logits = adapted_to(subset, self.members, data, self.policy, decision)
+                found[subset] = found[subset] if logits is None else found[subset]._replace(logits=logits)
+                adapted_by.append(decision.adaptation or "")
+        else:
+            found.update(first.adapted(data, targets, features) if targets else {})
+            if data.own:
+                first.compare_scores(found)
+        return Inference(found, list(dict.fromkeys(filter(None, adapted_by))))

@@ -9,17 +9,17 @@ import pandas as pd
 from ..api.mapped import row_blocks
 from ..data.linking import KNOWN_NODES
 from ..evaluation.subsets import Subset
-from .members import Subject
+from .members import InferenceData
 
 Values = Callable[[Subset, slice], np.ndarray]
 """Gives a row for each of some nodes of a subset."""
 
 
-def in_order(subject: Subject, values: Values, width: int) -> np.ndarray:
+def in_order(inputs: InferenceData, values: Values, width: int) -> np.ndarray:
     """A row for each row of the table."""
-    count, done, joined = sum(graph.num_nodes for graph in subject.data.graphs) - _first(subject), 0, np.zeros(0)
-    for index, rows in _blocks(subject, width):
-        block = _gathered(subject, index, rows, values)
+    count, done, joined = sum(graph.num_nodes for graph in inputs.data.graphs) - _first(inputs), 0, np.zeros(0)
+    for index, rows in _blocks(inputs, width):
+        block = _gathered(inputs, index, rows, values)
         if not done:
             joined = np.empty((count, *block.shape[1:]), block.dtype)
         joined[done : done + len(block)] = block
@@ -28,13 +28,13 @@ def in_order(subject: Subject, values: Values, width: int) -> np.ndarray:
 
 
 def table_blocks(
-    subject: Subject, probabilities: Values, classes: Sequence[str], unfamiliarity: Mapping[Subset, np.ndarray]
+    inputs: InferenceData, probabilities: Values, classes: Sequence[str], unfamiliarity: Mapping[Subset, np.ndarray]
 ) -> Iterator[pd.DataFrame]:
-    data, first, done = subject.data, _first(subject), 0
+    data, first, done = inputs.data, _first(inputs), 0
     has_labels = any((graph.y[first:] >= 0).any() for graph in data.graphs)
     has_split = any(not first or mask[first:].any() for graph in data.graphs for mask in graph.masks.values())
-    for index, rows in _blocks(subject, len(classes)):
-        graph, block = data.graphs[index], _gathered(subject, index, rows, probabilities)
+    for index, rows in _blocks(inputs, len(classes)):
+        graph, block = data.graphs[index], _gathered(inputs, index, rows, probabilities)
         columns: dict[str, Any] = {"graph": graph.name or f"graph {index}"} if len(data.graphs) > 1 else {}
         columns["id"] = np.arange(rows.start, rows.stop) if graph.node_ids is None else graph.node_ids[rows]
         columns["prediction"] = np.array(classes, object)[block.argmax(axis=1)]
@@ -47,24 +47,24 @@ def table_blocks(
                 columns["split"][mask[rows]] = split
         columns.update({f"p_{name}": block[:, at] for at, name in enumerate(classes)})
         if unfamiliarity:
-            columns["unfamiliarity"] = _gathered(subject, index, rows, lambda subset, some: unfamiliarity[subset][some])
+            columns["unfamiliarity"] = _gathered(inputs, index, rows, lambda subset, some: unfamiliarity[subset][some])
         yield pd.DataFrame(columns, pd.RangeIndex(done, done + len(block)))
         done += len(block)
 
 
-def _first(subject: Subject) -> int:
+def _first(inputs: InferenceData) -> int:
     """Where nodes were linked to known ones, only they are listed."""
-    return subject.data.info.get(KNOWN_NODES, 0)
+    return inputs.data.info.get(KNOWN_NODES, 0)
 
 
-def _blocks(subject: Subject, width: int) -> Iterator[tuple[int, slice]]:
+def _blocks(inputs: InferenceData, width: int) -> Iterator[tuple[int, slice]]:
     """Graph by graph, and node by node."""
-    for index, graph in enumerate(subject.data.graphs):
-        yield from ((index, rows) for rows in row_blocks(graph.num_nodes, width, _first(subject)))
+    for index, graph in enumerate(inputs.data.graphs):
+        yield from ((index, rows) for rows in row_blocks(graph.num_nodes, width, _first(inputs)))
 
 
-def _gathered(subject: Subject, index: int, rows: slice, values: Values) -> np.ndarray:
-    subsets = (subset for subset in subject.subsets if subset.index == index)
+def _gathered(inputs: InferenceData, index: int, rows: slice, values: Values) -> np.ndarray:
+    subsets = (subset for subset in inputs.subsets if subset.index == index)
     spans = {subset: slice(*subset.rows.searchsorted([rows.start, rows.stop])) for subset in subsets}
     order = np.concatenate([subset.rows[some] for subset, some in spans.items()]).argsort(kind="stable")
     return np.concatenate([values(subset, some) for subset, some in spans.items()])[order]

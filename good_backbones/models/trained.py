@@ -2,18 +2,20 @@
 
 import logging
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import asdict, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import torch
 from torch import nn
 
 from ..api.contracts import Output
+from ..api.graph import Graph
+from ..api.inference import Predictor
 from ..config import IN_MEMORY, layer_from_flags, merge
 from ..config.flags import NO_ADAPTATION
 from ..config.objects import with_backbone_replaced
@@ -23,19 +25,21 @@ from ..devices import choose_device, running
 from ..display import Block, Displayed
 from ..errors import UsageError, first_few, suggestion
 from ..evaluation.diagnosis.diagnosis import Diagnosis
+from ..evaluation.ensemble import Average, Ensemble
 from ..evaluation.inference import Outputs
 from ..evaluation.problem import Problem
-from ..evaluation.subsets import UNSPLIT, Subset, subsets_of
-from ..registry import catalogue
+from ..evaluation.scoring import new_graph_scores
+from ..evaluation.subsets import UNSPLIT, subsets_of
 from ..spreadsheets import separator_for
 from ..storage.folders import DATA_COPY, data_copy
 from ..training.probe import random_graph
-from .diagnosing import diagnosis_of, mean_probabilities, true_scores, unfamiliarity_of
-from .folders import Seed, finished_seeds
+from .diagnosing import diagnosis_of, unfamiliarity_of
+from .folders import finished_seeds
 from .graphs import RunData
-from .members import SavedSeed, Subject
-from .saved import FittedSeed
+from .members import InferenceData
+from .saved import SavedModel
 from .table import Values, in_order, table_blocks
+from .weighted import WeightedMembers
 from .writing import write_table
 
 log = logging.getLogger(__name__)
@@ -48,19 +52,17 @@ _CLASSES_SHOWN = 20
 
 
 class Inferred(NamedTuple):
-    subject: Subject
-    by_seed: list[Outputs]
+    inputs: InferenceData
+    outputs: Outputs
+    adapted_by: list[str]
 
     def with_known(self, count: int) -> "Inferred":
         """Of one whole graph, whose first `count` nodes are then no target. A diagnosis reads them as neighbours."""
-        (whole,), subsets = self.subject.subsets, {}
+        ((whole, output),), found = self.outputs.items(), {}
         for split, some in ((UNSPLIT, slice(count)), (whole.split, slice(count, None))):
-            subsets[replace(whole, split=split, nodes=whole.nodes[some], rows=whole.rows[some], y=whole.y[some])] = some
-        by_seed = [
-            {subset: Output(*(rows[some] for rows in found[whole])) for subset, some in subsets.items()}
-            for found in self.by_seed
-        ]
-        return Inferred(replace(self.subject, subsets=list(subsets)), by_seed)
+            subset = replace(whole, split=split, nodes=whole.nodes[some], rows=whole.rows[some], y=whole.y[some])
+            found[subset] = Output(output.logits[some], output.features[some])
+        return Inferred(replace(self.inputs, subsets=list(found), passes={}), found, self.adapted_by)
 
 
 class TrainedModel(Displayed):
@@ -71,29 +73,31 @@ class TrainedModel(Displayed):
     """
 
     def __init__(self, run_dir: str | os.PathLike, select: str | None = None, trained_on: Any = None, **flags: Any):
-        found = finished_seeds(Path(run_dir).expanduser())
-        layers = _layers(with_backbone_replaced(flags, found[0].record["config"]))
-        is_fit = "tried" in found[0].record
-        self.seeds = [(FittedSeed if is_fit else SavedSeed)(*seed, select, layers) for seed in found]
-        self.record, self._config = found[0].record, self.seeds[0].config
+        folders = finished_seeds(Path(run_dir).expanduser())
+        layers = _layers(with_backbone_replaced(flags, folders[0].read_result()["config"]))
+        self.seeds = [SavedModel.open(folder, select, layers) for folder in folders]
+        first, self._members = self.seeds[0], WeightedMembers.joined([seed.members for seed in self.seeds])
+        self.record, self._config, self.task = first.record, first.members.leading.config, first.members.leading.task
         self.classes: list[str] = self.record["dataset"]["class_names"]
         self.device = choose_device(self._config.general)
-        plugin = self._config.general.plugin
-        self.task = replace(self.seeds[0].task, scorer=catalogue(plugin).metric(self.record["metric"]))
-        copy = found[0].folder.path.resolve().parent / DATA_COPY if is_fit else _kept_tables(found[0], trained_on)
-        self._data = RunData(self.record, plugin, merge(*layers).get("dataset", {}), trained_on, copy)
+        given = merge(*layers).get("dataset", {})
+        self._data = RunData(self.record, self._config.general.plugin, given, trained_on, _copy(first, trained_on))
+
+    @property
+    def predictor(self) -> Predictor:
+        """The whole model, unadapted and in evaluation mode: an ensemble of the seeds, and of a fit's candidates."""
+        with self._running():
+            seeds = self._on_any_graph(lambda graph: [one.members.predictor(graph, self._source) for one in self.seeds])
+        return Ensemble(seeds, Average.plain(self.task, len(seeds))).eval()
 
     @property
     def module(self) -> nn.Module:
-        """The trained network of the first seed or the weightiest candidate, unadapted and in evaluation mode.
+        """The trained network of the first seed, or of the candidate with the largest weight, in evaluation mode.
 
         A plain module comes as it is. With `norm`, it is the attribute `module` of a `Backbone` that holds the norms.
         """
-        with running(self._config.general.threads, self.device):
-            try:
-                model = self.seeds[0].restored(random_graph(self.record["dataset"]["features"]).to(self.device))
-            except UsageError:  # a module with a weight for each node fits its own graph only
-                model = self.seeds[0].restored(self._source.batch.graph)
+        with self._running():
+            model = self._on_any_graph(self.seeds[0].members.leading.restored)
         return getattr(model.backbone, "without_adapter", model.backbone)
 
     def predict(self, graph: Any = None, unfamiliarity: bool = False) -> pd.DataFrame:
@@ -121,16 +125,13 @@ class TrainedModel(Displayed):
     def predict_proba(self, graph: Any = None) -> np.ndarray:
         """`[rows of predict, classes]`."""
         inferred = self._infer(graph)
-        return in_order(inferred.subject, self._probabilities(inferred), len(self.classes))
+        return in_order(inferred.inputs, self._probabilities(inferred), len(self.classes))
 
     def embed(self, graph: Any = None) -> np.ndarray:
         """`[rows of predict, width]`: the backbone's features, with those of several seeds side by side."""
-        subject, by_seed = self._infer(graph, features=True)
-
-        def features(subset: Subset, rows: slice) -> np.ndarray:
-            return torch.cat([found[subset].features[rows] for found in by_seed], 1).cpu().numpy()
-
-        return in_order(subject, features, features(subject.subsets[0], slice(0)).shape[1] or 1)
+        inputs, found, _ = self._infer(graph, features=True)
+        width = found[inputs.subsets[0]].features.shape[1] or 1
+        return in_order(inputs, lambda subset, rows: found[subset].features[rows].cpu().numpy(), width)
 
     def diagnose(self, graph: Any = None) -> Diagnosis:
         """The likely accuracy, without labels: on all nodes of a new graph, or on the run's own test nodes."""
@@ -138,57 +139,55 @@ class TrainedModel(Displayed):
 
     def blocks(self) -> list[Block]:
         facts, seeds = self.record["dataset"], ", ".join(str(seed.record["seed"]) for seed in self.seeds)
-        names = "A fit" if "tried" in self.record else f"{self._config.backbone.name} + {self._config.algorithm.name}"
+        config, first = self._config, self.seeds[0]
+        names = "A fit" if first.policy else f"{config.backbone.name} + {config.algorithm.name}"
         return [
-            f"{names} on {facts['name']}, chosen by {self.seeds[0].rule}",
+            f"{names} on {facts['name']}, chosen by {first.selection}",
             f"Seed{'s' * (len(self.seeds) > 1)} {seeds}; {facts['features']:,} features",
             f"Classes: {first_few(self.classes, _CLASSES_SHOWN)}",
         ]
 
     def _table(self, graph: Any, unfamiliarity: bool) -> tuple[dict[str, Any], Iterator[pd.DataFrame]]:
         inferred = self._infer(graph)
-        subject = inferred.subject
+        inputs, first = inferred.inputs, self.seeds[0]
         facts = {
-            "selection": self.seeds[0].rule,
+            "selection": first.selection,
             "seeds": [seed.record["seed"] for seed in self.seeds],
-            "epochs": [seed.chosen["epoch"] for seed in self.seeds],
+            "epochs": [seed.record["selected"][seed.selection]["epoch"] for seed in self.seeds],
             "classes": self.classes,
-            "synthetic": bool(subject.data.info.get("synthetic")),
-            "fitted": "tried" in self.record,
-            "adapted_by": list(dict.fromkeys(name for seed in self.seeds for name in seed.adapted_by)),
+            "synthetic": bool(inputs.data.info.get("synthetic")),
+            "fitted": first.policy is not None,
+            "adapted_by": inferred.adapted_by,
         }
-        with running(self._config.general.threads, self.device):
-            ranks = unfamiliarity_of(self.seeds, subject) if unfamiliarity else {}
-        if not subject.own:
-            facts.update(self._outlook(inferred), **true_scores(*inferred, self.task))
-        return facts, table_blocks(subject, self._probabilities(inferred), self.classes, ranks)
+        with self._running():
+            ranks = unfamiliarity_of(self._members, inputs) if unfamiliarity else {}
+        if not inputs.own:
+            facts.update(self._outlook(inferred), **new_graph_scores(self.task, inferred.outputs))
+        return facts, table_blocks(inputs, self._probabilities(inferred), self.classes, ranks)
 
     def _infer(self, graph: Any, features: bool = False) -> Inferred:
         if is_arrays(graph):
             data = linked_arrays(self._data.training(), graph)
         else:
             data = self._data.training() if graph is None else self._data.other(graph)
-        networks = sum(len(seed.members) for seed in self.seeds)
-        with running(self._config.general.threads, self.device):
+        networks = len(self._members.each)
+        with self._running():
             if self._data.is_training(data):
-                problem = Problem(data, self.device, self._config.general.plugin)
-                subject = Subject(data, problem.subsets, True, lambda: problem, networks)
+                inputs = InferenceData.of(Problem(data, self.device, self._config.general.plugin), networks)
             else:
-                subject = Subject(
-                    data, subsets_of(data, self.device, as_new=True), False, lambda: self._source, networks
-                )
-            by_seed = [seed.infer(subject, features) for seed in self.seeds]
-        for seed, found in zip(self.seeds, by_seed, strict=True) if subject.own else ():
-            seed.compare_scores(self.task, found)
-        inferred = Inferred(subject, by_seed)
+                inputs = InferenceData(data, subsets_of(data, self.device, as_new=True), False, self._source, networks)
+            by_seed, adapted_by = zip(*(seed.infer(inputs, features) for seed in self.seeds), strict=True)
+            found = Average.plain(self.task, len(by_seed)).outputs(by_seed)
+        inferred = Inferred(inputs, found, list(dict.fromkeys(name for names in adapted_by for name in names)))
         return inferred.with_known(data.info[KNOWN_NODES]) if KNOWN_NODES in data.info else inferred
 
     def _probabilities(self, inferred: Inferred) -> Values:
-        return partial(mean_probabilities, self.task, inferred.by_seed)
+        return lambda subset, rows: self.task.decode(inferred.outputs[subset].logits[rows].double()).cpu().numpy()
 
     def _diagnosis(self, inferred: Inferred) -> Diagnosis:
-        with running(self._config.general.threads, self.device):
-            return diagnosis_of(self.seeds, *inferred)
+        inputs, found, adapted_by = inferred
+        with self._running():
+            return diagnosis_of(self._members, inputs, found, bool(adapted_by), self.seeds[0].policy)
 
     def _outlook(self, inferred: Inferred) -> dict[str, Any]:
         try:
@@ -203,8 +202,20 @@ class TrainedModel(Displayed):
             log.warning(" ".join([diagnosis.conclusion, *diagnosis.reasons, "`goodb diagnose` tells what moved."]))
         return {"estimate": asdict(diagnosis.estimate), "verdict": diagnosis.verdict}
 
-    @cached_property
+    def _on_any_graph(self, restore: Callable[[Graph], Any]) -> Any:
+        try:
+            return restore(random_graph(self.record["dataset"]["features"]).to(self.device))
+        except UsageError:  # a module with a weight for each node fits its own graph only
+            return restore(self._source().batch.graph)
+
+    def _running(self) -> AbstractContextManager[Any]:
+        return running(self._config.general.threads, self.device)
+
     def _source(self) -> Problem:
+        return self._source_problem
+
+    @cached_property
+    def _source_problem(self) -> Problem:
         return Problem(self._data.source, self.device, self._config.general.plugin)
 
 
@@ -217,7 +228,10 @@ def load(run_dir: str | os.PathLike, select: str | None = None, trained_on: Any 
     return TrainedModel(run_dir, select, trained_on, **flags)
 
 
-def _kept_tables(seed: Seed, trained_on: Any) -> Path | None:
+def _copy(seed: SavedModel, trained_on: Any) -> Path | None:
+    """Where the folder keeps its training data, if it does."""
+    if seed.policy:
+        return seed.folder.path.resolve().parent / DATA_COPY
     path = data_copy(seed.folder, seed.record["dataset"]["fingerprint"])
     was_passed = seed.record["config"]["dataset"]["dataset_name"] == IN_MEMORY
     return path if was_passed and trained_on is None and path.exists() else None

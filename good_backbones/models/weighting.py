@@ -1,57 +1,48 @@
 """How much each candidate counts."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from ..api.metric import Metric, Predictions
-from ..evaluation.diagnosis.signals import Mixture, log
-from ..evaluation.diagnosis.validation import Reference
+from ..api.metric import Predictions
+from ..api.task import Task
+from ..evaluation.diagnosis.signals import Validated
+from ..evaluation.diagnosis.validation import ValidationOutputs
+from .policy import Weighting
 
-_PRIOR_NODES = 10
-"""Imagined validation nodes that favour all candidates alike, so that a few real ones decide little."""
-_ID_AGAINST_OOD = 0.25
 _ROUNDS = 300
 _BALANCES = (0.0, 0.25, 0.5, 0.75, 1.0)
-_GAIN_PER_BALANCE = 0.01
-SMALLEST_WEIGHT = 0.02
-SIGNIFICANT = 2.0
 
 
-def stacked_weights(references: Sequence[Reference]) -> np.ndarray:
-    """Those under which the validation labels are likeliest (Smyth and Wolpert 1999), by EM.
-
-    OOD validation counts where it may be used, and then for more than ID validation, since it is nearer the target.
-    """
-    mixture = Mixture(references, [1] * len(references))
+def stacked_weights(task: Task, members: Sequence[ValidationOutputs], policy: Weighting) -> np.ndarray:
+    """Those under which the validation labels are likeliest (Smyth and Wolpert 1999), by EM."""
+    equal = Validated(task, members, [1] * len(members))
     likelihoods, counts = [], []
-    for split in mixture.splits:
-        sets = [reference.validation[split] for reference in references]
-        y = sets[0].y
-        likelihoods.append(mixture.calibrated(one.behaviour.logits for one in sets)[:, np.arange(len(y)), y])
-        counts.append(np.full(len(y), 1 if split == mixture.splits[-1] else _ID_AGAINST_OOD))
+    for split in equal.splits:
+        y = members[0].y[split]
+        likelihoods.append(equal.average.by_member(equal.logits(split)).numpy()[:, np.arange(len(y)), y])
+        counts.append(np.full(len(y), 1 if split == equal.splits[-1] else policy.id_against_ood))
     likelihood, count = np.concatenate(likelihoods, axis=1) + 1e-12, np.concatenate(counts)
-    weights = np.full(len(references), 1 / len(references))
+    weights = equal.average.weights
     for _ in range(_ROUNDS):
         shares = weights[:, None] * likelihood / (weights @ likelihood)
-        weights = (shares @ count + _PRIOR_NODES / len(weights)) / (count.sum() + _PRIOR_NODES)
-    weights[weights < SMALLEST_WEIGHT] = 0
+        weights = (shares @ count + policy.prior_nodes / len(weights)) / (count.sum() + policy.prior_nodes)
+    weights[weights < policy.smallest_weight] = 0
     return weights / weights.sum()
 
 
-def best_balance(references: Sequence[Reference], weights: Sequence[float], metric: Metric) -> float:
+def best_balance(
+    task: Task, members: Sequence[ValidationOutputs], weights: Sequence[float], policy: Weighting
+) -> float:
     """How far to even out the classes. The likeliest class is no best answer to a metric such as macro F1."""
 
-    def score(balance: float) -> float:
-        mixture = Mixture(references, weights, balance)
-        side, y = mixture.validation(mixture.splits[-1])
-        return (1 if metric.higher_is_better else -1) * metric.score(Predictions(log(side.probabilities), y))
+    def gain(balance: float) -> float:
+        validated = Validated(task, members, weights, balance)
+        split, metric = validated.splits[-1], task.scorer
+        assert metric is not None
+        score = metric.score(
+            Predictions(validated.average.logits(validated.logits(split)).numpy(), members[0].y[split])
+        )
+        return (score if metric.higher_is_better else -score) - policy.gain_per_balance * balance
 
-    return max(_BALANCES, key=lambda balance: score(balance) - _GAIN_PER_BALANCE * balance)
-
-
-def paired_gain(right: np.ndarray, rival: np.ndarray) -> tuple[float, bool]:
-    """The gain in accuracy on the same nodes, and whether it is significant by McNemar's test."""
-    wins, losses = int((right & ~rival).sum()), int((rival & ~right).sum())
-    return (wins - losses) / len(right), abs(wins - losses) > SIGNIFICANT * math.sqrt(wins + losses)
+    return 0.0 if task.metric == "accuracy" else max(_BALANCES, key=gain)

@@ -9,16 +9,13 @@ from functools import cache, partial
 from importlib import metadata
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pluggy
 
-from ..api import hooks
 from ..errors import UsageError, suggestion
+from . import hooks
 from .component import KINDS, SAVED_BACKBONE, Component, Kind
-
-if TYPE_CHECKING:
-    from ..api.metric import Metric
 
 log = logging.getLogger(__name__)
 
@@ -51,10 +48,9 @@ class Catalogue:
             raise UsageError(f"Unknown {kind} '{name}'. {suggestion(name, self.names(kind))}{self.failure_hint}")
         return component
 
-    def metric(self, name: str) -> "Metric":
-        from ..api.metric import Metric  # loads NumPy
-
-        if not isinstance(metric := self.get("metric", name).build({}), Metric):
+    def metric(self, name: str) -> Any:
+        """A `good_backbones.Metric`, whose class this package does not know."""
+        if not hasattr(metric := self.get("metric", name).build({}), "standard_error"):
             raise UsageError(f"The factory of {name} must give a good_backbones.Metric.")
         return metric
 

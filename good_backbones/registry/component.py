@@ -8,13 +8,15 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Annotated, Any, Literal, get_args
 
-from ..api.options import ADDED
 from ..errors import UsageError
 from .sources import Sources
 
 Kind = Literal["backbone", "algorithm", "regularizer", "norm", "dataset", "adaptation", "metric", "sampler"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
+ADDED = object()
+"""`Annotated[int, ADDED]` marks a key or option that came after a release. While it has its default, it is left out of
+stored configurations, so that released run folders keep their names."""
 BUILT_IN = "good-backbones"
 SAVED_BACKBONE = ".backbone"
 """The suffix of a plugin file that holds a backbone which was passed in Python."""

@@ -11,7 +11,7 @@ from typing import Any
 
 from ..config import Config
 from ..errors import UsageError
-from .records import read_result
+from .records import RunRecord, read_result
 
 NUMERICS = 1
 """Raised when a correction changes the built-in components' numbers, so that older runs are not taken as finished."""
@@ -61,15 +61,16 @@ class RunFolder:
         return self.path / ".lock"
 
     def checkpoint(self, name: str) -> Path:
-        """The weights that a selection rule chose, or the `last` ones."""
+        """The weights that a validation split chose, or the `last` ones."""
         return self.path / f"{name}.safetensors"
 
     def reference(self, rule: str) -> Path:
-        """What `diagnose` compares a target with."""
+        """The validation outputs, which `diagnose` compares a target with."""
         return self.path / f"reference-{rule}.safetensors"
 
-    def read_result(self) -> dict[str, Any]:
-        return read_result(self.result)
+    def read_result(self) -> RunRecord:
+        """A run's, or a fit's."""
+        return read_result(self.fit if self.fit.exists() else self.result)
 
     def read_history(self) -> list[dict[str, Any]]:
         try:

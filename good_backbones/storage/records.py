@@ -4,50 +4,75 @@ import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from pydantic import BaseModel, ValidationError
+from pydantic import TypeAdapter, ValidationError
+from typing_extensions import NotRequired, TypedDict
 
 from ..errors import UsageError
 from ..files import write_json
 from .results import SCORES, read_record
 
 
-class _Chosen(BaseModel, strict=True):
+class ChosenEpoch(TypedDict):
+    """The model that a validation split chose. It also has the other fields of a `SeedResult`."""
+
     epoch: int
     scores: dict[str, float | None]
+    notes: NotRequired[list[str]]
+    calibration: NotRequired[dict[str, Any]]
 
 
-class _Record(BaseModel, strict=True):
+class RunRecord(TypedDict):
+    """A `result.json`, or a `fit.json`. What the first release did not write is not required."""
+
+    format: int
     config: dict[str, Any]
     seed: int
     metric: str
     selection: str
-    selected: dict[str, _Chosen]
+    selected: dict[str, ChosenEpoch]
+    epochs_trained: int
     notes: list[str]
     dataset: dict[str, Any]
+    encoding: dict[str, Any]
+    metric_facts: NotRequired[dict[str, Any]]
+    saw: NotRequired[str]
+    summary: NotRequired[dict[str, Any]]
+    # Of a fit only.
+    policy: NotRequired[dict[str, Any]]
+    tried: NotRequired[list[dict[str, Any]]]
+    balance: NotRequired[float]
+    ruled_out: NotRequired[list[str]]
+    decisions: NotRequired[dict[str, dict[str, Any]]]
+    targets: NotRequired[dict[str, str]]
+    diagnosis: NotRequired[dict[str, Any] | None]
+    cut_short: NotRequired[bool]
+
+
+_SHAPE = TypeAdapter(RunRecord)
 
 
 def write_result(path: Path, record: Mapping[str, Any]) -> None:
     write_json(path, {**record, "checksum": _checksum(json.loads(json.dumps(record)))})
 
 
-def read_result(path: Path) -> dict[str, Any]:
+def read_result(path: Path) -> RunRecord:
     """A run's `result.json`. The first release wrote no checksum, and only the shape of its files is checked."""
     remedy = "Restore it from a copy, or delete it and repeat the command, which trains that seed again."
     record = read_record(path, remedy)
     try:
-        chosen = _Record(**record).selected.get(record["selection"])
+        chosen = _SHAPE.validate_python(record, strict=True)["selected"].get(record["selection"])
     except ValidationError as error:
         fault = error.errors()[0]
         what = "it lacks '{}'" if fault["type"] == "missing" else "'{}' has the wrong type"
         raise UsageError(
             f"{path} is not a run's result: {what.format('.'.join(map(str, fault['loc'])))}. {remedy}"
         ) from error
-    is_whole = chosen is not None and set(SCORES) <= chosen.scores.keys()
+    is_whole = chosen is not None and set(SCORES) <= chosen["scores"].keys()
     if not is_whole or record.pop("checksum", None) not in (None, _checksum(record)):
         raise UsageError(f"{path} was edited or damaged after the run wrote it. {remedy}")
-    return record
+    return cast(RunRecord, record)
 
 
 def _checksum(record: Mapping[str, Any]) -> str:

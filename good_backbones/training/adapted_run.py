@@ -10,14 +10,14 @@ from typing import Any
 
 from ..api.inference import Calibration, Predictor
 from ..config import Config, dump_yaml
-from ..evaluation.final_scores import calibration_of, judge
+from ..evaluation.final_scores import evaluated, final_scores
 from ..evaluation.inference import infer, needs_source, outputs
 from ..evaluation.problem import Problem
 from ..files import atomic_path, locked, write_text
 from ..storage.checkpoints import load_state, save_state
 from ..storage.events import EventLog
 from ..storage.folders import RunFolder, settings
-from ..storage.records import write_result
+from ..storage.records import RunRecord, write_result
 from ..storage.results import saw_of
 from .building import restore_model
 
@@ -32,7 +32,7 @@ def adapt_run(config: Config, problem: Problem, trained: RunFolder, folder: RunF
     model = _restorer(config, problem, trained, record, rule, Calibration(**before["calibration"]))
     subsets = [subset for subset in problem.subsets if subset.split]
     found = infer(model, subsets, config.adaptations, problem.source(config.train.class_weight), seed)
-    after = {**before, **judge(problem, found), "unadapted": {"scores": before["scores"]}}
+    after = {**before, **final_scores(problem, found), "unadapted": {"scores": before["scores"]}}
     document = {**record["config"], "adapt": config.to_dict()["adapt"], "plugin": config.general.plugin}
     with locked(folder.lock, f"Waiting for another process that is writing {folder.path}."):
         write_text(folder.config, dump_yaml(document))
@@ -56,20 +56,20 @@ def adapt_run(config: Config, problem: Problem, trained: RunFolder, folder: RunF
         )
 
 
-def current_record(config: Config, problem: Problem, folder: RunFolder) -> dict[str, Any]:
-    """The folder's result. One of the first release is judged now, in memory, and keeps its stored scores."""
+def current_record(config: Config, problem: Problem, folder: RunFolder) -> RunRecord:
+    """The folder's result. One of the first release is evaluated here, in memory, and keeps its stored scores."""
     record = folder.read_result()
     rule = record["selection"]
     if "calibration" in (stored := record["selected"][rule]):
         return record
     found = outputs(_restorer(config, problem, folder, record, rule, Calibration(1.0, []))(), problem.subsets)
-    judged = {**judge(problem, found), "calibration": calibration_of(problem, found)._asdict(), **stored}
-    notes = list(dict.fromkeys([*problem.notes, *record["notes"], *judged["notes"]]))
-    return {**record, "selected": {**record["selected"], rule: judged}, "notes": notes}
+    chosen: Any = {**evaluated(problem, found), **stored}
+    notes = list(dict.fromkeys([*problem.notes, *record["notes"], *chosen["notes"]]))
+    return {**record, "selected": {**record["selected"], rule: chosen}, "notes": notes}
 
 
 def _restorer(
-    config: Config, problem: Problem, folder: RunFolder, record: dict[str, Any], rule: str, calibration: Calibration
+    config: Config, problem: Problem, folder: RunFolder, record: RunRecord, rule: str, calibration: Calibration
 ) -> Callable[[], Predictor]:
     weights = load_state(folder.checkpoint(rule))
     return partial(restore_model, config, weights, problem.batch.graph, problem.task, record["seed"], calibration)

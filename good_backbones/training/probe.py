@@ -3,6 +3,7 @@
 import torch
 
 from ..api.graph import Graph
+from ..api.inference import Predictor
 from ..config import Config
 from ..devices import borrowing_random_state, seed_all
 from ..nn.model import Model
@@ -17,9 +18,10 @@ def random_graph(features: int, nodes: int = 40, seed: int = 0) -> Graph:
     return Graph(torch.randn(nodes, features, generator=generator), edges.unique(dim=1))
 
 
-def depends_on_numbering(model: Model, graph: Graph) -> bool:
+def depends_on_numbering(model: Predictor, graph: Graph) -> bool:
     """As a backbone with an embedding of each node does. One that cannot be tried so is taken not to."""
-    if getattr(model.backbone, "needs_own_graph", False) and not getattr(model.backbone, "caches_graph", False):
+    backbone = getattr(model, "backbone", None)
+    if getattr(backbone, "needs_own_graph", False) and not getattr(backbone, "caches_graph", False):
         return True
     graph = graph.excerpt
     order = torch.arange(graph.num_nodes, device=graph.device).roll(1)

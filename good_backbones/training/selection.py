@@ -7,7 +7,7 @@ from dataclasses import dataclass
 class Selection:
     """The first epoch with the best score, among those up to the point where `patience` runs out.
 
-    Each rule has its own patience, so what one rule picks never depends on the other's validation set.
+    Each validation split has its own patience, so what one picks never depends on the other.
     """
 
     patience: int | None = None

@@ -15,6 +15,7 @@ from .. import __version__
 from ..config import Choice, Config, dump_yaml
 from ..devices import running
 from ..errors import OutOfTime, UsageError
+from ..evaluation.chosen import evaluate_chosen
 from ..evaluation.final_scores import metric_facts
 from ..evaluation.inference import checked_adaptation
 from ..evaluation.problem import Problem, source_fingerprint
@@ -24,7 +25,7 @@ from ..ops.buffers import reusing_buffers
 from ..storage.checkpoints import load_state, save_state
 from ..storage.events import EventLog
 from ..storage.folders import RunFolder, folder_for_encoding, settings, trained_folder
-from ..storage.records import write_result
+from ..storage.records import RunRecord, write_result
 from ..storage.results import FORMAT
 from .adapted_run import adapt_run
 from .interrupts import deferred_interrupts
@@ -145,15 +146,15 @@ def _write_history(trainer: Trainer, folder: RunFolder) -> None:
     write_text(folder.history, "".join(json.dumps(record) + "\n" for record in trainer.history))
 
 
-def _finish(trainer: Trainer, folder: RunFolder, events: EventLog) -> dict[str, Any]:
+def _finish(trainer: Trainer, folder: RunFolder, events: EventLog) -> RunRecord:
     config, problem = trainer.config, trainer.problem
     _write_history(trainer, folder)
     save_state(folder.checkpoint("last"), trainer.model.state_dict())
-    for rule, weights in trainer.best_weights.items():
-        save_state(folder.checkpoint(rule), weights)
-    selected = {rule: trainer.chosen(rule) for rule in trainer.selections}
-    for rule, reference in trainer.references.items():
-        reference.save(folder.reference(rule))
+    selected: dict[str, Any] = {}
+    for split in problem.validation_splits:
+        save_state(folder.checkpoint(split), trainer.best_weights[split])
+        selected[split], validation = evaluate_chosen(problem, *trainer.best(split), split)
+        validation.save(folder.reference(split))
     rule = selection_rule(config, problem)
     # TensorBoard shows the first few names in the alphabet, and the start of the trial's name.
     leading = {"algorithm": config.algorithm.name, "backbone": config.backbone.name}

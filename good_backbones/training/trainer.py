@@ -10,12 +10,12 @@ from torch import Tensor
 from ..api.batch import Batch
 from ..api.contracts import Algorithm, Sampler
 from ..api.graph import Graph
+from ..api.inference import Predictor
 from ..config import Choice, Config
 from ..devices import borrowing_random_state, random_state, seed_all, set_random_state, stream_seed, to_host
 from ..errors import RunFailed, UsageError
-from ..evaluation.diagnosis.validation import Reference
-from ..evaluation.final_scores import calibration_of, judge, metric_facts
-from ..evaluation.inference import outputs
+from ..evaluation.chosen import evaluate_chosen
+from ..evaluation.final_scores import metric_facts
 from ..evaluation.problem import Problem
 from ..evaluation.scoring import epoch_logits, epoch_scores
 from ..nn.model import joined, numbering_error
@@ -58,7 +58,6 @@ class Trainer:
             rule: Selection(config.train.patience, warmup_epochs + 1) for rule in problem.validation_splits
         }
         self.best_weights: dict[str, dict[str, Any]] = {}
-        self.references: dict[str, Reference] = {}
         self.averaging = Averaging.of(self.model)
         seed_all(seed, "training")
 
@@ -108,19 +107,19 @@ class Trainer:
     def energies(self) -> list[Record]:
         return layer_energies(self.model, self.batch.graph)
 
-    def chosen(self, rule: str) -> Record:
-        """The epoch that `rule` chose, judged. It leaves the model with that epoch's weights."""
+    def best(self, rule: str) -> tuple[Predictor, Record]:
+        """The model at the epoch that this validation split chose, and what training knows about it."""
         self.model.load_state_dict(self.best_weights[rule])
-        found = outputs(self.model, self.problem.subsets)
-        self.references[rule] = Reference.of(self.problem, self.model, found, rule)
-        calibration = calibration_of(self.problem, found)._asdict()
-        chosen = {"epoch": self.selections[rule].epoch, **judge(self.problem, found), "calibration": calibration}
-        chosen["notes"] += getattr(getattr(self.model.backbone, "k_hop", None), "notes", [])
+        chosen: Record = {"epoch": self.selections[rule].epoch, "notes": []}
         if self.averaging and self.averaging.state["epoch"]:
             chosen["epoch"] = self.averaging.state["epoch"]
         elif self.averaging:
             chosen["notes"].append(f"{self.averaging.name} had no effect: training ended first. Raise --max_epoch.")
-        return {**chosen, "energies": self.energies()} if self.config.train.energies else chosen
+        return self.model, {**chosen, "energies": self.energies()} if self.config.train.energies else chosen
+
+    def chosen(self, rule: str) -> Record:
+        """That epoch with its scores. It leaves the model with that epoch's weights."""
+        return evaluate_chosen(self.problem, *self.best(rule), rule)[0]
 
     def state_dict(self) -> dict[str, Any]:
         """All that the next epoch depends on."""
@@ -146,7 +145,7 @@ class Trainer:
         set_random_state(state["random"], self.problem.device)
 
     def _offer(self, record: Record) -> list[str]:
-        """The rules that choose this epoch."""
+        """The validation splits that choose this epoch."""
         by_loss = self.config.train.select_by == "loss"
         values = record["validation_losses" if by_loss else "scores"]
         sign = 1 if metric_facts(self.problem).higher_is_better and not by_loss else -1
@@ -156,7 +155,7 @@ class Trainer:
         rule = self.problem.validation_splits[0]
         if record["epoch"] >= self.selections[rule].first_epoch and not averaging.state["stopped"]:
             averaging.observe(record["epoch"], record["validation_losses"][rule])
-        # Its own rule's patience ends it, so that the other validation set has no say.
+        # Its own split's patience ends it, so that the other validation set has no say.
         averaging.state["stopped"] = self.selections[rule].settled
         if self.finished and averaging.state["epoch"]:
             last = self.weights()

@@ -17,12 +17,13 @@ from good_backbones.evaluation.problem import Problem
 from good_backbones.models import choosing
 from good_backbones.models import fit as fitting
 from good_backbones.models.adapting import reach_of
-from good_backbones.models.policy import CANDIDATES
+from good_backbones.models.policy import Policy
 from good_backbones.training.trainer import Trainer
 from support import ROOT
 from support.shifted import community_graph, saved, scrambled, unlabelled, with_split
 from support.studies import as_json
 
+CANDIDATES = Policy.current().candidates
 SOURCE = replace(with_split(community_graph(800, noise=1.2, homophily=0.95)), env_id=None)
 TARGET = community_graph(400, seed=1, noise=1.2, homophily=0.95)
 FAINT = replace(TARGET, x=TARGET.x / 4)
@@ -171,9 +172,9 @@ def test_what_it_would_ignore_is_refused(flags):
 
 
 def test_a_simulation_without_time_is_made_up_for(monkeypatch):
-    evidence = choosing._evidence_for_invariance
+    evidence = choosing.supports_invariance
     with monkeypatch.context() as patch:
-        patch.setattr(choosing, "_evidence_for_invariance", lambda *given: evidence(*given[:3], deadline=0.0))
+        patch.setattr(choosing, "supports_invariance", lambda *given: evidence(*given[:4], deadline=0.0))
         hurried = fit(select="id_val", set={"dataset.nodes": 1500})
     assert hurried.tried[-1]["cut_short"] and any("time limit" in note for note in hurried.notes)
     assert not fit(select="id_val", set={"dataset.nodes": 1500}).tried[-1]["cut_short"]

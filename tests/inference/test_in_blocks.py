@@ -15,14 +15,13 @@ from scipy.special import log_softmax, logsumexp
 
 from good_backbones import Dataset, NodeData, Output, Predictions, UsageError, load, run
 from good_backbones.api import mapped, metric
-from good_backbones.evaluation.diagnosis import validation as reference
+from good_backbones.evaluation import scratch
+from good_backbones.evaluation.diagnosis import validation
 from good_backbones.evaluation.diagnosis.edges import sample_edges_into
-from good_backbones.evaluation.diagnosis.statistics import Observer
-from good_backbones.evaluation.final_scores import calibration_of, judge
+from good_backbones.evaluation.diagnosis.statistics import NodeStatistics
+from good_backbones.evaluation.final_scores import calibration_of, final_scores
 from good_backbones.evaluation.problem import Problem
 from good_backbones.evaluation.summary import data_summary
-from good_backbones.models import diagnosing as judging
-from good_backbones.models import members as seed
 from good_backbones.models import writing
 from good_backbones.registry import catalogue
 from support.graphs import several_graphs, trained
@@ -76,11 +75,11 @@ def test_log_probabilities_by_class_and_by_node(monkeypatch):
     assert one.log_probability_of(y) == pytest.approx(expected[np.arange(200), y])
 
 
-def test_behaviour_against_the_dense_formulas(monkeypatch):
+def test_statistics_against_the_dense_formulas(monkeypatch):
     small_blocks(monkeypatch, 16)
     problem, logits, found = random_problem(32, 120, 4)
     (part,), (source, target) = problem.subsets_in("ood_test"), problem.dataset.graphs[0].edge_index
-    one = Observer(problem.dataset, problem.task, found).behaviour([part])
+    one = NodeStatistics(problem.dataset, problem.task, found).of([part])
     a = np.zeros((32, 32))
     np.add.at(a, (target, source), 1)
     a += np.diag(a.sum(axis=1) == 0)
@@ -101,33 +100,33 @@ def test_sampled_edges_are_those_of_one_draw_over_all(most, monkeypatch):
     np.testing.assert_array_equal(sample_edges_into(NEW, nodes, most, np.random.default_rng(0)), edges[:, chosen])
 
 
-def test_judging_takes_less_memory_than_the_logits(monkeypatch):
+def test_scoring_takes_less_memory_than_the_logits(monkeypatch):
     small_blocks(monkeypatch, 2**14)
     problem, logits, found = random_problem(40_000, 1_000_000, 64)
     tracemalloc.start()
     try:
-        judged = judge(problem, found)
+        scored = final_scores(problem, found)
         data_summary(problem)
-        Observer(problem.dataset, problem.task, found).behaviour(problem.subsets_in("ood_test"))
-        reference.source_profile(problem)
+        NodeStatistics(problem.dataset, problem.task, found).of(problem.subsets_in("ood_test"))
+        validation.source_profile(problem)
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
-    assert set(judged["metrics"]["ood_test"]) == set(catalogue().names("metric"))
+    assert set(scored["metrics"]["ood_test"]) == set(catalogue().names("metric"))
     assert peak < logits.nbytes / 2
     assert calibration_of(problem, found).temperature > 1
 
 
 def test_a_large_graph_loses_its_edges_for_the_stored_nodes_only(monkeypatch):
-    monkeypatch.setattr(reference, "_MOST_NODES", 7)
+    monkeypatch.setattr(validation, "_MOST_NODES", 7)
     trainer = trained(data=Dataset.of(with_split(NEW)), max_epoch=3)
-    expected, sizes = reference._without_edges(trainer.problem, trainer.model), []
+    expected, sizes = validation._without_edges(trainer.problem, trainer.model), []
     monkeypatch.setenv("GOODB_MEMORY_GB", "0.001")
     evaluate = trainer.model.evaluate_logits
     monkeypatch.setattr(
         trainer.model, "evaluate_logits", lambda graph: sizes.append(graph.num_nodes) or evaluate(graph)
     )
-    assert reference._without_edges(trainer.problem, trainer.model) == pytest.approx(expected, abs=1e-5)
+    assert validation._without_edges(trainer.problem, trainer.model) == pytest.approx(expected, abs=1e-5)
     assert sizes == [len(expected)]
 
 
@@ -136,8 +135,7 @@ def test_predictions_and_diagnosis_in_blocks_and_from_disk(folder, graph, monkey
     model = load(folder[0], trained_on=folder[1])
     table, diagnosis, states = model.predict(graph, True), model.diagnose(graph), model.embed(graph)
     small_blocks(monkeypatch)
-    for module in (seed, judging):
-        monkeypatch.setattr(module, "is_large", lambda _: True)
+    monkeypatch.setattr(scratch, "is_large", lambda _: True)
     blocks = list(model.predict_blocks(graph, unfamiliarity=True))
     assert max(map(len, blocks)) == 33
     pd.testing.assert_frame_equal(pd.concat(blocks), table, rtol=1e-12)
@@ -192,7 +190,7 @@ def test_an_interrupted_stream_leaves_the_old_file(tmp_path):
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
-def test_judging_loads_no_heavy_library():
+def test_scoring_loads_no_heavy_library():
     code = """
 import sys
 import good_backbones.evaluation.diagnosis.validation

@@ -1,7 +1,7 @@
 """All that can be said about a model on a target without its labels."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, astuple, dataclass, field, fields, replace
+from dataclasses import asdict, astuple, dataclass, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -13,10 +13,10 @@ from ...data.rows import Rows
 from ...display import Block, Displayed, as_html
 from ...storage.results import FORMAT
 from ..subsets import Subset
-from .estimate import NOTABLE_DROP, Estimate, Verdict, judge_without_labels
+from .estimate import NOTABLE_DROP, Coefficients, Estimate, Verdict, outlook
 from .profile import Profile
 from .shifts import Shift, data_shifts, prediction_shifts
-from .signals import Answers, Evidence, Side
+from .signals import Answers, Signals
 from .validation import nodes_of
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ NODES_LISTED = 20
 _NODES_SHOWN = 5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Diagnosis(Displayed):
     estimate: Estimate
     """Of the accuracy on the target, with a 90% interval."""
@@ -35,35 +35,35 @@ class Diagnosis(Displayed):
     """The accuracy on validation."""
     shifts: list[Shift]
     reasons: list[str]
-    """Why the evidence does not support an estimate, if it does not."""
+    """Why there is no reliable estimate, if there is none."""
     nodes: int
     least_familiar: list[dict[str, Any]]
     classes: Sequence[str]
-    evidence: Evidence = field(repr=False)
-    profile: Profile = field(repr=False)
+    evidence: Signals
+    profile: Profile
     """The target's."""
 
     @classmethod
     def of(
         cls,
-        evidence: Evidence,
+        evidence: Signals,
         final: Answers,
         data: Dataset,
         parts: Sequence[Subset],
         classes: Sequence[str],
         is_adapted: bool,
+        coefficients: Coefficients = Coefficients(),  # noqa: B008
     ) -> "Diagnosis":
         """`final` are the model's answers, after any adaptation, on the nodes of `parts`."""
-        nodes = nodes_of(data, parts)
+        nodes, validation, target = nodes_of(data, parts), evidence.validation, evidence.target
         profile = Profile.of(nodes, data.encoding)
-        sides = (evidence.validation, evidence.target)
         shifts = [
-            *data_shifts(evidence.mixture.references[0].profile, profile, Columns.of(data), Rows(nodes)),
-            *prediction_shifts(*sides, classes),
+            *data_shifts(evidence.validated.profile, profile, Columns.of(data), Rows(nodes)),
+            *prediction_shifts(validation, target, classes),
         ]
-        judged = judge_without_labels(evidence, final.classes if is_adapted else evidence.target.classes, shifts)
+        expected = outlook(evidence, final.classes if is_adapted else target.classes, shifts, coefficients)
         owners = np.repeat([subset.index for subset in parts], [len(subset.rows) for subset in parts])
-        rows, ranks = np.concatenate([subset.rows for subset in parts]), unfamiliarity(*sides)
+        rows, ranks = np.concatenate([subset.rows for subset in parts]), unfamiliarity(evidence)
 
         def listed(at: int) -> dict[str, Any]:
             graph = data.graphs[owners[at]]
@@ -75,21 +75,19 @@ class Diagnosis(Displayed):
                 "confidence": float(final.confidence[at]),
             }
 
-        least = np.lexsort((-np.abs(evidence.target.energy - np.median(evidence.validation.energy)), -ranks))[
-            :NODES_LISTED
-        ]
+        least = np.lexsort((-np.abs(target.energy - np.median(validation.energy)), -ranks))[:NODES_LISTED]
         facts = {"shifts": shifts, "nodes": len(rows), "least_familiar": list(map(listed, least)), "classes": classes}
-        return cls(**vars(judged), **facts, evidence=evidence, profile=profile)  # type: ignore[arg-type]
+        return cls(**expected._asdict(), **facts, evidence=evidence, profile=profile)  # type: ignore[arg-type]
 
     def as_mean_of(self, by_graph: Sequence[tuple[str, "Diagnosis"]]) -> "Diagnosis":
         """The score of several graphs is their mean, whatever their sizes, and it holds only if each one's does."""
         estimate = Estimate(*np.mean([astuple(one.estimate) for _, one in by_graph], axis=0).tolist())
-        doubts = [
+        reasons = [
             " ".join([f"{name}:", one.conclusion, *one.reasons]) for name, one in by_graph if one.verdict != "holds"
         ]
         if self.id_score - estimate.score > NOTABLE_DROP and any(one.verdict == "degraded" for _, one in by_graph):
             return replace(self, estimate=estimate, verdict="degraded", reasons=[])
-        return replace(self, estimate=estimate, verdict="unknown" if doubts else "holds", reasons=doubts)
+        return replace(self, estimate=estimate, verdict="unknown" if reasons else "holds", reasons=reasons)
 
     @cached_property
     def conclusion(self) -> str:
@@ -127,16 +125,19 @@ class Diagnosis(Displayed):
             "A change in what the labels mean cannot be seen without labels.",
         ]
 
+    def __repr__(self) -> str:
+        return "\n".join(map(str, self.blocks()))
+
     def _repr_html_(self) -> str:
         from . import page
 
         return as_html(self.blocks(), page.pictures_of(self).values())
 
 
-def unfamiliarity(validation: Side, target: Side) -> np.ndarray:
+def unfamiliarity(signals: Signals) -> np.ndarray:
     """For each target node, the share of validation nodes that are more familiar.
 
     That is by energy. A node far surer than any of them has damaged features more likely than not, and gets 1 too.
     """
-    known, energy = np.sort(validation.energy), target.energy
+    known, energy = np.sort(signals.validation.energy), signals.target.energy
     return np.where(energy < known[0] - 2 * np.ptp(known), 1.0, known.searchsorted(energy) / len(known))

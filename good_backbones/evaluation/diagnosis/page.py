@@ -32,8 +32,8 @@ def as_html(diagnosis: "Diagnosis", title: str) -> str:
 
 
 def _shift(diagnosis: "Diagnosis") -> Picture:
-    evidence, figure = diagnosis.evidence, Figure((10, 3.2), layout="constrained")
-    source, target = evidence.mixture.references[0].profile, diagnosis.profile
+    signals, figure = diagnosis.evidence, Figure((10, 3.2), layout="constrained")
+    source, target = signals.validated.profile, diagnosis.profile
     features, degrees, shares = figure.subplots(1, 3)
 
     features.axline((source.mean[0],) * 2, slope=1, color=_SOURCE, linewidth=1)
@@ -48,7 +48,7 @@ def _shift(diagnosis: "Diagnosis") -> Picture:
     degrees.yaxis.set_major_formatter(PercentFormatter(1))
     degrees.legend(loc="lower right")
 
-    before, after = evidence.validation.shares, evidence.target.shares
+    before, after = signals.validation.priors, signals.target.priors
     shown = np.sort(np.argsort(-np.maximum(before, after))[:_CLASSES_SHOWN])
     for values, offset, label, colour in ((before, -0.2, "Validation", _SOURCE), (after, 0.2, "Target", _TARGET)):
         shares.barh(np.arange(len(shown)) + offset, values[shown], 0.4, label=label, color=colour)
@@ -61,16 +61,18 @@ def _shift(diagnosis: "Diagnosis") -> Picture:
 
 
 def _calibration(diagnosis: "Diagnosis") -> Picture:
-    evidence, figure = diagnosis.evidence, Figure((10, 3.2), layout="constrained")
+    signals, figure = diagnosis.evidence, Figure((10, 3.2), layout="constrained")
     reliability, spread = figure.subplots(1, 2)
-    confidence = evidence.validation.confidence
+    confidence = signals.validation.confidence
     bins = np.array_split(confidence.argsort(), np.clip(len(confidence) // _NODES_PER_BIN, 1, 10))
     reliability.plot([0, 1], [0, 1], color=_SOURCE, linewidth=1)
     reliability.plot(
-        *np.array([[confidence[one].mean(), evidence.right[one].mean()] for one in bins]).T, "o-", color=_TARGET
+        *np.array([[confidence[one].mean(), signals.validated.right[one].mean()] for one in bins]).T,
+        "o-",
+        color=_TARGET,
     )
     reliability.set(title="Calibration on validation", xlabel="Confidence", ylabel="Accuracy")
-    for side, label, colour in ((evidence.validation, "Validation", _SOURCE), (evidence.target, "Target", _TARGET)):
+    for side, label, colour in ((signals.validation, "Validation", _SOURCE), (signals.target, "Target", _TARGET)):
         counts, edges = np.histogram(side.confidence, 20, (0, 1))
         spread.stairs(
             counts / counts.sum(), edges, label=label, color=colour, fill=colour == _SOURCE, alpha=0.8, linewidth=2

@@ -10,7 +10,7 @@ import numpy as np
 from ...data.columns import Columns
 from ...data.rows import Rows
 from .profile import Profile
-from .signals import Side, total_variation
+from .signals import Predicted, total_variation
 
 _FALSE_ALARMS = 0.001
 """The chance that one of the features is listed although none moved."""
@@ -52,9 +52,9 @@ def data_shifts(source: Profile, target: Profile, columns: Columns, rows: Rows) 
     ]
 
 
-def prediction_shifts(validation: Side, target: Side, classes: Sequence[str]) -> Iterator[Shift]:
-    sides, before, after = (validation, target), validation.shares, target.shares
-    error = np.sqrt(sum(side.answers.variances / len(side) for side in sides))
+def prediction_shifts(validation: Predicted, target: Predicted, classes: Sequence[str]) -> Iterator[Shift]:
+    sides, before, after = (validation, target), validation.priors, target.priors
+    error = np.sqrt(sum(side.variances / len(side) for side in sides))
     moved, most = total_variation(before, after), int(np.abs(after - before).argmax())
     if moved > _LEAST["class_shares"] and (np.abs(after - before) > _ERRORS * error).any():
         text = (

@@ -1,4 +1,4 @@
-"""What an unadapted model does on some nodes, seen together with their neighbours."""
+"""Statistics of an unadapted model's predictions on some nodes, together with those on their neighbours."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ _SMOOTHING_STEPS = 2
 
 
 @dataclass(frozen=True)
-class Behaviour:
+class Statistics:
     logits: np.ndarray
     """`[nodes, classes]`."""
     energy: np.ndarray
@@ -37,7 +37,7 @@ class _ByNode(NamedTuple):
     """Those of them whose ends get the same class."""
 
 
-class Observer:
+class NodeStatistics:
     """Goes over a graph's edges once for all of its subsets."""
 
     def __init__(self, dataset: Dataset, task: Task, found: Outputs) -> None:
@@ -45,7 +45,7 @@ class Observer:
         self._dataset, self._task, self._found = dataset, task, found
         self._known: dict[Graph, _ByNode] = {}
 
-    def behaviour(self, subsets: Sequence[Subset]) -> Behaviour:
+    def of(self, subsets: Sequence[Subset]) -> Statistics:
         for subset in subsets:
             if subset.graph not in self._known:
                 self._known[subset.graph] = self._by_node(subset)
@@ -53,7 +53,7 @@ class Observer:
         energy, neighbours, alike = map(np.concatenate, zip(*by_subset, strict=True))
         logits = self._logits(subsets[0]) if len(subsets) == 1 else np.concatenate(list(map(self._logits, subsets)))
         homophily = float(alike.sum() / neighbours.sum()) if neighbours.any() else None
-        return Behaviour(logits, energy, homophily, float((1 / (1 + neighbours)).mean()))
+        return Statistics(logits, energy, homophily, float((1 / (1 + neighbours)).mean()))
 
     def _logits(self, subset: Subset) -> np.ndarray:
         return self._task.class_logits(self._found[subset].logits).cpu().float().numpy()

@@ -17,49 +17,44 @@ from ..inference import Outputs, outputs
 from ..problem import Problem
 from ..subsets import Subset, to_graph
 from .profile import Nodes, Profile
-from .statistics import Behaviour, Observer
+from .statistics import NodeStatistics, Statistics
 
 _MOST_NODES = 20_000
 
 
 @dataclass(frozen=True)
-class Validation:
-    behaviour: Behaviour
-    y: np.ndarray
-
-
-@dataclass(frozen=True)
-class Reference:
+class ValidationOutputs:
     profile: Profile
-    validation: dict[str, Validation]
-    """ID validation or the only set there is, and after it OOD validation if that chose the epoch."""
+    statistics: dict[str, Statistics]
+    """Of ID validation or the only set there is, and after it of OOD validation if that chose the epoch."""
+    y: dict[str, np.ndarray]
     without_edges: np.ndarray | None
     """A simulated shift: the logits of the first of those sets once every edge is gone, if the model can run so."""
 
     @classmethod
-    def of(cls, problem: Problem, model: Predictor, found: Outputs, rule: str) -> "Reference":
-        validation, observer = {}, Observer(problem.dataset, problem.task, found)
-        for split in dict.fromkeys((problem.validation_splits[0], rule)):
-            subsets = problem.subsets_in(split)
-            one = observer.behaviour(subsets)
-            y = torch.cat([subset.y for subset in subsets]).cpu().numpy()
-            validation[split] = Validation(
-                replace(one, logits=_thinned(one.logits), energy=_thinned(one.energy)), _thinned(y)
-            )
-        return cls(source_profile(problem), validation, _without_edges(problem, model))
+    def of(cls, problem: Problem, model: Predictor, found: Outputs, selection: str) -> "ValidationOutputs":
+        statistics, y, nodes = {}, {}, NodeStatistics(problem.dataset, problem.task, found)
+        for split in dict.fromkeys((problem.validation_splits[0], selection)):
+            one = nodes.of(subsets := problem.subsets_in(split))
+            statistics[split] = replace(one, logits=_thinned(one.logits), energy=_thinned(one.energy))
+            y[split] = _thinned(torch.cat([subset.y for subset in subsets]).cpu().numpy())
+        return cls(source_profile(problem), statistics, y, _without_edges(problem, model))
+
+    def right(self, split: str) -> np.ndarray:
+        return self.statistics[split].logits.argmax(axis=1) == self.y[split]
 
     def save(self, path: Path) -> None:
-        save_state(path, _converted(asdict(self), np.ndarray, torch.tensor))
+        sets = {split: {"behaviour": asdict(one), "y": self.y[split]} for split, one in self.statistics.items()}
+        stored = {"profile": asdict(self.profile), "validation": sets, "without_edges": self.without_edges}
+        save_state(path, _converted(stored, np.ndarray, torch.tensor))
 
     @classmethod
-    def load(cls, path: Path) -> "Reference":
-        stored = _converted(
-            load_state(path, "Delete it, and it is made from the training data."), torch.Tensor, torch.Tensor.numpy
-        )
-        validation = {
-            split: Validation(Behaviour(**one["behaviour"]), one["y"]) for split, one in stored["validation"].items()
-        }
-        return cls(Profile(**stored["profile"]), validation, stored["without_edges"])
+    def load(cls, path: Path) -> "ValidationOutputs":
+        stored = load_state(path, "Delete it, and it is made from the training data.")
+        stored = _converted(stored, torch.Tensor, torch.Tensor.numpy)
+        statistics = {split: Statistics(**one["behaviour"]) for split, one in stored["validation"].items()}
+        y = {split: one["y"] for split, one in stored["validation"].items()}
+        return cls(Profile(**stored["profile"]), statistics, y, stored["without_edges"])
 
 
 def source_profile(problem: Problem) -> Profile:
