@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,13 +25,14 @@ def dataset_root(config: Config) -> Path:
     return Path(given).expanduser() if given else platformdirs.user_data_path("good-backbones")
 
 
-def load_dataset(config: Config, in_memory: Any = None, target: Any = None) -> Dataset:
+def load_dataset(config: Config, in_memory: Any = None, target: Any = None, earlier_rules: bool = False) -> Dataset:
     """The configured data set with its split. `in_memory` and `target` are the objects that `IN_MEMORY` stands for."""
     if config.dataset_name == IN_MEMORY and in_memory is None:
         raise UsageError("This configuration was made for a graph passed in Python, which it does not hold.")
     data, component = config.data, config.dataset.component
     source = in_memory if config.dataset_name == IN_MEMORY else Path(config.dataset_name)
-    dataset = as_dataset(config.dataset.build(root=dataset_root(config), offline=data.offline, source=source))
+    build = partial(config.dataset.build, root=dataset_root(config), offline=data.offline, earlier_rules=earlier_rules)
+    dataset = as_dataset(build(source=source))
     if not component.declares("shift_type"):
         dataset = split_dataset(dataset, data.domain, data.shift_type, data.split_seed)
     if data.metric is not None:

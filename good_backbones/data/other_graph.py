@@ -10,13 +10,15 @@ import numpy as np
 
 from ..api.dataset import UNLABELLED, Dataset, NodeData
 from ..config import IN_MEMORY, resolve
-from ..errors import UsageError
+from ..errors import UsageError, first_few
 from .checks import check_graph
+from .encodings import without_reading
 from .loading import load_dataset
-from .own.features import matching
+from .own.cells import matching
 from .own.sources import holds_tables
 from .splitting import notes_without_split
 
+_LABELS_SHOWN = 5
 _PLACES = ("dataset_root", "offline")
 _EDGE_OPTIONS = ("directed", "repeated_edges")
 _FILE_OPTIONS = (
@@ -71,13 +73,31 @@ def read_other_graph(
     for graph in data.graphs:
         check_graph(graph, width, name)
     notes = notes_without_split(data)
-    if dict(data.encoding) != encoding or not (same_name or is_own):
+    if without_reading(data.encoding) != without_reading(encoding) or not (same_name or is_own):
         notes.append(
             f"The features of {name} are used as they are. They must be ordered and scaled as those of the run, which "
             "`goodb data export` writes out."
         )
     exact = given.get("similar_values", trained.get("similar_values")) == "keep"
     return replace(_with_classes(data, tuple(class_names), exact), notes=tuple(notes))
+
+
+def unmatched_labels(data: Dataset, known: int) -> str | None:
+    """Words on the labels that are none of the first `known` classes, which are the trained ones."""
+    y = np.concatenate([graph.y[graph.y != UNLABELLED] for graph in data.graphs])
+    if not (unseen := y[y >= known]).size:
+        return None
+    labels, classes = (
+        first_few([repr(data.class_names[at]) for at in some], _LABELS_SHOWN)
+        for some in (np.unique(unseen), range(known))
+    )
+    remedy = "If the classes are the same, name them as in training, in a table's labels or in the arrays' class_names."
+    if len(unseen) == len(y):
+        return f"No label ({labels}) matches a trained class ({classes}), so nothing is scored. {remedy}"
+    return (
+        f"{len(unseen):,} of the {len(y):,} labelled nodes have a label ({labels}) that matches no trained class "
+        f"({classes}). They count as errors. {remedy}"
+    )
 
 
 def _with_classes(data: Dataset, known: tuple[str, ...], exact: bool) -> Dataset:

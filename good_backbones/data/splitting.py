@@ -12,7 +12,7 @@ from .groups import as_texts, group_names, is_ordered
 from .inductive import OPTION, arrivals
 from .shifts import BASE_RECIPE, Recipe, is_structural, split_graph
 
-_ABOUT_THE_SPLIT = "The split "
+ABOUT_THE_SPLIT = "The split "
 """How every note on a split begins, so that it can be dropped with that split."""
 _NAMES_A_TIME = re.compile(r"(?<![a-z])(year|month|week|day|date|time|timestamp|period)s?(?![a-z])", re.IGNORECASE)
 _BEGINS_WITH_YEAR = re.compile(r"(19|20)\d\d(?!\d)")
@@ -25,6 +25,7 @@ def split_dataset(
     seed: int,
     recipe: Recipe = BASE_RECIPE,
     categories: tuple[str, ...] = (),
+    are_times: bool = False,
 ) -> Dataset:
     """A data set keeps its own split unless a shift type is given, and gets a random one if it has none.
 
@@ -36,6 +37,7 @@ def split_dataset(
         raise UsageError("The data set is several graphs, which need masks of their own and take no shift.")
     graph, values, moved_cuts = split_graph(dataset.graphs[0], domain, shift_type or "no_shift", seed, recipe)
     notes: list[str | None] = []
+    ranks = values
     if categories:
         values = np.array([*categories, ""])[values]
         graph = replace(graph, columns={**graph.columns, str(domain): values})
@@ -47,14 +49,19 @@ def split_dataset(
         elif is_structural(graph, domain):
             notes.append(_tie_across_the_shift(graph, values))
         if domain in graph.columns and domain != "word":
-            notes += [_future_in_training(graph, domain, values, recipe), _held_out_nodes_in_graph(graph, values)]
-    added = [f"{_ABOUT_THE_SPLIT}along '{domain}' {note}" for note in notes if note]
+            notes += [
+                _future_in_training(graph, values, ranks)
+                if are_times or _may_be_time(graph, domain, values, recipe)
+                else None,
+                _held_out_nodes_in_graph(graph, values),
+            ]
+    added = [f"{ABOUT_THE_SPLIT}along '{domain}' {note}" for note in notes if note]
     info = {**dataset.info, "split": "generated"}
     return replace(dataset, graphs=(graph,), info=info, notes=(*notes_without_split(dataset), *added))
 
 
 def notes_without_split(dataset: Dataset) -> list[str]:
-    return [note for note in dataset.notes if not note.startswith(_ABOUT_THE_SPLIT)]
+    return [note for note in dataset.notes if not note.startswith(ABOUT_THE_SPLIT)]
 
 
 def _moved_cuts(graph: NodeData, values: np.ndarray) -> str:
@@ -78,24 +85,31 @@ def _tie_across_the_shift(graph: NodeData, values: np.ndarray) -> str | None:
     )
 
 
-def _future_in_training(graph: NodeData, domain: str, values: np.ndarray, recipe: Recipe) -> str | None:
+def _may_be_time(graph: NodeData, domain: str, values: np.ndarray, recipe: Recipe) -> bool:
     """Holding out the low end of a quantity is a shift like any other. For a time, it is a look into the future."""
     if is_ordered(values):
-        may_be_time = values.dtype.kind == "M" or _NAMES_A_TIME.search(domain) or recipe.held_out is not None
-    else:
-        may_be_time = all(map(_BEGINS_WITH_YEAR.match, np.unique(values[graph.y != UNLABELLED]).astype(str)))
-    if not may_be_time:
-        return None
-    tested = np.unique(values[graph.masks["ood_test"]])
+        return bool(values.dtype.kind == "M" or _NAMES_A_TIME.search(domain) or recipe.held_out is not None)
+    return all(map(_BEGINS_WITH_YEAR.match, np.unique(values[graph.y != UNLABELLED]).astype(str)))
+
+
+def _future_in_training(graph: NodeData, values: np.ndarray, ranks: np.ndarray) -> str | None:
+    def span(nodes: np.ndarray) -> str:
+        order = ranks[nodes].argsort()
+        ends = values[nodes][order[[0, -1]]]
+        return " to ".join(
+            dict.fromkeys(np.datetime_as_string(ends, "auto") if ends.dtype.kind == "M" else as_texts(ends))
+        )
+
+    test = graph.masks["ood_test"]
+    tested = np.unique(ranks[test])
     found = []
     for split, name in (("train", "training"), ("ood_val", "OOD validation")):
-        own = values[graph.masks[split]]
-        if len(later := np.sort(own[(own > tested[0]) & ~np.isin(own, tested)])):
-            found.append(f"{len(later):,} {name} nodes ({_span(later)})")
+        if (later := graph.masks[split] & (ranks > tested[0]) & ~np.isin(ranks, tested)).any():
+            found.append(f"{later.sum():,} {name} nodes ({span(later)})")
     if not found:
         return None
     return (
-        f"has {' and '.join(found)} that are later than test nodes ({_span(tested)}). If this is a time, the model "
+        f"has {' and '.join(found)} that are later than test nodes ({span(test)}). If this is a time, the model "
         "sees the future, and the score is not that of a forecast. Test on the last values to avoid that."
     )
 
@@ -108,8 +122,3 @@ def _held_out_nodes_in_graph(graph: NodeData, values: np.ndarray) -> str | None:
         "keeps the OOD nodes, with their features and edges, in the training graph: only their labels are held out. "
         f"If they would not exist yet at training time, give --set {OPTION}."
     )
-
-
-def _span(ascending: np.ndarray) -> str:
-    ends = np.unique(ascending[[0, -1]])
-    return " to ".join(np.datetime_as_string(ends, "auto") if ends.dtype.kind == "M" else as_texts(ends))

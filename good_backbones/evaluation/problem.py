@@ -18,6 +18,7 @@ from ..api.task import Task
 from ..config import Config
 from ..data.cautions import cautions
 from ..data.checks import fingerprint
+from ..data.encodings import without_reading
 from ..data.loading import load_dataset
 from ..devices import choose_device, explaining_out_of_memory
 from ..errors import UsageError
@@ -130,7 +131,7 @@ def source_fingerprint(dataset: Dataset) -> str:
 
 def names_fingerprint(dataset: Dataset) -> str:
     """Of what training does not read, and `predict` does: the nodes' ids and groups, and how the table was encoded."""
-    digest = hashlib.sha256(json.dumps(dict(dataset.encoding), sort_keys=True).encode())
+    digest = hashlib.sha256(json.dumps(without_reading(dataset.encoding), sort_keys=True).encode())
     for names in (one for data in dataset.graphs for one in (data.node_ids, data.group)):
         digest.update(b"none" if names is None else np.asarray(names, str).tobytes())
     return digest.hexdigest()[:16]

@@ -8,18 +8,19 @@ import shlex
 import shutil
 import time
 from collections.abc import Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ..config import Config, layer_from_flags, resolve
 from ..config.objects import take_objects
+from ..data.encodings import can_stand_for
 from ..devices import running
 from ..errors import UsageError
 from ..evaluation.problem import Problem, names_fingerprint
 from ..files import locked
-from ..storage.datasets import write_dataset
+from ..storage.datasets import read_dataset, write_dataset
 from ..storage.folders import DATA_COPY, NUMERICS, RunFolder, data_slug
 from ..training.executors import open_executor
 from ..training.stored_run import selection_rule
@@ -135,4 +136,12 @@ def _home(config: Config, problem: Problem, policy: Policy, selection: str) -> P
     content = [problem.fingerprint, names_fingerprint(problem.dataset)]  # the folder keeps a copy of the data
     facts = [policy.version, NUMERICS, data, selection, content, problem.device.type, code]
     identity = json.dumps(facts, sort_keys=True)
-    return (config.out / data_slug(config) / f"fit_{hashlib.sha256(identity.encode()).hexdigest()[:12]}").resolve()
+    encoding = problem.dataset.encoding
+    first, second = (
+        (config.out / data_slug(config) / f"fit_{hashlib.sha256(text.encode()).hexdigest()[:12]}").resolve()
+        for text in (identity, identity + json.dumps(encoding, sort_keys=True))
+    )
+    with suppress(UsageError):  # the folder may hold the same table in another spelling, or with other types
+        if encoding and not can_stand_for(read_dataset(first / DATA_COPY).encoding, encoding):
+            return second
+    return first

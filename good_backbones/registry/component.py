@@ -31,7 +31,7 @@ _SUPPLIED: dict[Kind, set[str]] = {
     "adaptation": set(),
     "metric": set(),
     "sampler": set(),
-    "dataset": {"root", "offline", "source", "encoding", "known_graph"},
+    "dataset": {"root", "offline", "source", "encoding", "known_graph", "earlier_rules"},
 }
 # Other names for a backbone's widths. One without a default is supplied too, unless the user sets it.
 _SYNONYMS = {

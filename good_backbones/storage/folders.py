@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..config import Config
+from ..data.encodings import READING, can_stand_for, without_reading
 from ..errors import UsageError
 from .records import RunRecord, read_result
 
@@ -105,9 +106,11 @@ def folder_for_encoding(
     config: Config, seed: int, selection: str, data_fingerprint: str, device_type: str, encoding: Mapping[str, Any]
 ) -> RunFolder:
     """A table in other units can give the same standardised features. Its run must still encode new tables its way."""
-    first, text = run_folder(config.unadapted, seed, selection, data_fingerprint, device_type), json.dumps(encoding)
     with suppress(UsageError):  # damage is reported where the result is used
-        if encoding and first.result.exists() and first.read_result()["encoding"] != json.loads(text):
+        for text in (json.dumps(without_reading(encoding)), json.dumps(encoding)) if encoding else ():
+            taken = run_folder(config.unadapted, seed, selection, data_fingerprint, device_type)
+            if not taken.result.exists() or can_stand_for(taken.read_result()["encoding"], encoding):
+                break
             data_fingerprint += text
     return run_folder(config, seed, selection, data_fingerprint, device_type)
 
@@ -126,8 +129,10 @@ def trained_folder(adapted: RunFolder) -> RunFolder:
     return RunFolder(adapted.path.parent.with_name(name) / adapted.path.name)
 
 
-def data_copy(folder: RunFolder, data_fingerprint: str) -> Path:
+def data_copy(folder: RunFolder, data_fingerprint: str, encoding: Mapping[str, Any] | None = None) -> Path:
     """Where the runs on tables that were passed in Python keep them, once for all configurations."""
+    if encoding and READING in encoding:  # tables with other ids or units share a fingerprint
+        data_fingerprint += "_" + hashlib.sha256(json.dumps(encoding, sort_keys=True).encode()).hexdigest()[:8]
     return folder.path.resolve().parent.parent / f"data_{data_fingerprint}.npz"
 
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -34,6 +35,16 @@ def without_point(text: str) -> str:
         return str(int(float(text)))
     match = _WHOLE_WITH_POINT.fullmatch(text)
     return match[1] if match else text
+
+
+def matching(texts: Sequence[str], known: Sequence[str]) -> np.ndarray:
+    """The index in `known` of each text, or -1. Another spelling counts where it can stand for one value only."""
+    exact = {text: index for index, text in enumerate(known)}
+    loose: dict[str, int] = {}
+    for text, index in exact.items():
+        key = loose_key(without_point(text))
+        loose[key] = -1 if key in loose else index
+    return np.array([exact.get(text, loose.get(loose_key(without_point(text)), -1)) for text in texts], np.int64)
 
 
 def in_order(texts: list[str]) -> list[str]:

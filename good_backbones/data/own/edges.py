@@ -73,7 +73,7 @@ def _unknown(text: str, nodes: Nodes) -> str:
 
 
 def _weights(table: Table, column: Column, nodes: Nodes) -> np.ndarray:
-    weight = NumberReader(table, nodes.options.decimal).read(column, required=True)
+    weight = NumberReader(table, nodes.options.decimal, nodes.spelling["weight"]).read(column, required=True)
     assert weight is not None
     if (bad := np.flatnonzero(~(weight >= 0))).size:
         fault = "missing" if np.isnan(weight[bad[0]]) else "negative"

@@ -45,9 +45,10 @@ def read_feature_columns(nodes: Nodes, candidates: dict[str, Column], domain: Co
                 notes.append(f"The column '{column.name}' has no values and is not used.")
                 continue
             columns[key] = values
-            if column not in kinds and len(values.categories) > max(len(nodes) // 2, 10):
+            if column not in kinds and values.kind == "category" and len(values.categories) > max(len(nodes) // 2, 10):
                 message = (
-                    "%s: the column '%s' differs for most nodes, like a name. dataset.ignore_columns leaves it out."
+                    "%s: the column '%s' differs for most nodes, like a name. dataset.ignore_columns leaves it out, "
+                    "and dataset.text_columns uses its words."
                 )
                 log.warning(message, nodes.table.path, column.name)
     if codes := [key for key, values in columns.items() if _looks_like_codes(candidates[key], values)]:
@@ -55,9 +56,9 @@ def read_feature_columns(nodes: Nodes, candidates: dict[str, Column], domain: Co
             f"{ABOUT_CODES} {first_few([repr(candidates[key].name) for key in codes], 8)} look like codes, and "
             f"are used as quantities. If they are codes, give --set dataset.category_columns={','.join(codes[:8])}."
         )
-    for kind, plural in (("category", "categories"), ("text", "free text")):
+    for kind, plural in (("category", "categories"), ("tags", "tags"), ("text", "free text")):
         if found := [key for key, values in columns.items() if values.kind == kind]:
-            sizes = [f"{key} ({len(columns[key].categories)})" if kind == "category" else key for key in found]
+            sizes = [f"{key} ({len(columns[key].categories)})" if kind != "text" else key for key in found]
             log.info("Columns read as %s: %s.", plural, ", ".join(sizes))
     return columns
 
@@ -78,7 +79,7 @@ def read_feature(nodes: Nodes, key: str, column: Column, kind: str | None, limit
     if values.kind == "text":
         if 0 < (empty := values.missing.sum()) < len(nodes):
             nodes.table.notes.append(f"{empty:,} nodes have no text in '{column.name}', and get zeros for it.")
-    elif limit is None or not values.missing.all():
+    elif values.kind != "tags" and (limit is None or not values.missing.all()):
         refuse_missing(nodes, key, values, can_ignore=limit is not None)
     return values
 

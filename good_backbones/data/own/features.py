@@ -4,15 +4,17 @@ import logging
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 
-from ...errors import UsageError
+from ...errors import UsageError, first_few
 from ..columns import Feature, rescale, signed_log
 from ..columns import source_columns as source_columns
 from ..outliers import LARGEST_VALUE
-from .cells import loose_key, without_point
+from .cells import matching as matching
 from .nodes import Nodes, Values
 from .table import quoted
+from .tags import tags_of
 from .texts import describe_text, encode_text
 
 log = logging.getLogger(__name__)
@@ -43,6 +45,8 @@ def describe(name: str, column: Values, train: np.ndarray, scaled: bool) -> Feat
     """Statistics come from the training nodes, so that nothing about the test nodes enters the model."""
     if column.kind == "category":
         return {"column": name, "kind": column.kind, "categories": list(column.categories)}
+    if column.kind == "tags":
+        return {"column": name, "kind": column.kind, "width": len(column.categories), "words": list(column.categories)}
     present = column.values[~column.missing]
     known = column.values[train & ~column.missing]
     known = known if len(known) else present
@@ -52,7 +56,7 @@ def describe(name: str, column: Values, train: np.ndarray, scaled: bool) -> Feat
         return feature
     known = known if np.ptp(known) else present
     sizes = np.abs(known[known != 0])
-    if logarithmic := column.kind == "number" and bool(sizes.max() > HEAVY_TAIL * max(np.median(sizes), 1)):
+    if logarithmic := column.kind != "date" and bool(sizes.max() > HEAVY_TAIL * max(np.median(sizes), 1)):
         known = signed_log(known)
     if len(sizes) <= (1 - MOSTLY_ZERO) * len(known):
         return {**feature, "log": logarithmic, "scale": float(np.abs(known).max())}
@@ -68,8 +72,8 @@ def refuse_missing(nodes: Nodes, name: str, column: Values, can_ignore: bool) ->
 
 
 def encode(nodes: Nodes, features: Sequence[Feature], columns: Mapping[str, Values]) -> np.ndarray | sp.csr_matrix:
-    """The numbers and dates, then the features of texts, and then one feature for each category."""
-    numeric = [feature for feature in features if feature["kind"] in ("number", "date")]
+    """The numbers and dates, then the features of texts and tags, and then one feature for each category."""
+    numeric = [feature for feature in features if feature["kind"] in ("number", "date", "duration")]
     categorical = [feature for feature in features if feature["kind"] == "category"]
     dense = np.empty((len(nodes), len(numeric)), np.float32, "F")
     for index, feature in enumerate(numeric):
@@ -77,8 +81,12 @@ def encode(nodes: Nodes, features: Sequence[Feature], columns: Mapping[str, Valu
         values = np.where(np.isnan(values), feature["fills"].get(nodes.options.fill_missing, np.nan), values)
         dense[:, index] = _within_float32(nodes, feature, values)
     dense += 0  # -0.0 and 0.0 must give the same fingerprint
-    texts = [feature for feature in features if feature["kind"] == "text"]
-    blocks = [dense, *(encode_text(one, columns[one["column"]].values, nodes.options.offline) for one in texts)]
+    blocks = [dense]
+    for one in (feature for feature in features if feature["kind"] in ("text", "tags")):
+        texts = columns[one["column"]].values
+        blocks.append(
+            encode_text(one, texts, nodes.options.offline) if one["kind"] == "text" else _multi_hot(nodes, one, texts)
+        )
     blocks += [_one_hot(nodes, feature, columns[feature["column"]]) for feature in categorical]
     sparse, total = (sum(one.shape[1] for one in blocks if sp.issparse(one) or both) for both in (False, True))
     if sparse > max(_DENSE_CATEGORIES, total - sparse):
@@ -92,18 +100,9 @@ def row_sums(columns: Mapping[str, Values], count: int) -> np.ndarray:
     total = np.zeros(count)
     for column in columns.values():
         values = [len(text.split()) for text in column.values] if column.kind == "text" else column.values
+        values = list(map(len, tags_of(values, column.categories))) if column.kind == "tags" else values
         total += np.where(column.missing, 0, 1 if column.kind == "category" else values)
     return total
-
-
-def matching(texts: Sequence[str], known: Sequence[str]) -> np.ndarray:
-    """The index in `known` of each text, or -1. Another spelling counts where it can stand for one value only."""
-    exact = {text: index for index, text in enumerate(known)}
-    loose: dict[str, int] = {}
-    for text, index in exact.items():
-        key = loose_key(without_point(text))
-        loose[key] = -1 if key in loose else index
-    return np.array([exact.get(text, loose.get(loose_key(without_point(text)), -1)) for text in texts], np.int64)
 
 
 def _within_float32(nodes: Nodes, feature: Feature, values: np.ndarray) -> np.ndarray:
@@ -118,6 +117,17 @@ def _within_float32(nodes: Nodes, feature: Feature, values: np.ndarray) -> np.nd
         )
         raise nodes.error(extreme, nodes.table.column(feature["column"]), cause)
     return result
+
+
+def _multi_hot(nodes: Nodes, feature: Feature, texts: np.ndarray) -> sp.csr_matrix:
+    codes, distinct = pd.factorize(texts)
+    places, lists = {tag: at for at, tag in enumerate(feature["words"])}, tags_of(distinct, feature["words"])
+    if unseen := sorted({tag for tags in lists for tag in tags} - places.keys()):
+        message = "%s, column '%s': the run never saw these tags, which are left out: %s."
+        log.warning(message, nodes.table.path, feature["column"], first_few(list(map(quoted, unseen)), 5))
+    rows = [sorted({places[tag] for tag in tags if tag in places}) for tags in lists]
+    indices, starts = [at for row in rows for at in row], np.cumsum([0, *map(len, rows)])
+    return sp.csr_matrix((np.ones(len(indices), np.float32), indices, starts), (len(rows), len(places)))[codes]
 
 
 def _one_hot(nodes: Nodes, feature: Feature, column: Values) -> sp.csr_matrix:

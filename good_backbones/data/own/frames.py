@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ def read_parquet(path: Path) -> Table:
     from pyarrow.parquet import ParquetFile
 
     try:
-        table = ParquetFile(path).read()
+        table = _with_categoricals(ParquetFile(path).read())
     except (OSError, pa.ArrowException) as error:
         raise UsageError(f"Cannot read {path}: {error}") from error
     named = [pair for pair in zip(table.column_names, table.columns, strict=True) if not pair[0].startswith("__index_")]
@@ -46,7 +47,14 @@ def with_ids(nodes: pd.DataFrame, id_column: str | None) -> pd.DataFrame:
 
 
 def _as_arrow(values: pd.Series | pd.Index) -> pa.ChunkedArray:
-    if isinstance(values.dtype, pd.CategoricalDtype | pd.SparseDtype):
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        codes, levels = np.asarray(values.array.codes), _as_arrow(values.dtype.categories)
+        levels = cleaned(levels) if levels.type in (pa.string(), pa.large_string()) else levels
+        indices = pa.array(codes, mask=codes < 0)
+        return pa.chunked_array(
+            [pa.DictionaryArray.from_arrays(indices, levels.combine_chunks(), ordered=values.dtype.ordered)]
+        )
+    if isinstance(values.dtype, pd.SparseDtype):
         values = pd.Series(np.asarray(values))
     if values.dtype == object:  # of tensors, arrays and NumPy's scalars
         values = pd.Series([cell.tolist() if hasattr(cell, "tolist") else cell for cell in values], dtype=object)
@@ -66,20 +74,49 @@ def _table(path: Path, named: list[tuple[str, pa.ChunkedArray]], rows: np.ndarra
 
 def _columns(name: str, values: pa.ChunkedArray, part_of: str = "") -> Iterator[Column]:
     kind, types = values.type, pa.types
+    if types.is_dictionary(kind) and values.num_chunks and not types.is_nested(kind.value_type):
+        yield _categorical(name, values)
+        return
     if types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind):
         lengths = np.unique(pc.list_value_length(values).drop_null())
         if len(lengths) == 1:
+            if not lengths[0]:
+                yield Column(name, pa.chunked_array([[""] * len(values)], pa.string()), part_of=part_of)
             for index in range(lengths[0]):
                 yield from _columns(f"{name}_{index}", pc.list_element(values, index), part_of or name)
             return
+    is_typed = types.is_floating(kind) or types.is_integer(kind) or types.is_boolean(kind)
+    dtype = np.dtype(kind.to_pandas_dtype()).name if is_typed else ""
     if types.is_floating(kind) or (types.is_integer(kind) and not values.null_count):
-        yield Column(name, numbers=values.to_numpy(), part_of=part_of)
+        yield Column(name, numbers=values.to_numpy(), part_of=part_of, dtype=dtype)
     elif types.is_string(kind) or types.is_large_string(kind):
         yield Column(name, cleaned(values.fill_null("")), part_of=part_of)
     elif types.is_nested(kind) or types.is_null(kind):
         yield Column(name, pa.chunked_array([list(map(_text, values.to_pylist()))], pa.string()), part_of=part_of)
     else:
-        yield Column(name, mapped(values.cast(getattr(kind, "value_type", kind)), _text), part_of=part_of)
+        yield Column(name, mapped(values.cast(getattr(kind, "value_type", kind)), _text), part_of=part_of, dtype=dtype)
+
+
+def _categorical(name: str, values: pa.ChunkedArray) -> Column:
+    def plain(cells: pa.ChunkedArray) -> Column:
+        is_text = cells.type in (pa.string(), pa.large_string())
+        return Column(name, mapped(cells, _text)) if is_text else next(_columns(name, cells))
+
+    levels = pa.chunked_array([values.unify_dictionaries().chunk(0).dictionary])
+    cells = plain(values.cast(values.type.value_type))
+    return replace(cells, levels=tuple(plain(levels).cells()), ordered=values.type.ordered)
+
+
+def _with_categoricals(table: pa.Table) -> pa.Table:
+    """Arrow restores only the Categoricals of text from Parquet."""
+    for about in (table.schema.pandas_metadata or {}).get("columns", ()):
+        at = table.schema.get_field_index(about.get("field_name", ""))
+        if about["pandas_type"] == "categorical" and at >= 0 and pa.types.is_primitive(table[at].type):
+            values = pd.Categorical(
+                table[at].to_pandas(integer_object_nulls=True), ordered=about["metadata"]["ordered"]
+            )
+            table = table.set_column(at, about["field_name"], _as_arrow(pd.Series(values)))
+    return table
 
 
 def _text(value: Any) -> str:

@@ -13,6 +13,7 @@ from ..inductive import SPLIT_COLUMN
 from .cells import BOOLEANS, PLAIN_NUMBER, Distinct, is_missing, without_point
 from .names import LABELS, SPLIT_NAMES, full_split_names
 from .nodes import Nodes, Values
+from .numbers import number_readings
 from .options import listed
 from .table import Column, name_key, quoted
 
@@ -20,6 +21,9 @@ log = logging.getLogger(__name__)
 
 MAX_CLASSES = 10_000
 _NOT_CLASSES = "Labels must be classes: group them, or name another column with --label_column."
+_FOR_AMOUNTS = "If they are amounts, give --task regression."
+_NO_LABEL = re.compile(r"un(known|label+ed|classified|assigned)|not (known|label+ed)|no label|missing|tbd|n\.a\.", re.I)
+_FEWEST_AMOUNTS = 11
 
 
 def find_labels(nodes: Nodes, free: Mapping[str, Column]) -> Column:
@@ -42,11 +46,26 @@ def read_labels(nodes: Nodes, column: Column) -> Values:
     if markers and all(PLAIN_NUMBER.fullmatch(text) or text.casefold() in BOOLEANS for text in others):
         log.warning("%s: among labels that are numbers, %s is read as no label.", path, quoted(markers[0]))
         texts = ["" if text in markers else text for text in texts]
-    elif markers or ("-1" in others and "0" in others and len(set(others)) > 2):
-        doubtful = markers[0] if markers else "-1"
+    elif doubtful := next(iter(markers or _doubtful_labels(set(others))), None):
         remedy = f'If it means no label, give --set "dataset.unlabelled={[doubtful]}".'
         log.warning("%s: the label %s is read as a class. %s", path, quoted(doubtful), remedy)
-    return nodes.categories(column, Distinct(distinct.codes, texts), MAX_CLASSES, _NOT_CLASSES)
+    return nodes.categories(column, Distinct(distinct.codes, texts), MAX_CLASSES, f"{_NOT_CLASSES} {_FOR_AMOUNTS}")
+
+
+def _doubtful_labels(labels: set[str]) -> list[str]:
+    words = sorted(text for text in labels if not PLAIN_NUMBER.fullmatch(text) and text.casefold() not in BOOLEANS)
+    if len(words) == 1 < len(labels) - 1 and not any(map(str.isdigit, words[0])):
+        return words
+    return [*filter(_NO_LABEL.fullmatch, words), *["-1"] * ({"-1", "0"} < labels)]
+
+
+def _look_like_amounts(labels: Values, sizes: np.ndarray) -> bool:
+    """Classes may be numbered in any way, but then most of them have several nodes."""
+    readings = number_readings(list(labels.categories))
+    numbers = readings[np.isnan(readings).sum(axis=1).argmin()]
+    if len(numbers) < _FEWEST_AMOUNTS or not np.isfinite(numbers).all():
+        return False
+    return bool((numbers % 1).any() or (np.ptp(numbers) > 2 * len(numbers) and np.median(sizes) <= 3))
 
 
 def check_classes(nodes: Nodes, column: Column, labels: Values) -> None:
@@ -55,9 +74,17 @@ def check_classes(nodes: Nodes, column: Column, labels: Values) -> None:
     if classes < 2:
         found = f"every label is {quoted(labels.categories[0])}" if classes else "no node has a label"
         raise UsageError(f"{where}: {found}, and training needs two classes or more.")
+    sizes = np.bincount(labels.values[~labels.missing], minlength=classes)
+    are_amounts = column.levels is None and _look_like_amounts(labels, sizes)
     if classes > max(labelled // 2, 50) or classes == labelled > 10:
-        raise UsageError(f"{where}: {labelled:,} nodes have {classes:,} different labels. {_NOT_CLASSES}")
-    if (alone := np.flatnonzero(np.bincount(labels.values[~labels.missing]) == 1)).size:
+        remedy = f"{_NOT_CLASSES} {_FOR_AMOUNTS}" if are_amounts or labels.categories[0].isdigit() else _NOT_CLASSES
+        raise UsageError(f"{where}: {labelled:,} nodes have {classes:,} different labels. {remedy}")
+    if are_amounts:
+        nodes.table.notes.append(
+            f"The labels in '{column.name}' are {classes:,} different numbers, from {labels.categories[0]} to "
+            f"{labels.categories[-1]}, and each is taken for a class. {_FOR_AMOUNTS}"
+        )
+    elif (alone := np.flatnonzero(sizes == 1)).size:
         log.warning("%s: only one node has the label %s. Is it misspelt?", where, quoted(labels.categories[alone[0]]))
 
 

@@ -2,22 +2,26 @@
 
 import logging
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...errors import UsageError
-from .cells import WITH_EXPONENT, Distinct, as_categories, without_point
-from .dates import read_dates
+from .cells import WITH_EXPONENT, Distinct, as_categories, matching, without_point
+from .dates import read_dates, read_durations
 from .faults import report
 from .headers import ID_REMEDY
 from .names import IDS
 from .numbers import NumberReader
 from .options import TableOptions
+from .spelling import Spelling
 from .table import Column, Table, mapped, name_key, quoted
+from .tags import find_tags
 from .texts import is_prose
 
 log = logging.getLogger(__name__)
@@ -31,27 +35,36 @@ class Values:
     """A column in the order of the nodes."""
 
     kind: str
-    """number, date, category or text."""
+    """number, date, duration, category, text or tags."""
     values: np.ndarray
     """float64, indices into `categories`, or texts."""
     categories: tuple[str, ...] = ()
+    """Or the tags."""
 
     @property
     def missing(self) -> np.ndarray:
-        if self.kind == "text":
+        if self.kind in ("text", "tags"):
             return self.values == ""
         return self.values < 0 if self.kind == "category" else np.isnan(self.values)
 
+    def sorted_by(self, keys: Sequence[Any]) -> "Values":
+        """With the categories in the order of a key for each."""
+        order = sorted(range(len(keys)), key=keys.__getitem__)
+        codes = np.append(np.argsort(order), -1).astype(np.int64)[self.values]
+        return Values(self.kind, codes, tuple(self.categories[at] for at in order))
+
 
 class Nodes:
-    def __init__(self, table: Table, options: TableOptions) -> None:
+    def __init__(self, table: Table, options: TableOptions, spelling: Mapping[str, Any] | None = None) -> None:
+        """`spelling` is that of the training table."""
         self.table = table
         self.options = options
         usual = None if options.id_column else table.find(*IDS)
         self.id_column = usual or table.column(options.id_column or "id", ID_REMEDY)
         if not len(table):
             raise UsageError(f"{table.path} has a header and no rows.")
-        self._numbers = NumberReader(table, options.decimal)
+        self.spelling = {what: Spelling((spelling or {}).get(what)) for what in ("decimal", "date_order", "weight")}
+        self._numbers = NumberReader(table, options.decimal, self.spelling["decimal"])
         ids = self.id_column.texts
         ids = mapped(ids, without_point) if WITH_EXPONENT.fullmatch(self.id_column.cell(0)) else ids
         named, originals = pc.not_equal(ids, "").to_numpy(), _index_in(ids, ids).to_numpy()
@@ -84,17 +97,26 @@ class Nodes:
         return {_as_whole(name): number for number, name in enumerate(self.ids)}
 
     def read(self, column: Column, kind: str | None = None, limit: int | None = None, remedy: str = "") -> Values:
-        """As `kind`, or as what most of its cells are. `limit` bounds the categories, and admits free text."""
+        """As `kind`, or as what most of its cells are. `limit` bounds the categories, and admits text and tags."""
         correct = "Correct it." if kind else _AS_CATEGORIES.format(name_key(column.name))
-        if kind in (None, "number") and (numbers := self._numbers.read(column, bool(kind), correct)) is not None:
-            return Values("number", numbers[self.positions])
-        order = self.options.date_order
-        if kind in (None, "date") and (days := read_dates(self.table, column, order, bool(kind), correct)) is not None:
-            return Values("date", days[self.positions])
+        required, is_current, order = bool(kind), not self.options.earlier_rules, self.options.date_order
+        readers = {
+            "number": lambda: self._numbers.read(column, required, correct),
+            "duration": lambda: read_durations(self.table, column, required) if is_current else None,
+            "date": lambda: read_dates(
+                self.table, column, order, required, correct, self.spelling["date_order"], is_current
+            ),
+        }
+        is_open = kind is None and not (is_current and limit is not None and column.levels is not None)
+        for name, reader in readers.items():
+            if (is_open or kind == name) and (numbers := reader()) is not None:
+                return Values(name, numbers[self.positions])
         distinct = Distinct.of(column)
+        tags = find_tags(distinct.texts, limit) if is_open and is_current and limit is not None else None
         is_varied = limit is not None and len(distinct.texts) > min(max(len(self) // 2, 10), limit)
-        if kind == "text" or (kind is None and is_varied and is_prose(sorted(distinct.texts))):
-            return Values("text", np.array(distinct.texts, object)[distinct.codes[self.positions]])
+        if tags or kind in ("text", "tags") or (kind is None and is_varied and is_prose(sorted(distinct.texts))):
+            texts = np.array(distinct.texts, object)[distinct.codes[self.positions]]
+            return Values("tags", texts, tuple(tags)) if tags else Values(kind or "text", texts)
         return self.categories(column, distinct, limit, remedy)
 
     def categories(self, column: Column, distinct: Distinct, limit: int | None = None, remedy: str = "") -> Values:
@@ -104,7 +126,10 @@ class Nodes:
                 f"and the limit is {limit:,}. {remedy}"
             )
         found = as_categories(self.table, column, distinct, self.options.similar_values)
-        return Values("category", found.codes[self.positions], tuple(found.texts))
+        values = Values("category", found.codes[self.positions], tuple(found.texts))
+        if column.ordered and column.levels and not self.options.earlier_rules:
+            return values.sorted_by(matching(values.categories, column.levels).tolist())
+        return values
 
     def error(self, nodes: np.ndarray, column: Column | None, cause: str) -> UsageError:
         """About the nodes of a mask. `cause` concerns the one that comes first in the file."""

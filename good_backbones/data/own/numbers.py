@@ -10,8 +10,10 @@ import pyarrow.compute as pc
 
 from .cells import MISSING, Distinct
 from .options import DecimalMark
+from .spelling import Spelling
 from .table import Column, Table, quoted, raw_bytes
 
+_SAMPLE = 100
 _BOOLEANS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 # On its first use Arrow's own allocator reserves 1 GB, which counts against a cap on memory.
 _NO_VALUE = pa.array(
@@ -34,14 +36,18 @@ _NUMBER = (
 class NumberReader:
     """Reads the columns of one table, whose other columns can settle whether 1,234 is about one or over a thousand."""
 
-    def __init__(self, table: Table, decimal: DecimalMark | None) -> None:
+    def __init__(self, table: Table, decimal: DecimalMark | None, spelling: Spelling | None = None) -> None:
         self._table = table
         self._decimal = decimal
+        self._spelling = spelling or Spelling()
 
     def read(self, column: Column, required: bool = False, remedy: str = "") -> np.ndarray | None:
         """float64 with NaN where a value is missing, or None if the column is mostly text and not `required`."""
         values = _plain(column.texts) if column.numbers is None else column.numbers.astype(np.float64)
-        values = self._read_spelt(column, required, remedy) if values is None else values
+        if values is None:
+            values = self._read_spelt(column, required, remedy)
+        else:
+            self._spelling.keep(self._table, column, _mark_of(column, _SAMPLE))
         if values is not None and (huge := np.flatnonzero(np.abs(values) > np.finfo(np.float32).max)).size:
             cause = f"{quoted(column.cell(huge[0]))} is infinite or beyond 3.4e38. Correct it, or leave it empty."
             raise self._table.error(huge, column, cause)
@@ -58,9 +64,12 @@ class NumberReader:
         if len(currencies := set(re.findall(f"[{_CURRENCIES}]", "".join(distinct.texts)))) > 1:
             position, text = distinct.first(np.array([max(currencies) in text for text in distinct.texts]))
             raise self._table.error(position, column, f"{quoted(text)} is in another currency than other rows.")
-        return readings[".,".index(self._mark(column, distinct, readings))][distinct.codes]
+        mark = self._mark(column, distinct, readings)
+        self._spelling.keep(self._table, column, mark)
+        return readings[int(mark == ",")][distinct.codes]
 
     def _mark(self, column: Column, distinct: Distinct, readings: np.ndarray) -> str:
+        """Empty if it makes no difference."""
         as_point, as_comma = ~np.isnan(readings)
         only_point, only_comma = as_point & ~as_comma, as_comma & ~as_point
         if only_point.any() and only_comma.any():
@@ -70,11 +79,18 @@ class NumberReader:
             raise self._table.error(position, column, cause)
         doubtful = as_point & as_comma & (readings[0] != readings[1])
         if only_point.any() or only_comma.any() or not doubtful.any():
-            return "," if only_comma.any() else "."
-        if self._decimal or len(self._marks_elsewhere) == 1:
-            return {"point": ".", "comma": ","}[self._decimal] if self._decimal else min(self._marks_elsewhere)
+            return "," if only_comma.any() else "." * bool(only_point.any())
+        if self._decimal:
+            return {"point": ".", "comma": ","}[self._decimal]
         # Programs write 1.234 with a decimal point. Only the spreadsheets that write semicolons mean a thousand.
-        if self._table.separator != ";" and not self._marks_elsewhere and "," not in "".join(distinct.texts):
+        separator, has_commas = self._table.separator, "," in "".join(distinct.texts)
+        usual, trained = "," if separator == ";" else ".", self._spelling.recall(self._table, column, _mark_of)
+        is_written_alike = has_commas if separator is None else separator == self._spelling.trained_separator
+        if trained and (trained == usual or is_written_alike):
+            return trained
+        if len(self._marks_elsewhere) == 1:
+            return min(self._marks_elsewhere)
+        if usual == "." and not (trained or self._marks_elsewhere or has_commas):
             return "."
         position, text = distinct.first(doubtful)
         cause = f"the mark in {quoted(text)} may be for decimals or for thousands."
@@ -82,7 +98,11 @@ class NumberReader:
 
     @cached_property
     def _marks_elsewhere(self) -> set[str]:
-        return {_shown_mark(one.texts) for one in self._table.columns.values() if one.numbers is None} - {""}
+        return set(map(_mark_of, self._table.columns.values())) - {""}
+
+
+def _mark_of(column: Column, rows: int | None = None) -> str:
+    return _shown_mark(column.texts[:rows]) if column.numbers is None else ""
 
 
 def _shown_mark(cells: pa.ChunkedArray) -> str:
@@ -94,7 +114,7 @@ def _shown_mark(cells: pa.ChunkedArray) -> str:
 
 def _plain(cells: pa.ChunkedArray) -> np.ndarray | None:
     """The quick way, for columns without thousands marks, units or doubt."""
-    mark = _shown_mark(cells[:100])
+    mark = _shown_mark(cells[:_SAMPLE])
     doubtful = {".": b"", ",": b".", "": b".,"}[mark]
     if any(character in raw for raw in raw_bytes(cells) for character in doubtful):
         return None

@@ -35,10 +35,12 @@ class TableOptions:
     text_model: str | None = None
     max_words: int | None = None
     offline: bool = False
+    earlier_rules: bool = False
+    """For the training table of a run whose encoding has no `READING`."""
 
     def refuse_for(self, source: str) -> None:
         for option in fields(self):
-            if getattr(self, option.name) is not None and option.name != "offline":
+            if getattr(self, option.name) is not None and option.default is None:
                 raise UsageError(f"dataset.{option.name} applies to a folder of tables, not to {source}. Leave it out.")
 
 

@@ -45,6 +45,7 @@ def read_own_graph(
     text_model: Annotated[str | None, ADDED] = None,
     max_words: Annotated[Count | None, ADDED] = None,
     offline: bool = False,
+    earlier_rules: bool = False,
 ) -> Dataset:
     """Your own graph: tables, a file of a graph or of arrays, or an object in Python.
 

@@ -1,17 +1,25 @@
 """From the options of the user's own graph to a split recipe."""
 
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
 from ...api.dataset import UNLABELLED, Dataset, NodeData
 from ...errors import UsageError, first_few, suggestion
 from ..shifts import BUILT_IN_DOMAINS, Recipe, domain_values, is_structural
-from ..splitting import split_dataset
-from .features import matching
+from ..splitting import ABOUT_THE_SPLIT, split_dataset
+from .cells import PLAIN_NUMBER, matching
 from .options import Shift, listed
 
+Order = Literal["alphabet", "calendar", "time", "declared"]
+"""The calendar's is that of months or weekdays without a full year."""
+
 _VALUES_SHOWN = 10
+_ORDER_NOTES = {
+    "alphabet": "If another order is meant, give them as numbers or dates",
+    "calendar": "If that is not their order in time, give whole dates",
+}
 
 
 def check_shift(shift: Shift, has_own_split: bool) -> None:
@@ -50,8 +58,10 @@ def without_missing_domain(dataset: Dataset, missing: np.ndarray, shift: Shift) 
     return replace(dataset, graphs=(graph, *others), notes=(*dataset.notes, note))
 
 
-def split_by_options(dataset: Dataset, shift: Shift, where: str, names: tuple[str, ...] = ()) -> Dataset:
-    """`names` are those of the domain's categories, if its values are indices of categories."""
+def split_by_options(
+    dataset: Dataset, shift: Shift, where: str, names: tuple[str, ...] = (), order: Order = "alphabet"
+) -> Dataset:
+    """`names` are those of the domain's categories, if its values are indices of categories, which are in `order`."""
     graph, domain = dataset.graphs[0], shift.domain
     train_on = shift.train_on or ("high" if domain in ("degree", "word") or is_structural(graph, domain) else "low")
     held_out = None
@@ -59,7 +69,9 @@ def split_by_options(dataset: Dataset, shift: Shift, where: str, names: tuple[st
         held_out = _held_out(graph, domain_values(graph, domain), shift, where, names)
     recipe = Recipe(train_on_high=train_on == "high", held_out=held_out)
     try:
-        return split_dataset(dataset, domain, shift.shift_type, shift.split_seed, recipe, names)
+        dataset = split_dataset(
+            dataset, domain, shift.shift_type, shift.split_seed, recipe, names, order in ("calendar", "time")
+        )
     except UsageError as error:
         is_known = domain in (*BUILT_IN_DOMAINS, *graph.columns)
         may_choose = shift.shift_type == "covariate" and is_known and held_out is None and len(dataset.graphs) == 1
@@ -67,6 +79,23 @@ def split_by_options(dataset: Dataset, shift: Shift, where: str, names: tuple[st
         if names:
             hint += f" The values are {first_few(names, _VALUES_SHOWN)}."
         raise UsageError(f"{where}: {error}{hint * may_choose}") from error
+    if (
+        shift.shift_type != "covariate"
+        or held_out is not None
+        or order not in _ORDER_NOTES
+        or domain not in graph.columns
+    ):
+        return dataset
+    values = graph.columns[str(domain)]
+    names = names or (tuple(np.unique(values[values != ""])) if values.dtype.kind in "UO" else ())
+    if not names or all(map(PLAIN_NUMBER.fullmatch, names)):
+        return dataset
+    note = (
+        f"{ABOUT_THE_SPLIT}along '{domain}' takes the values in the order of the {order}: "
+        f"{first_few(names, _VALUES_SHOWN)}. {_ORDER_NOTES[order]}, or name the held-out values with "
+        "dataset.val_domains and dataset.test_domains."
+    )
+    return replace(dataset, notes=(*dataset.notes, note))
 
 
 def _held_out(

@@ -48,6 +48,11 @@ class Column:
     """In place of `pieces`, where the source says that the column holds numbers."""
     part_of: str = ""
     """The column of vectors that this is one position of."""
+    dtype: str = ""
+    """NumPy's name, where the source says that the cells are numbers or booleans."""
+    levels: tuple[str, ...] | None = None
+    """The categories that the source declares, as a pandas Categorical does."""
+    ordered: bool = False
 
     @cached_property
     def texts(self) -> pa.ChunkedArray:

@@ -1,5 +1,6 @@
 """A node table and an edge table as a data set."""
 
+import hashlib
 import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -12,6 +13,8 @@ import pyarrow as pa
 from ...api.dataset import UNLABELLED, Dataset, NodeData
 from ...errors import UsageError, first_few, suggestion
 from ..edges import Edges, RepeatedEdges
+from ..encodings import READING
+from ..groups import MAX_GROUPS
 from ..shifts import BUILT_IN_DOMAINS
 from ..structure import PROFILE_NOTE, degree_profile
 from . import features
@@ -24,15 +27,18 @@ from .labels import check_classes, find_labels, read_environments, read_labels, 
 from .names import IDS, LABELS
 from .nodes import Nodes, Values
 from .options import Shift, TableOptions, listed
+from .periods import places_in_time
 from .sources import open_tables
-from .splitting import check_shift, split_by_options, without_missing_domain
+from .splitting import Order, check_shift, split_by_options, without_missing_domain
 from .table import Column, name_key, quoted
+from .tags import with_tag_lists
 from .vectors import with_vectors
 
 log = logging.getLogger(__name__)
 
-FORMAT = 2
-"""Of `Dataset.encoding`. One without text or structure is written as format 1, which the first release reads."""
+FORMAT = 3
+"""Of `Dataset.encoding`. Each is written in the lowest format that holds it, so that earlier releases can read it."""
+_FORMAT_OF_KIND = {"text": 2, "duration": 3, "tags": 3}
 _TOTALS = ("total", "totals", "grand_total", "sum")
 
 
@@ -65,7 +71,7 @@ def read_tables(
             check_classes(nodes, label, labels)
         columns = read_feature_columns(nodes, free, domain)
         with going_on():
-            along = None if domain is None else _read_domain(nodes, domain, label, shift)
+            along, order = (None, "alphabet") if domain is None else _read_domain(nodes, domain, label, shift)
         with going_on():
             edge_index, weight = read_edges(directed, repeated, None)
         if faults and split is not None:  # for its own faults
@@ -75,15 +81,16 @@ def read_tables(
     graph = NodeData(np.zeros((len(nodes), 0), np.float32), edge_index, labels.values, weight, node_ids=nodes.ids)
     graph = graph if split is None else with_own_split(graph, nodes, split)
     info = {"split": "given", "edges": "directed" if directed else "symmetric"}
-    dataset = _split(Dataset((graph,), labels.categories, info=info), nodes, shift, along, columns)
+    dataset = _split(Dataset((graph,), labels.categories, info=info), nodes, shift, along, order, columns)
     (graph,) = dataset.graphs
     if env is not None:
         graph = replace(graph, env_id=read_environments(nodes, env, graph.masks["train"]))
 
     described = features.describe_all(nodes, columns, graph.masks["train"])
-    is_new = not described or any(feature["kind"] == "text" for feature in described)
-    encoding = {"format": 1 + is_new, "features": described, "directed": directed, "weighted": weight is not None}
+    version = max((_FORMAT_OF_KIND.get(feature["kind"], 1) for feature in described), default=2)
+    encoding = {"format": version, "features": described, "directed": directed, "weighted": weight is not None}
     encoding |= {} if label is nodes.table.find(options.label_column or "label") else {"labels": label.name}
+    encoding |= {} if options.earlier_rules else {READING: _reading(nodes, label)}
     graph = replace(graph, x=_features(nodes, described, columns, edge_index))
     return replace(dataset, graphs=(graph,), encoding=encoding, notes=(*nodes.table.notes, *dataset.notes))
 
@@ -100,8 +107,10 @@ def read_tables_like(
     if encoding["format"] > FORMAT:
         raise UsageError(f"The run describes its features in format {encoding['format']}. Upgrade good-backbones.")
     kinds = {feature["column"]: feature["kind"] for feature in encoding["features"]}
+    trained = encoding.get(READING, {})
     with all_faults() as faults:
-        nodes, read_edges, _ = _open(folder, options, list(kinds), faults)
+        nodes, read_edges, _ = _open(folder, options, list(kinds), faults, trained.get("spelling"))
+        nodes.table = with_tag_lists(nodes.table, [name for name, kind in kinds.items() if kind == "tags"])
         used = [nodes.id_column, *(nodes.table.find(name) for name in kinds)]
         others = {key: column for key, column in nodes.table.columns.items() if column not in used}
         label = replace(nodes.table, columns=others).find(options.label_column or encoding.get("labels", "label"))
@@ -126,17 +135,32 @@ def read_tables_like(
     (graph,) = data.graphs
     if not kinds:
         graph = replace(graph, x=_features(ends, [], columns, graph.edge_index))
-    return replace(data, graphs=(graph,), encoding=encoding, notes=tuple(nodes.table.notes))
+    reading = _reading(nodes, label)
+    reading["label_type"] = reading["label_type"] or trained.get("label_type")
+    return replace(data, graphs=(graph,), encoding={**encoding, READING: reading}, notes=tuple(nodes.table.notes))
+
+
+def _reading(nodes: Nodes, label: Column | None) -> dict[str, Any]:
+    is_typed = nodes.table.unit == "row"  # a DataFrame or Parquet, and not the attributes of a graph's file
+    label_type = None
+    if is_typed and label is not None and (label.dtype or label.levels) and not label.is_empty():
+        label_type = {"dtype": label.dtype, "levels": list(label.levels or ()), "ordered": label.ordered}
+    return {
+        "ids": hashlib.sha256("\0".join(nodes.ids).encode()).hexdigest()[:16],
+        "spelling": {what: saved for what, spelling in nodes.spelling.items() if (saved := spelling.saved())},
+        "id_type": nodes.id_column.dtype if is_typed else "",
+        "label_type": label_type,
+    }
 
 
 def _open(
-    source: Any, options: TableOptions, whole: list[str | None], faults: list[UsageError]
+    source: Any, options: TableOptions, whole: list[str | None], faults: list[UsageError], spelling: Any = None
 ) -> tuple[Nodes, Callable[..., Edges], bool]:
     """The nodes, a reader of the edges, and whether the source calls them directed. `whole` are not vectors."""
     tables = open_tables(source, options)
     lost_rows, edge_table = bool(faults), tables.edges
     whole = [*whole, options.id_column, options.label_column, *IDS, *LABELS, *listed(options.ignore_columns)]
-    nodes = Nodes(with_vectors(tables.nodes, {name_key(name) for name in whole if name}), options)
+    nodes = Nodes(with_vectors(tables.nodes, {name_key(name) for name in whole if name}), options, spelling)
 
     def read_edges(directed: bool, repeated: RepeatedEdges | None, weighted: bool | None, ends: Nodes = nodes) -> Edges:
         """`weighted` is what training found, and None in training."""
@@ -207,8 +231,12 @@ def _domain_column(nodes: Nodes, shift: Shift, label: Column) -> Column | None:
     return column
 
 
-def _read_domain(nodes: Nodes, domain: Column, label: Column, shift: Shift) -> Values:
-    found = nodes.read(domain, "category" if domain in named_columns(nodes, "category_columns") else None)
+def _read_domain(nodes: Nodes, domain: Column, label: Column, shift: Shift) -> tuple[Values, Order]:
+    is_current = not nodes.options.earlier_rules
+    is_declared = is_current and domain.ordered
+    found = nodes.read(
+        domain, "category" if is_declared or domain in named_columns(nodes, "category_columns") else None
+    )
     if found.missing.any() and not shift.skip_missing_domain:
         labelled = ~read_labels(nodes, label).missing
         if (without := found.missing & labelled).any():
@@ -216,11 +244,21 @@ def _read_domain(nodes: Nodes, domain: Column, label: Column, shift: Shift) -> V
                 f"a labelled node has no domain ({without.sum():,} in all). Fill it in, or leave such nodes out with"
             )
             raise nodes.error(without, domain, f"{cause} --set dataset.skip_missing_domain=true.")
-    return found
+    if is_declared:
+        return found, "declared"
+    if found.kind == "duration" and len(np.unique(found.values)) <= MAX_GROUPS:  # they keep their names
+        named = nodes.read(domain, "category")
+        if not named.missing.all() and (named.missing == found.missing).all():
+            return named.sorted_by(
+                [found.values[(named.values == at).argmax()] for at in range(len(named.categories))]
+            ), "time"
+    if is_current and (places := places_in_time(found.categories)):
+        return found.sorted_by(places), "time" if 1800 < places[0][0] < 2200 else "calendar"
+    return found, "alphabet"
 
 
 def _split(
-    dataset: Dataset, nodes: Nodes, shift: Shift, along: Values | None, columns: Mapping[str, Values]
+    dataset: Dataset, nodes: Nodes, shift: Shift, along: Values | None, order: Order, columns: Mapping[str, Values]
 ) -> Dataset:
     (graph,), where = dataset.graphs, str(nodes.table.path)
     if along is None and shift.domain == "word":
@@ -229,4 +267,6 @@ def _split(
         return split_by_options(dataset, shift, where)
     values = np.round(along.values * 86_400_000).astype("datetime64[ms]") if along.kind == "date" else along.values
     dataset = replace(dataset, graphs=(replace(graph, columns={str(shift.domain): values}),))
-    return split_by_options(without_missing_domain(dataset, along.missing, shift), shift, where, along.categories)
+    return split_by_options(
+        without_missing_domain(dataset, along.missing, shift), shift, where, along.categories, order
+    )
