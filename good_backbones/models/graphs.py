@@ -4,17 +4,20 @@ import logging
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..api.dataset import Dataset, NodeData
 from ..config import IN_MEMORY, merge, resolve
 from ..data.checks import fingerprint
+from ..data.encodings import READING, is_same_table
 from ..data.linking import graph_to_link_to
 from ..data.loading import load_dataset
-from ..data.other_graph import read_other_graph
+from ..data.other_graph import read_other_graph, unmatched_labels
 from ..data.own.options import listed
 from ..errors import UsageError
 from ..evaluation.problem import source_fingerprint
@@ -54,13 +57,13 @@ class RunData:
         has_ood_nodes = any(graph.masks.keys() & {"ood_val", "ood_test"} for graph in data.graphs)
         if has_ood_nodes and self.record["config"]["dataset"].get("inductive"):
             data = self._load(self.trained_on, {"target": None})
-        return data if source_fingerprint(data) == expected else self._whole
+        return data if source_fingerprint(data) == expected and self._has_its_columns(data) else self._whole
 
     def other(self, graph: Any) -> Dataset:
         """A name, a path or an object. The training graph itself gets its split back."""
         if not isinstance(graph, str | os.PathLike) and self._name == IN_MEMORY and not self.given:
             with suppress(UsageError):  # another graph may not take that split
-                if self.is_training(data := self._load(graph)):
+                if self.is_training(data := self._load(graph)) and self._has_its_ids(data):
                     self.trained_on = graph
                     return data
         if (
@@ -76,12 +79,19 @@ class RunData:
         facts = self.record["dataset"]
         fixed = (self.record["encoding"], facts["class_names"], facts["features"])
         data = read_other_graph(graph, self.record["config"]["dataset"], *fixed, self.plugin, self.given, self._known)
-        for note in data.notes:
+        for note in filter(None, [*data.notes, unmatched_labels(data, len(facts["class_names"]))]):
             log.warning(note)
         return data
 
     def is_training(self, data: Dataset) -> bool:
-        return fingerprint(data) == self.record["dataset"]["fingerprint"]
+        return self._has_its_columns(data) and fingerprint(data) == self.record["dataset"]["fingerprint"]
+
+    def _has_its_columns(self, data: Dataset) -> bool:
+        return is_same_table(data.encoding, self.record["encoding"])
+
+    def _has_its_ids(self, data: Dataset) -> bool:
+        """An earlier encoding has no digest of them."""
+        return not self.copy or np.array_equal(data.graphs[0].node_ids, self._whole.graphs[0].node_ids)
 
     def _known(self) -> NodeData:
         return graph_to_link_to(self._whole)
@@ -93,6 +103,8 @@ class RunData:
     @cached_property
     def _whole(self) -> Dataset:
         data = read_dataset(self.copy) if self.copy else self._load(self.trained_on)
+        if self.copy and READING not in self.record["encoding"]:  # that copy serves the same table in any units
+            data = replace(data, encoding=self.record["encoding"])
         if not self.is_training(data):
             name = self.copy or (self.trained_on if isinstance(self.trained_on, str | os.PathLike) else self._name)
             target = self.record["config"]["dataset"].get("target")
@@ -122,4 +134,6 @@ class RunData:
             trained = [one["column"] for one in self.record["encoding"].get("features", ()) if "categories" in one]
             if trained and Path(name).is_dir():
                 section["category_columns"] = [*listed(section["category_columns"]), *trained]
-        return load_dataset(resolve({"plugin": self.plugin, "dataset": section}), None if is_named else graph)
+        config, encoding = resolve({"plugin": self.plugin, "dataset": section}), self.record["encoding"]
+        earlier_rules = bool(encoding) and READING not in encoding
+        return load_dataset(config, None if is_named else graph, earlier_rules=earlier_rules)

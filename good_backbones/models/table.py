@@ -1,13 +1,16 @@
 """Predictions as a table, a block of rows at a time."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..api.mapped import row_blocks
+from ..data.encodings import READING
 from ..data.linking import KNOWN_NODES
+from ..data.own.cells import BOOLEANS, matching
 from ..evaluation.subsets import Subset
 from .members import InferenceData
 
@@ -28,19 +31,31 @@ def in_order(inputs: InferenceData, values: Values, width: int) -> np.ndarray:
 
 
 def table_blocks(
-    inputs: InferenceData, probabilities: Values, classes: Sequence[str], unfamiliarity: Mapping[Subset, np.ndarray]
+    inputs: InferenceData,
+    probabilities: Values,
+    classes: Sequence[str],
+    unfamiliarity: Mapping[Subset, np.ndarray],
+    typed: bool = False,
 ) -> Iterator[pd.DataFrame]:
+    """With `typed`, ids and labels have the types that their table gave them."""
     data, first, done = inputs.data, _first(inputs), 0
     has_labels = any((graph.y[first:] >= 0).any() for graph in data.graphs)
     has_split = any(not first or mask[first:].any() for graph in data.graphs for mask in graph.masks.values())
+    reading = data.encoding.get(READING, {}) if typed else {}
+    ids = [np.arange(graph.num_nodes) if graph.node_ids is None else graph.node_ids for graph in data.graphs]
+    ids = _typed_ids([one[first:] for one in ids], reading.get("id_type", ""))
+    names = _typed_classes(data.class_names, reading.get("label_type"))
+    has_gaps = any((graph.y[first:] < 0).any() for graph in data.graphs)
+    labels = np.array([*data.class_names, ""], object) if names is None else _with_gap(names) if has_gaps else names
+    names = np.array(classes, object) if names is None else names
     for index, rows in _blocks(inputs, len(classes)):
         graph, block = data.graphs[index], _gathered(inputs, index, rows, probabilities)
         columns: dict[str, Any] = {"graph": graph.name or f"graph {index}"} if len(data.graphs) > 1 else {}
-        columns["id"] = np.arange(rows.start, rows.stop) if graph.node_ids is None else graph.node_ids[rows]
-        columns["prediction"] = np.array(classes, object)[block.argmax(axis=1)]
+        columns["id"] = ids[index][rows.start - first : rows.stop - first]
+        columns["prediction"] = names[block.argmax(axis=1)]
         columns["confidence"] = block.max(axis=1)
         if has_labels:
-            columns["label"] = np.array([*data.class_names, ""], object)[graph.y[rows]]
+            columns["label"] = labels[graph.y[rows]]
         if has_split:
             columns["split"] = np.full(len(block), "", object)
             for split, mask in graph.masks.items():
@@ -50,6 +65,42 @@ def table_blocks(
             columns["unfamiliarity"] = _gathered(inputs, index, rows, lambda subset, some: unfamiliarity[subset][some])
         yield pd.DataFrame(columns, pd.RangeIndex(done, done + len(block)))
         done += len(block)
+
+
+def _typed(texts: Sequence[str], dtype: str) -> np.ndarray | None:
+    """None unless every text is such a value, and no two become the same."""
+    if dtype == "bool":
+        words = [text.casefold() for text in texts]
+        return np.array(words) == "true" if set(words) <= BOOLEANS else None
+    with suppress(ValueError, OverflowError):
+        values = np.asarray(texts, object).astype(dtype or object)
+        return values if len(pd.unique(values)) == len(values) else None
+    return None
+
+
+def _typed_ids(ids: list[np.ndarray], dtype: str) -> list[np.ndarray]:
+    """A target's may be of another kind, as 007 is."""
+    found = [_typed(one, dtype) for one in ids] if dtype else [None]
+    typed = [one for one in found if one is not None]
+    is_exact = len(typed) == len(ids) and all(
+        one.dtype.kind == "f" or (one.astype(str) == texts).all() for one, texts in zip(typed[1:], ids[1:], strict=True)
+    )
+    return typed if is_exact else ids
+
+
+def _typed_classes(names: Sequence[str], kind: Mapping[str, Any] | None) -> np.ndarray | pd.Categorical | None:
+    if not kind or (values := _typed(names, kind["dtype"])) is None:
+        return None
+    codes, levels = matching(names, kind["levels"]), _typed(kind["levels"], kind["dtype"])
+    if levels is not None and (codes >= 0).all():
+        return pd.Categorical.from_codes(codes, levels.tolist(), kind["ordered"])
+    return values if kind["dtype"] else None
+
+
+def _with_gap(names: np.ndarray | pd.Categorical) -> Any:
+    """The last value is that of a node without a label."""
+    values = names if isinstance(names, pd.Categorical) or names.dtype.kind == "f" else pd.array(names)
+    return pd.api.extensions.take(values, [*range(len(names)), -1], allow_fill=True)
 
 
 def _first(inputs: InferenceData) -> int:

@@ -119,7 +119,7 @@ class TrainedModel(Displayed):
     ) -> dict[str, Any]:
         """Stream the table to a .csv or .tsv, as `goodb predict` does. It returns the `attrs`, `to` and `nodes`."""
         separator_for(path := Path(to).expanduser())
-        facts, blocks = self._table(graph, unfamiliarity)
+        facts, blocks = self._table(graph, unfamiliarity, typed=False)
         return {"to": str(path.resolve()), "nodes": write_table(blocks, path), **facts}
 
     def predict_proba(self, graph: Any = None) -> np.ndarray:
@@ -147,7 +147,9 @@ class TrainedModel(Displayed):
             f"Classes: {first_few(self.classes, _CLASSES_SHOWN)}",
         ]
 
-    def _table(self, graph: Any, unfamiliarity: bool) -> tuple[dict[str, Any], Iterator[pd.DataFrame]]:
+    def _table(
+        self, graph: Any, unfamiliarity: bool, typed: bool = True
+    ) -> tuple[dict[str, Any], Iterator[pd.DataFrame]]:
         inferred = self._infer(graph)
         inputs, first = inferred.inputs, self.seeds[0]
         facts = {
@@ -163,7 +165,7 @@ class TrainedModel(Displayed):
             ranks = unfamiliarity_of(self._members, inputs) if unfamiliarity else {}
         if not inputs.own:
             facts.update(self._outlook(inferred), **new_graph_scores(self.task, inferred.outputs))
-        return facts, table_blocks(inputs, self._probabilities(inferred), self.classes, ranks)
+        return facts, table_blocks(inputs, self._probabilities(inferred), self.classes, ranks, typed)
 
     def _infer(self, graph: Any, features: bool = False) -> Inferred:
         if is_arrays(graph):
@@ -232,7 +234,7 @@ def _copy(seed: SavedModel, trained_on: Any) -> Path | None:
     """Where the folder keeps its training data, if it does."""
     if seed.policy:
         return seed.folder.path.resolve().parent / DATA_COPY
-    path = data_copy(seed.folder, seed.record["dataset"]["fingerprint"])
+    path = data_copy(seed.folder, seed.record["dataset"]["fingerprint"], seed.record["encoding"])
     was_passed = seed.record["config"]["dataset"]["dataset_name"] == IN_MEMORY
     return path if was_passed and trained_on is None and path.exists() else None
 

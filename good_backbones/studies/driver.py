@@ -127,7 +127,7 @@ class _Driver:
         jobs = self._jobs(cell.config(chosen), data, self.plan.seeds)
         entry.runs = [RunEntry(seed=job.seed, dir=self._relative(job.folder)) for job in jobs]
         entry.config = self._write_config(cell, jobs[0])
-        if data.tables and not (copy := data_copy(RunFolder(jobs[0].folder), data.fingerprint)).exists():
+        if data.tables and not (copy := data_copy(RunFolder(jobs[0].folder), data.fingerprint, data.encoding)).exists():
             write_dataset(copy, data.tables)
         yield from self._after_their_trainings(jobs)
 

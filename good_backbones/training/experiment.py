@@ -40,7 +40,8 @@ def run_config(
         with running(config.general.threads, problem.device):
             records.append((number, folder.path.resolve(), current_record(config, problem, folder)))
     if config.dataset_name == IN_MEMORY and problem.dataset.encoding:  # as read from tables, which no file holds
-        write_dataset(data_copy(folder, problem.fingerprint), problem.dataset)
+        for path in {data_copy(folder, problem.fingerprint, record["encoding"]) for *_, record in records}:
+            write_dataset(path, problem.dataset)
     result = Result.from_records(config.to_dict(), records)
     for note in result.notes:
         log.warning(note)
