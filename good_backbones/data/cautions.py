@@ -15,6 +15,7 @@ from .duplicates import duplicate_notes
 from .leaks import label_leak, near_copies
 from .outliers import outlier_notes
 from .rows import Rows
+from .structure import PROFILE_NOTE
 
 
 def cautions(dataset: Dataset) -> list[str]:
@@ -43,5 +44,6 @@ def _search(dataset: Dataset) -> list[str]:
         *size_notes(dataset),
         *constant_features(dataset, training),
         *outlier_notes(dataset, training),
-        *duplicate_notes(dataset, training),
+        # Nodes in like positions have the same degrees, and are no copies.
+        *([] if PROFILE_NOTE in known else duplicate_notes(dataset, training)),
     ]

@@ -8,7 +8,8 @@ from typing import Any
 READING = "reading"
 """The part of an encoding that decides no feature: a digest of the ids, the spelling, and the types of ids and labels.
 
-An encoding without it was made before durations, tags, named periods and Categoricals were understood.
+An encoding without it was made before durations, tags, named periods and Categoricals were understood, and
+before the columns that other tools add were told from ids, labels and features.
 """
 
 

@@ -53,11 +53,15 @@ def read_other_graph(
     if config.dataset.component.declares("encoding"):
         source = source if name == IN_MEMORY else Path(config.dataset_name)
         is_tables = holds_tables(source)
-        if fixed := sorted(given.keys() - {*_FILE_OPTIONS, *_PLACES, *(() if is_tables else _EDGE_OPTIONS)}):
+        if fixed := sorted(
+            given.keys() - {*_FILE_OPTIONS, *_PLACES, *(() if is_tables else _EDGE_OPTIONS), "count_from"}
+        ):
             raise UsageError(f"dataset.{fixed[0]} applies to training only. Leave it out.")
         carried = {key: trained.get(key) for key in (_FILE_OPTIONS if is_tables else _EDGE_OPTIONS) if is_own}
         if encoding and not is_tables:
             carried = {"directed": encoding["directed"]}
+        if name.lower().endswith(".mat"):
+            carried["count_from"] = trained.get("count_from")
         reader = resolve(base, {"dataset": carried}, {"dataset": given}).dataset
         data = reader.build(source=source, encoding=encoding, offline=config.data.offline, known_graph=known_graph)
         if given.get("label_column") and not data.class_names:

@@ -80,7 +80,7 @@ def test_a_plugin_that_trains_on_late_years_is_noted():
 def test_later_nodes_in_the_training_graph_are_noted_only_where_they_matter():
     assert len(notes_with(own(year=YEARS), INDUCTIVE)) == 1
     assert not own(INDUCTIVE, year=YEARS).notes
-    assert not own(year=YEARS, fields={"edge_index": np.arange(200).reshape(100, 2).T}).notes
+    assert not own("dataset.directed=true", year=YEARS, fields={"edge_index": np.arange(200).reshape(100, 2).T}).notes
     assert not own("dataset.shift_type=concept", year=YEARS).notes
     assert not any(own(domain=domain).notes for domain in ("degree", "word", "popularity"))
 

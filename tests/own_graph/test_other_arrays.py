@@ -55,7 +55,7 @@ def plain_data():
     ],
 )
 def test_other_names_and_layouts(suffix, fields):
-    dataset = read_own_graph(as_file(suffix, fields))
+    dataset = read_own_graph(as_file(suffix, fields), directed=True)
     (graph,) = dataset.graphs
     np.testing.assert_array_equal(dense(graph.x), X)
     assert (graph.y.tolist(), edge_set(graph.edge_index)) == (Y.tolist(), edge_set(EDGES))
@@ -78,7 +78,7 @@ def test_given_splits(form):
     path = as_file("npz" if form in ("names", "several rows") else "pt", {**PLAIN, **SPLITS[form]})
     for seed in range(1 + ("several" in form)):
         expected = {name: PARTS[name.removeprefix("id_")][:: 1 - 2 * seed] for name in ("train", "id_val", "id_test")}
-        dataset = read_own_graph(path, split_seed=seed)
+        dataset = read_own_graph(path, split_seed=seed, directed=True)
         np.testing.assert_equal(dataset.graphs[0].masks, expected)
         assert (dict(dataset.info), bool(dataset.notes)) == ({"split": "given"}, "several" in form)
     assert read_own_graph(path, shift_type="no_shift", split_seed=99).graphs[0].masks["train"].sum() == 24
@@ -106,7 +106,7 @@ def test_refusals(fields, message):
 def test_the_weights_that_from_networkx_writes():
     graph = nx.DiGraph([(one, other, {"weight": 1 + one + other / 64}) for one, other in EDGES.T.tolist()])
     nx.set_node_attributes(graph, {node: {"x": [float(node)], "y": node % 3, "year": 2000} for node in graph})
-    dataset = read_own_graph(as_file("pt", from_networkx(graph)))
+    dataset = read_own_graph(as_file("pt", from_networkx(graph)), directed=True)
     source, target = dataset.graphs[0].x[dataset.graphs[0].edge_index, 0]
     np.testing.assert_array_equal(dataset.graphs[0].edge_weight, 1 + source + target / 64)
     assert dataset.notes == ("In g.pt, not used: year.",)
@@ -192,7 +192,7 @@ def test_a_data_loads_after_any_transforms(steps, last):
 
 
 def test_weights_that_a_transform_has_left_behind():
-    dataset = read_own_graph(T.TwoHop()(T.GCNNorm(add_self_loops=False)(plain_data())))
+    dataset = read_own_graph(T.TwoHop()(T.GCNNorm(add_self_loops=False)(plain_data())), directed=True)
     assert dataset.graphs[0].edge_weight is None
     assert dataset.notes == ("'edge_weight' has 80 values for 200 edges, so the edges have no weights.",)
 

@@ -1,6 +1,7 @@
 """Arrays under other tools' names and in their layouts, as the fields that PyG and GOOD have."""
 
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -58,12 +59,13 @@ def standard_names(names: Iterable[str], needs_labels: bool, with_split: bool) -
 class Arrays:
     """Fields under their standard names. Each step brings some into the standard layout, and may leave a note."""
 
-    def __init__(self, fields: Mapping[Any, Any], names: Mapping[str, str], where: str, from_one: bool) -> None:
-        """With `from_one`, as in MATLAB, nodes count from 1 unless an index is 0."""
+    def __init__(self, fields: Mapping[Any, Any], names: Mapping[str, str], where: str, first: int | None) -> None:
+        """`first` is the index of the first node. Without it, as in MATLAB, that is 1 unless an index is 0."""
         self.fields = {names.get(name, name): value for name, value in fields.items() if value is not None}
         self.own_names = {standard: name for name, standard in names.items()}
         self.listing = f"It has: {', '.join(map(str, fields)) or 'nothing'}."
-        self.where, self.from_one, self.notes = where, from_one, list[str]()
+        self.where, self.first, self.notes = where, first, list[str]()
+        self._is_guessed, self._largest = first is None, dict[str, float]()
 
     def edges(self) -> None:
         fields = self.fields
@@ -96,7 +98,7 @@ class Arrays:
     def labels(self, needed: bool) -> None:
         y: Any = self.fields.get("y")
         if y is None and needed:
-            raise UsageError(f"{self.where} has no 'y' (one class per node). {self.listing}")
+            raise UsageError(f"{self.where} has no 'y' (one class per node). {self.listing}{self._labels_remedy()}")
         y = y.toarray() if y is not None and sp.issparse(y) else y
         if np.ndim(y) == 2 and np.shape(y)[1] > 1 and np.isin(y, (0, 1)).all():
             counts = np.sum(y, axis=1)
@@ -134,6 +136,16 @@ class Arrays:
         """Whether `seed` has chosen among several splits. Without a seed the split is not wanted."""
         given = self._given_masks()
         choices = {split: _choices(value, count) for split, value in given.items()}
+        lists = [
+            one for masks in choices.values() for one in masks if one.dtype.kind in "iuf" and not _is_mask(one, count)
+        ]
+        if seed is not None and lists:
+            self._count_from("the split's lists", np.concatenate(lists))
+        if self._is_guessed and self.first and max(self._largest.values()) < count:
+            self.notes.append(
+                f"The nodes in {' and '.join(self._largest)} are taken to count from 1, as in MATLAB. "
+                "If they count from 0, give --set dataset.count_from=0."
+            )
         sizes = {len(masks) for masks in choices.values()} - {1}
         if seed is not None and len(sizes) > 1:
             raise UsageError(f"{self.where}: the masks hold different numbers of splits.")
@@ -198,9 +210,9 @@ class Arrays:
     def _as_mask(self, value: np.ndarray, count: int, split: str) -> np.ndarray:
         if "slow_node_mask" in self.fields and value.dtype == bool and len(value) < count:
             value = np.pad(value, (0, count - len(value)))
-        if value.shape == (count,) and np.isin(value, (0, 1)).all():
+        if _is_mask(value, count):
             return value.astype(bool)
-        nodes = value - self.from_one if value.dtype.kind in "iuf" else None
+        nodes = value - (self.first or 0) if value.dtype.kind in "iuf" else None
         if nodes is None or not np.isin(nodes, np.arange(count)).all() or len(np.unique(nodes)) < len(nodes):
             raise UsageError(
                 f"{self.where}: the {split} split is neither a mask of the {count} nodes nor a list of some."
@@ -208,13 +220,38 @@ class Arrays:
         return np.isin(np.arange(count), nodes)
 
     def _from_zero(self, edges: np.ndarray) -> np.ndarray:
-        self.from_one = self.from_one and edges.dtype.kind in "iuf" and bool(edges.all())
-        return edges - 1 if self.from_one else edges
+        if edges.dtype.kind not in "iuf":
+            return edges
+        self._count_from("the edges", edges)
+        return edges.astype(np.result_type(edges, np.int8)) - 1 if self.first else edges
+
+    def _count_from(self, name: str, nodes: np.ndarray) -> None:
+        if self._is_guessed:
+            self.first = int(nodes.all()) if self.first is None else self.first
+            self._largest[name] = nodes.max(initial=0)
+
+    def _labels_remedy(self) -> str:
+        matrices = (
+            name for name in self.unused() if isinstance(one := self.fields.get(name), np.ndarray) and one.ndim == 2
+        )
+        name = next(matrices, None)
+        load = {".mat": "scipy.io.loadmat", ".npz": "numpy.load"}.get(Path(self.where).suffix.lower())
+        if not (name and load):
+            return ""
+        parts = "".join(f"'{ours}': m['{own}'], " for ours, own in self.own_names.items())
+        return (
+            f" If the labels are a column of '{name}', pass the arrays in Python: m = {load}({self.where!r}); "
+            f"good_backbones.run(dataset={{{parts}'y': m['{name}'][:, 0]}})"
+        )
 
     def _set_aside(self, standard: str) -> None:
         if standard in self.fields and standard in self.own_names:
             name = self.own_names.pop(standard)
             self.fields[name if name != standard else f"{name} beside the matrix"] = self.fields.pop(standard)
+
+
+def _is_mask(value: np.ndarray, count: int) -> bool:
+    return value.shape == (count,) and bool(np.isin(value, (0, 1)).all())
 
 
 def _choices(value: Any, count: int) -> list[np.ndarray]:

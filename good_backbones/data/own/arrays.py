@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...api.dataset import UNLABELLED, Dataset, NodeData
-from ...api.mapped import Blocks, stays_on_disk, stored
+from ...api.mapped import Blocks, edge_blocks, stays_on_disk, stored
 from ...errors import UsageError, first_few
 from ..cache import derived
 from ..checks import check_graph
@@ -26,6 +26,7 @@ from .labels import MAX_CLASSES
 from .options import Shift
 from .splitting import check_shift, split_by_options, without_missing_domain
 
+_EDGES_SAMPLED = 10_000
 _CHOSEN = "chosen"
 """In `Dataset.info` until the split: --split_seed has chosen among the file's splits."""
 
@@ -34,12 +35,29 @@ def name_of(source: Any) -> str:
     return str(source) if isinstance(source, Path) else "the graph passed in Python"
 
 
+def array_suffix(source: Any) -> str | None:
+    """None for an object."""
+    suffix = (".npz" if source.is_dir() else source.suffix.lower()) if isinstance(source, Path) else None
+    if suffix not in (None, ".npz", ".mat", ".pt", ".pth"):
+        raise UsageError(
+            f"{source} is not a graph in a format that is read. Give the folder with nodes.csv and edges.csv or with "
+            "x.npy, edge_index.npy and y.npy, or a file that ends in .npz, .pt, .mat, .xlsx, .graphml, .gexf, .gml, "
+            ".net or .json. In Python, pass what NetworkX or pandas reads from it."
+        )
+    return suffix
+
+
 def read_arrays(
-    source: Any, directed: bool | None, repeated: RepeatedEdges | None, needs_labels: bool, shift: Shift | None = None
+    source: Any,
+    directed: bool | None,
+    repeated: RepeatedEdges | None,
+    needs_labels: bool,
+    shift: Shift | None = None,
+    count_from: int | None = None,
 ) -> Dataset:
     """Features stay as they are, and so do edges unless an option says otherwise."""
     where = name_of(source)
-    dataset = _load(source, where, needs_labels, shift or Shift())
+    dataset = _load(source, where, needs_labels, shift or Shift(), count_from, directed)
     for graph in dataset.graphs:
         check_graph(graph, graph.x.shape[-1], where)
     if directed is not False and repeated is None:
@@ -73,7 +91,9 @@ def split_arrays(dataset: Dataset, shift: Shift, where: str) -> Dataset:
     return dataset
 
 
-def _load(source: Any, where: str, needs_labels: bool, shift: Shift) -> Dataset:
+def _load(
+    source: Any, where: str, needs_labels: bool, shift: Shift, count_from: int | None, directed: bool | None
+) -> Dataset:
     if isinstance(source, Dataset):
         return source
     if isinstance(source, NodeData):
@@ -84,21 +104,16 @@ def _load(source: Any, where: str, needs_labels: bool, shift: Shift) -> Dataset:
         return Dataset.of(source)
     seed = shift.split_seed if needs_labels and shift.shift_type is None else None
     rename = partial(standard_names, needs_labels=needs_labels, with_split=seed is not None)
-    suffix = (".npz" if source.is_dir() else source.suffix.lower()) if isinstance(source, Path) else None
+    suffix = array_suffix(source)
     if suffix == ".npz":
         if NOTES in (fields := npz_fields(source, rename)):
             return dataset_from_npz(fields, source)
     elif suffix == ".mat":
         fields = _matlab_fields(source)
-    elif suffix in (None, ".pt", ".pth"):
-        fields = pyg_fields(load_torch_file(source) if suffix else source, where)
     else:
-        raise UsageError(
-            f"{source} is not a graph. Give the folder with nodes.csv and edges.csv or with x.npy, edge_index.npy and "
-            "y.npy, or a file that ends in .npz, .pt, .mat, .xlsx, .graphml, .gexf or .gml."
-        )
+        fields = pyg_fields(load_torch_file(source) if suffix else source, where)
     fields = {name: value for name, value in fields.items() if value is not None}
-    arrays = Arrays(fields, rename(fields), where, from_one=suffix == ".mat")
+    arrays = Arrays(fields, rename(fields), where, count_from if suffix == ".mat" else 0)
     arrays.labels(needs_labels)
     arrays.edges()
     arrays.weights(may_be_stale=suffix not in (".npz", ".mat"))
@@ -111,7 +126,21 @@ def _load(source: Any, where: str, needs_labels: bool, shift: Shift) -> Dataset:
             "edge" in one or "weight" in one for one in unused
         )
         arrays.notes.append(f"In {Path(where).name}, not used: {first_few(unused, 10)}.{hint}")
+    if directed is None and _is_one_way(dataset.graphs[0]):
+        arrays.notes.append(
+            "No edge has its reverse, so messages pass one way only. If each undirected edge is stored once, give "
+            "--set dataset.directed=false. dataset.directed=true says that they are meant so."
+        )
     return replace(dataset, info={**dataset.info, **({_CHOSEN: True} if is_chosen else {})}, notes=tuple(arrays.notes))
+
+
+def _is_one_way(graph: NodeData) -> bool:
+    """Of many edges, the reverses of a sample are looked for."""
+    source, target = graph.edge_index[:, :: graph.edge_index.shape[1] // _EDGES_SAMPLED + 1].astype(np.int64)
+    if not (reverses := np.sort((target * graph.num_nodes + source)[source != target])).size:
+        return False
+    keys = (block[0].astype(np.int64) * graph.num_nodes + block[1] for block in edge_blocks(graph.edge_index))
+    return not any((reverses.take(np.searchsorted(reverses, one), mode="clip") == one).any() for one in keys)
 
 
 def _matlab_fields(path: Path) -> dict[str, Any]:

@@ -130,7 +130,8 @@ def _named(path: Path, columns: list[Column]) -> list[Column]:
     """Without the row index that pandas and R write: as a feature it would tell the model the order of the rows."""
     unnamed = [column for column in columns if column.name in ("", "Unnamed: 0")]
     for column in (column for column in unnamed if not column.is_empty()):
-        if index := columns.index(column):
+        if not column.name and (index := columns.index(column)):
             raise UsageError(f"{path}: column {index + 1} has values and no name. Name it in the header, or remove it.")
-        log.warning("%s: the first column has no name, so it is taken for a row index and left out.", path)
+        which = f"column {columns.index(column) + 1}" if columns.index(column) else "the first column"
+        log.warning("%s: %s has no name, so it is taken for a row index and left out.", path, which)
     return [column for column in columns if column not in unnamed]

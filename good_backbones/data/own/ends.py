@@ -1,10 +1,12 @@
 """Which columns of the edge table are the two ends."""
 
+import re
+
 import numpy as np
 import pyarrow.compute as pc
 
 from ...errors import UsageError
-from .names import bare_key, end_pairs, name_key
+from .names import bare_key, end_pairs, is_row_index, name_key
 from .nodes import Nodes
 from .options import listed
 from .table import Column, Table
@@ -23,9 +25,12 @@ def end_columns(table: Table, nodes: Nodes, weight: Column | None) -> list[Colum
                 "dataset.edge_columns takes the two ends of an edge. dataset.weight_column takes a weight."
             )
         return [table.column(name, "See dataset.edge_columns.") for name in given]
+    marked = {bare_key(key): column for key, column in table.columns.items() if re.search(r":(start|end)_id\b", key)}
+    if len(marked) == 2 and not nodes.options.earlier_rules:  # Neo4j's, whatever the properties are called
+        return [marked["start_id"], marked["end_id"]]
     if {"source", "target"} <= table.columns.keys():
         return [table.columns["source"], table.columns["target"]]
-    columns = [column for column in table.columns.values() if column is not weight]
+    columns = [column for column in table.columns.values() if column is not weight and not is_row_index(column.name)]
     holding = columns if len(columns) <= 2 else [column for column in columns if _holds_ids(column, nodes)]
     named = [[table.columns[key] for key in pair] for pair in end_pairs(table.columns)]
     if pair := next((pair for pair in named if set(pair) <= set(holding)), None):

@@ -54,7 +54,7 @@ def read_edge_table(path: Path, ids: Container[str], options: TableOptions) -> T
 
 def _read(path: Path, stem: str, find_header: FindHeader, options: TableOptions) -> Table:
     if path.suffix.lower() == ".parquet":
-        return read_parquet(path)
+        return read_parquet(path, options if stem == "nodes" else None)
     if path.suffix.lower() in (".xlsx", ".xlsm"):
         return read_sheet(path, stem, find_header)
     content = read_utf8(path, options.text_encoding)

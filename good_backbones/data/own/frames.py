@@ -1,6 +1,6 @@
 """Tables whose columns have types: Parquet files and DataFrames."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,18 +12,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...errors import UsageError
-from .names import IDS, bare_key, clean, name_key
+from .names import IDS, bare_key, clean, is_row_index, name_key
+from .options import TableOptions
 from .table import Column, Table, by_key, cleaned, mapped
 
 
-def read_parquet(path: Path) -> Table:
-    from pyarrow.parquet import ParquetFile
+def read_parquet(path: Path, options: TableOptions | None = None) -> Table:
+    """A file or a folder of parts. With `options` it is a node table, whose ids may be the index that pandas saved."""
+    from pyarrow.parquet import ParquetFile, read_table
 
     try:
-        table = _with_categoricals(ParquetFile(path).read())
+        table = _with_categoricals(read_table(path) if path.is_dir() else ParquetFile(path).read())
     except (OSError, pa.ArrowException) as error:
         raise UsageError(f"Cannot read {path}: {error}") from error
     named = [pair for pair in zip(table.column_names, table.columns, strict=True) if not pair[0].startswith("__index_")]
+    named += _index_of_ids(table, [name for name, _ in named], options.id_column) if options else []
     return _table(path, named, np.arange(1, table.num_rows + 1, dtype=np.int32))
 
 
@@ -37,13 +40,29 @@ def frame_as_table(path: Path, frame: pd.DataFrame, unit: str = "row") -> Table:
 
 def with_ids(nodes: pd.DataFrame, id_column: str | None) -> pd.DataFrame:
     """The index holds the ids unless a column does, or may."""
-    wanted = {name_key(id_column)} if id_column else set(IDS)
-    keys = {key(str(name)) for name in (*nodes.index.names, *nodes) for key in (name_key, bare_key)}
+    keys = _keys([*nodes.index.names, *nodes])
     is_row_number = nodes.index.name is None and pd.api.types.is_integer_dtype(nodes.index)
-    may_be_ids = any(key.endswith("id") or key in ("node", "name", "key", "index", "unnamed:_0") for key in keys)
-    if id_column or wanted & keys or nodes.index.nlevels > 1 or (is_row_number and may_be_ids):
+    may_be_ids = any(key.endswith("id") or key in ("node", "name", "key", "index") or is_row_index(key) for key in keys)
+    if id_column or keys & set(IDS) or nodes.index.nlevels > 1 or (is_row_number and may_be_ids):
         return nodes
     return nodes.rename_axis("id")
+
+
+def _index_of_ids(table: pa.Table, names: list[str], id_column: str | None) -> list[tuple[str, pa.ChunkedArray]]:
+    """The index that pandas has saved, where it would hold the ids of the DataFrame."""
+    saved = (table.schema.pandas_metadata or {}).get("index_columns", ())
+    if len(saved) != 1 or _keys(names) & _keys([id_column] if id_column else IDS):
+        return []
+    if isinstance(saved[0], dict):  # evenly spaced numbers are only described, and for one part
+        index = pd.RangeIndex(**{key: saved[0][key] for key in ("start", "stop", "step", "name")})
+    else:
+        index = pd.Index(table[saved[0]].to_pandas()).rename(None if saved[0].startswith("__index_") else saved[0])
+    name = with_ids(pd.DataFrame(columns=names, index=index[:0]), id_column).index.name
+    return [] if name in (None, *names) or len(index) != table.num_rows else [(str(name), _as_arrow(index))]
+
+
+def _keys(names: Iterable[Any]) -> set[str]:
+    return {key(str(name)) for name in names for key in (name_key, bare_key)}
 
 
 def _as_arrow(values: pd.Series | pd.Index) -> pa.ChunkedArray:

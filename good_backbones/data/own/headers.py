@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...errors import UsageError
 from .delimited import Header
-from .names import IDS, bare_key, end_pairs, name_key
+from .names import IDS, bare_key, end_pairs, is_row_index, name_key
 from .options import TableOptions, listed
 from .table import missing_column
 
@@ -26,7 +26,7 @@ def node_header(path: Path, options: TableOptions, rows: list[Header]) -> Header
     data = rows[-1]
     likely = next((row for row in rows if label in _keys(row) and _width(row) > 1), None)
     likely = likely or next(row for row in rows if _is_like(row, data) or row is data)
-    if likely.names[0] in ("", "Unnamed: 0"):
+    if not likely.names[0] or is_row_index(likely.names[0]):
         remedy = "If the unnamed first column holds the ids, name it id: in pandas, to_csv(index_label='id')."
         raise missing_column(path, options.id_column or "id", list(filter(None, likely.names[1:])), remedy)
     if all(name[-1:].isdigit() and name[0] in "+-.0123456789" for name in likely.names):
@@ -41,6 +41,8 @@ def edge_header(path: Path, ids: Container[str], options: TableOptions, rows: li
     if not given and (named := [row for row in rows if end_pairs(row.names) and _may_be_header(row, rows)]):
         return named[0]
     rows = [replace(row, is_comment=False) if row.names[0][:1] in "#%" and row.names[0] in ids else row for row in rows]
+    if is_row_index(rows[0].names[0] or rows[0].names[1]):
+        return rows[0]
     edge = max(rows, key=lambda row: (not row.is_comment, sum(cell in ids for cell in row.names[:3])))
     alike = [row for row in rows if row.separator == edge.separator and (row is edge or not row.is_comment)]
     first = next(row for row in alike if _is_like(row, edge) or any(cell in ids for cell in row.names[:2]))

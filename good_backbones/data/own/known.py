@@ -9,8 +9,7 @@ import numpy as np
 from ...api.dataset import Dataset, NodeData
 from ...errors import UsageError
 from ..linking import linked
-from .cells import without_point
-from .nodes import Nodes
+from .nodes import Nodes, as_whole
 from .table import Column, quoted
 
 KnownGraph = Callable[[], NodeData]
@@ -38,10 +37,11 @@ class NodesBeside(Nodes):
         except UsageError as error:
             raise UsageError(f"{missing}, and cannot be looked up in the known graph. {error}") from error
         ids = [] if known.node_ids is None else known.node_ids.tolist()
-        places = {without_point(name): number for number, name in enumerate(ids, len(self._own))}
-        found[rows] = [places.get(without_point(text), -1) for text in texts]
+        exact = {name: number for number, name in enumerate(ids, len(self._own))}
+        places = {as_whole(name): number for name, number in exact.items()}
+        found[rows] = [exact.get(text, places.get(as_whole(text), -1)) for text in texts]
         if (found[rows] >= 0).any():
-            for name in (name for name in self._own.ids if without_point(name) in places):
+            for name in (name for name in self._own.ids if as_whole(name) in places):
                 raise UsageError(
                     f"{missing}. Add it, or remove its edges. To link new nodes to known ones, give only the new "
                     f"ones: {quoted(name)} is in the known graph."

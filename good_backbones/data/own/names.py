@@ -53,6 +53,11 @@ def bare_key(name: str) -> str:
     return kind if kind in ("id", "start_id", "end_id", "label") else key.lstrip("~_#")
 
 
+def is_row_index(name: str) -> bool:
+    """What pandas calls an index that was saved without a name, however often it was read and saved again."""
+    return re.fullmatch(r"unnamed:_0(\.\d+)*(_[xy])?|_index_level_\d+_", name_key(name)) is not None
+
+
 def end_pairs(names: Iterable[str]) -> list[tuple[str, str]]:
     """The pairs of names that say which end of an edge each is, such as FromNodeId and ToNodeId."""
     by_key = {bare_key(name): name for name in names}

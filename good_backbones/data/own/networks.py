@@ -1,4 +1,4 @@
-"""A NetworkX graph, or a file that NetworkX reads, as the two tables."""
+"""A NetworkX graph as the two tables."""
 
 import re
 from pathlib import Path
@@ -11,23 +11,8 @@ from .frames import frame_as_table
 from .names import name_key
 from .table import Table
 
-SUFFIXES = (".graphml", ".gexf", ".gml")
-
 _BOOKKEEPING = {"name", "mode", "node_default", "edge_default", "edge_defaults", "id", "networkx_key"}
 _EDGE_WITH_DICT = re.compile(rb"(?:#.*\n)*[^\s,;]+([ \t,;])[^\s,;]+\1\{.*\}\s")
-
-
-def read_network(path: Path) -> Any:
-    import networkx as nx
-
-    try:
-        if path.suffix.lower() == ".gml":
-            graph = nx.read_gml(path, label=None)
-            names = nx.get_node_attributes(graph, "label")  # there, the usual place for a node's name
-            return nx.relabel_nodes(graph, names) if len(set(names.values())) == len(graph) else graph
-        return nx.read_gexf(path) if path.suffix.lower() == ".gexf" else nx.read_graphml(path)
-    except Exception as error:  # a damaged file can raise anything
-        raise UsageError(f"Cannot read {path}: {str(error).rstrip('.')}.") from error
 
 
 def node_table(graph: Any, path: Path, id_column: str | None) -> Table:

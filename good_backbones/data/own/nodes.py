@@ -19,6 +19,7 @@ from .headers import ID_REMEDY
 from .names import IDS
 from .numbers import NumberReader
 from .options import TableOptions
+from .rounded_ids import note_rounding
 from .spelling import Spelling
 from .table import Column, Table, mapped, name_key, quoted
 from .tags import find_tags
@@ -65,6 +66,7 @@ class Nodes:
             raise UsageError(f"{table.path} has a header and no rows.")
         self.spelling = {what: Spelling((spelling or {}).get(what)) for what in ("decimal", "date_order", "weight")}
         self._numbers = NumberReader(table, options.decimal, self.spelling["decimal"])
+        rounding = note_rounding(table, self.id_column)
         ids = self.id_column.texts
         ids = mapped(ids, without_point) if WITH_EXPONENT.fullmatch(self.id_column.cell(0)) else ids
         named, originals = pc.not_equal(ids, "").to_numpy(), _index_in(ids, ids).to_numpy()
@@ -73,7 +75,7 @@ class Nodes:
             report(table.error(np.flatnonzero(~named), self.id_column, cause))
         is_first = originals == np.arange(len(ids))
         first_rows = np.flatnonzero(named & is_first)
-        self._check_repeats(np.flatnonzero(named & ~is_first), originals)
+        self._check_repeats(np.flatnonzero(named & ~is_first), originals, rounding or "Keep one row for each node.")
         self.positions = first_rows[_order(ids.take(first_rows))]
         """Where in the table each node is."""
         self._ids = ids.take(self.positions)
@@ -83,18 +85,18 @@ class Nodes:
         return len(self.ids)
 
     def __contains__(self, name: object) -> bool:
-        return _as_whole(str(name)) in self._by_whole
+        return as_whole(str(name)) in self._by_whole
 
     def find(self, column: Column, count: int | None = None) -> np.ndarray:
         """The node that each cell names, or -1. 3.0 is node 3 unless there is a node 3.0."""
         found = _index_in(column.texts, self._ids)
         if found.null_count:
-            found = pc.coalesce(found, mapped(column.texts, lambda at: self._by_whole.get(_as_whole(at)), "int32"))
+            found = pc.coalesce(found, mapped(column.texts, lambda at: self._by_whole.get(as_whole(at)), "int32"))
         return found.fill_null(-1).to_numpy()
 
     @cached_property
     def _by_whole(self) -> dict[str, int]:
-        return {_as_whole(name): number for number, name in enumerate(self.ids)}
+        return {as_whole(name): number for number, name in enumerate(self.ids)}
 
     def read(self, column: Column, kind: str | None = None, limit: int | None = None, remedy: str = "") -> Values:
         """As `kind`, or as what most of its cells are. `limit` bounds the categories, and admits text and tags."""
@@ -135,7 +137,7 @@ class Nodes:
         """About the nodes of a mask. `cause` concerns the one that comes first in the file."""
         return self.table.error(np.sort(self.positions[nodes]), column, cause)
 
-    def _check_repeats(self, repeats: np.ndarray, originals: np.ndarray) -> None:
+    def _check_repeats(self, repeats: np.ndarray, originals: np.ndarray, remedy: str) -> None:
         if not repeats.size:
             return
         differs = {
@@ -148,7 +150,7 @@ class Nodes:
         column = next(column for column in differs if column.cell(here) != column.cell(there))
         cause = (
             f"the id {quoted(self.id_column.cell(here))} is repeated from {self.table.place(there)}, with "
-            f"{quoted(column.cell(here))} in place of {quoted(column.cell(there))}. Keep one row for each node."
+            f"{quoted(column.cell(here))} in place of {quoted(column.cell(there))}. {remedy}"
         )
         report(self.table.error(rows, column, cause))
 
@@ -165,7 +167,7 @@ def _as_integers(texts: pa.Array) -> pa.Array:
     return pa.array(np.frombuffer(padded.buffers()[2] or b"", np.int64, len(texts)).copy())
 
 
-def _as_whole(name: str) -> str:
+def as_whole(name: str) -> str:
     """A spreadsheet may group the digits of an id in one table and not in the other. 1.000 could also be 1."""
     return re.sub(r"\D", "", name) if _GROUPED.fullmatch(name) else without_point(name)
 

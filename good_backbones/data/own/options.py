@@ -36,7 +36,7 @@ class TableOptions:
     max_words: int | None = None
     offline: bool = False
     earlier_rules: bool = False
-    """For the training table of a run whose encoding has no `READING`."""
+    """For the tables of a run whose encoding has no `READING`."""
 
     def refuse_for(self, source: str) -> None:
         for option in fields(self):

@@ -53,6 +53,7 @@ def _large_files(source: Any) -> list[Path]:
         return []
     try:
         files = [find_table(source, stem) for stem in ("nodes", "edges")] if source.is_dir() else [source]
+        files = [part for one in files for part in (sorted(one.rglob("*")) or [one]) if not part.is_dir()]  # Parquet's
         for file in files:
             file.open("rb").close()
     except (OSError, UsageError):  # the parser says what is wrong

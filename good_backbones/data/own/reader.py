@@ -44,6 +44,7 @@ def read_own_graph(
     text_columns: Annotated[Names, ADDED] = None,
     text_model: Annotated[str | None, ADDED] = None,
     max_words: Annotated[Count | None, ADDED] = None,
+    count_from: Annotated[Literal[0, 1] | None, ADDED] = None,
     offline: bool = False,
     earlier_rules: bool = False,
 ) -> Dataset:
@@ -59,14 +60,17 @@ def read_own_graph(
     shift = replace(shift, shift_type=shift_type or (domain and "covariate"))
 
     # Here, so that listing the data sets does not load pandas.
-    from .arrays import name_of, read_arrays, split_arrays
+    from .arrays import array_suffix, name_of, read_arrays, split_arrays
     from .parsed import parsed_once
     from .sources import holds_tables
     from .tabular import read_tables, read_tables_like
 
-    if not holds_tables(source):
+    is_tables = holds_tables(source)
+    if (is_tables or array_suffix(source) != ".mat") and count_from is not None:
+        raise UsageError(f"dataset.count_from applies to a .mat file, not to {name_of(source)}. Leave it out.")
+    if not is_tables:
         options.refuse_for(name_of(source))
-        dataset = read_arrays(source, directed, repeated_edges, encoding is None, shift)
+        dataset = read_arrays(source, directed, repeated_edges, encoding is None, shift, count_from)
         dataset = split_arrays(dataset, shift, name_of(source)) if encoding is None else dataset
     elif encoding is None:
         settings = (shift, directed, repeated_edges)

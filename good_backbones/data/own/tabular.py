@@ -18,6 +18,7 @@ from ..groups import MAX_GROUPS
 from ..shifts import BUILT_IN_DOMAINS
 from ..structure import PROFILE_NOTE, degree_profile
 from . import features
+from .bookkeeping import without_bookkeeping
 from .edges import look_up_edges
 from .faults import all_faults, going_on
 from .feature_columns import named_columns, read_feature, read_feature_columns
@@ -107,9 +108,9 @@ def read_tables_like(
     if encoding["format"] > FORMAT:
         raise UsageError(f"The run describes its features in format {encoding['format']}. Upgrade good-backbones.")
     kinds = {feature["column"]: feature["kind"] for feature in encoding["features"]}
-    trained = encoding.get(READING, {})
+    trained, options = encoding.get(READING, {}), replace(options, earlier_rules=READING not in encoding)
     with all_faults() as faults:
-        nodes, read_edges, _ = _open(folder, options, list(kinds), faults, trained.get("spelling"))
+        nodes, read_edges, _ = _open(folder, options, list(kinds), faults, trained)
         nodes.table = with_tag_lists(nodes.table, [name for name, kind in kinds.items() if kind == "tags"])
         used = [nodes.id_column, *(nodes.table.find(name) for name in kinds)]
         others = {key: column for key, column in nodes.table.columns.items() if column not in used}
@@ -154,13 +155,15 @@ def _reading(nodes: Nodes, label: Column | None) -> dict[str, Any]:
 
 
 def _open(
-    source: Any, options: TableOptions, whole: list[str | None], faults: list[UsageError], spelling: Any = None
+    source: Any, options: TableOptions, whole: list[str | None], faults: list[UsageError], trained: Any = None
 ) -> tuple[Nodes, Callable[..., Edges], bool]:
     """The nodes, a reader of the edges, and whether the source calls them directed. `whole` are not vectors."""
     tables = open_tables(source, options)
     lost_rows, edge_table = bool(faults), tables.edges
-    whole = [*whole, options.id_column, options.label_column, *IDS, *LABELS, *listed(options.ignore_columns)]
-    nodes = Nodes(with_vectors(tables.nodes, {name_key(name) for name in whole if name}), options, spelling)
+    whole = [*whole, options.id_column, options.label_column, *listed(options.ignore_columns)]
+    named = {name_key(name) for name in whole if name}
+    table = without_bookkeeping(tables.nodes, options, named, in_training=trained is None)
+    nodes = Nodes(with_vectors(table, {*named, *IDS, *LABELS}), options, (trained or {}).get("spelling"))
 
     def read_edges(directed: bool, repeated: RepeatedEdges | None, weighted: bool | None, ends: Nodes = nodes) -> Edges:
         """`weighted` is what training found, and None in training."""
