@@ -1,16 +1,18 @@
 """A data set as plain arrays: what a loader returns, before anything is a tensor."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
+from ..errors import UsageError
 from .mapped import Blocks, blocks, is_mapped, row_blocks, stored
 
 SPLITS = ("train", "id_val", "id_test", "ood_val", "ood_test")
 UNLABELLED = -1
+CLASSIFICATION = "classification"
 
 Metric = str
 """The name of a registered metric."""
@@ -25,7 +27,8 @@ class NodeData:
     edge_index: np.ndarray
     """`[2, edges]`, int64. Messages go from row 0 to row 1."""
     y: np.ndarray
-    """`[nodes]`, int64 class indices, or `UNLABELLED`."""
+    """For classification `[nodes]`, int64 class indices or `UNLABELLED`. For any other task `[nodes, labels]`, float32
+    in the labels' own units, with NaN where one is missing."""
     edge_weight: np.ndarray | None = None
     masks: Mapping[str, np.ndarray] = field(default_factory=dict)
     """Boolean `[nodes]` masks under names from `SPLITS`."""
@@ -60,6 +63,7 @@ class Dataset:
 
     graphs: tuple[NodeData, ...]
     class_names: tuple[str, ...]
+    """Or, where `y` has columns, the names of those."""
     metric: Metric = "accuracy"
     one_logit: bool = False
     """Two classes told apart by one logit, instead of one logit each."""
@@ -69,6 +73,7 @@ class Dataset:
     """JSON description of how the features were made from a table, so that another table can be read the same way."""
     notes: tuple[str, ...] = ()
     """What a reader of any score on this data should know, and only its loader can tell."""
+    task: str = CLASSIFICATION
 
     @property
     def num_classes(self) -> int:
@@ -80,9 +85,39 @@ class Dataset:
 
     @classmethod
     def of(cls, *graphs: NodeData, **fields: Any) -> "Dataset":
-        """A data set whose classes are named by their indices, unless `class_names` is given."""
-        num_classes = max(int(graph.y.max(initial=UNLABELLED)) for graph in graphs) + 1
-        return cls(graphs, **{"class_names": tuple(map(str, range(num_classes))), **fields})
+        """A data set whose classes or labels are named by their indices, unless `class_names` is given."""
+        if fields.get("task", CLASSIFICATION) == CLASSIFICATION:
+            count = max(int(graph.y.max(initial=UNLABELLED)) for graph in graphs) + 1
+        else:
+            graphs = tuple(replace(graph, y=_as_columns(graph.y)) for graph in graphs)
+            count = max(graph.y.shape[1] for graph in graphs)
+            graphs = tuple(g if g.y.shape[1] else replace(g, y=no_labels(len(g.y), count)) for g in graphs)
+        return cls(graphs, **{"class_names": tuple(map(str, range(count))), **fields})
+
+
+def is_labelled(y: Any) -> Any:
+    """For each node of an array or a tensor, whether it has at least one label."""
+    return y != UNLABELLED if y.ndim == 1 else (y == y).any(1)
+
+
+def no_labels(nodes: int, *labels: int) -> np.ndarray:
+    """The `y` of this shape in which no node has a label."""
+    return np.full((nodes, *labels), np.nan, np.float32) if labels else np.full(nodes, UNLABELLED, np.int64)
+
+
+def without_labels(y: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+    """A copy of `y` in which the nodes of the mask have none."""
+    return np.where(nodes, no_labels(*y.shape).T, y.T).T.copy()
+
+
+def _as_columns(labels: Any) -> np.ndarray:
+    y = np.asanyarray(labels.toarray() if sp.issparse(labels) else labels)
+    if y.ndim not in (1, 2) or y.dtype.kind not in "biuf":
+        raise UsageError(f"y must be numbers, [nodes] or [nodes, labels], and is {y.dtype} of shape {list(y.shape)}.")
+    if y.ndim == 1 and y.dtype.kind == "i" and (y == UNLABELLED).all():
+        return no_labels(len(y), 0)
+    with np.errstate(over="ignore"):  # the checks refuse inf
+        return np.ascontiguousarray(np.ma.filled((y[:, None] if y.ndim == 1 else y).astype(np.float32), np.nan))
 
 
 def join(graphs: Sequence[NodeData], name: str = "") -> NodeData:

@@ -35,7 +35,8 @@ DATA_FLAGS = [
     _flag("metric", metavar="NAME", help="What selects and is reported; see `goodb list`. Default: the data set's."),
     _switch("generate", "Rebuild a GOOD data set from its raw files."),
     _switch("offline", "Never download."),
-    _flag("label_column", help="In your own graph, the column of labels. Default: label."),
+    _flag("task", metavar="NAME", help="classification, regression or multilabel. Default: the data set's own."),
+    _flag("label_column", multiple=True, help="In your own graph, a column of labels. Repeatable. Default: label."),
     _flag("id_column", help="In your own graph, the column of node ids. Default: id."),
     _flag("fill_missing", metavar="HOW", help="In your own graph, fill missing features: mean, median or zero."),
 ]

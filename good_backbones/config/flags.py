@@ -21,6 +21,7 @@ _SECTIONS = {
         "fill_missing",
         "target",
         "metric",
+        "task",
     ),
     "model": ("model_name", "model_layer", "dim_hidden", "dropout_rate", "norm"),
     "train": (

@@ -25,6 +25,8 @@ _GOOD_ONLY = {
 
 def standardise(layer: Mapping[str, Any], plugins: Catalogue) -> Layer:
     """Every section present, keys and component names in their one spelling, and GOOD's own keys gone."""
+    if layer.get("task") not in (None, "train", "test"):
+        raise UsageError(f"'task' is GOOD's key for train or test. Did you mean dataset.task={layer['task']}?")
     top = _clean(layer, "")
     for key in top:
         if key not in SECTIONS and key not in General.model_fields:
@@ -38,6 +40,8 @@ def standardise(layer: Mapping[str, Any], plugins: Catalogue) -> Layer:
             hint = f" Did you mean '{FLAG_KEYS[section]}'?" if section in FLAG_KEYS else ""
             raise UsageError(f"'{section}' must hold keys and values, and is {content!r}.{hint}")
         top[section] = content if section in BY_COMPONENT else _clean(content, section)
+    if isinstance(labels := top["dataset"].get("label_column"), list | tuple) and len(labels) < 2:
+        top["dataset"]["label_column"] = labels[0] if labels else None
     top["model"] = {SIZE_KEYS.get(key, key): value for key, value in top["model"].items()}
     top["norm"] = _by_component(top["norm"], "norm", plugins)
     top["regularizer"] = _by_component(top["regularizer"], "regularizer", plugins)

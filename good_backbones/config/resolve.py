@@ -165,6 +165,8 @@ def _data(section: Layer, dataset: Component, plugins: Catalogue) -> Data:
         values["shift_type"] = values.get("shift_type") or "covariate"
     if values.get("metric") is not None:
         values["metric"] = plugins.get("metric", str(values["metric"])).name
+    if values.get("task") is not None:
+        values["task"] = str(values["task"])
     if values.get("target") is not None:
         values["target"] = str(values["target"])
         # A data set with an option of this name, as ArnetMiner has, reads it itself.

@@ -53,6 +53,7 @@ class Data(Section):
     target: Annotated[str | None, ADDED] = None
     inductive: Annotated[bool, ADDED] = False
     metric: Annotated[str | None, ADDED] = None
+    task: Annotated[str | None, ADDED] = None
 
 
 class Training(Section):

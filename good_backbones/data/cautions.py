@@ -5,12 +5,12 @@ import json
 
 import numpy as np
 
-from ..api.dataset import Dataset
+from ..api.dataset import CLASSIFICATION, Dataset
 from ..api.mapped import is_mapped
 from .cache import cached_arrays, code_digest
 from .checks import fingerprint
 from .columns import ABOUT_CODES
-from .degenerate import class_notes, constant_features, size_notes
+from .degenerate import class_notes, constant_features, label_notes, size_notes
 from .duplicates import duplicate_notes
 from .leaks import label_leak, near_copies
 from .outliers import outlier_notes
@@ -32,15 +32,16 @@ def cautions(dataset: Dataset) -> list[str]:
 
 
 def _search(dataset: Dataset) -> list[str]:
-    training, leak = Rows.of_split(dataset, "train"), label_leak(dataset)
+    training, has_classes = Rows.of_split(dataset, "train"), dataset.task == CLASSIFICATION
+    leak = label_leak(dataset)
     # How a copy of the label is encoded does not matter.
     known = [note for note in dataset.notes if not (leak and note.startswith(ABOUT_CODES))]
     if not training:
         return [*known, *filter(None, [leak])]
     return [
         *known,
-        *([leak] if leak else near_copies(dataset)),
-        *class_notes(dataset, training),
+        *([leak] if leak else near_copies(dataset) if has_classes else []),
+        *(class_notes if has_classes else label_notes)(dataset, training),
         *size_notes(dataset),
         *constant_features(dataset, training),
         *outlier_notes(dataset, training),

@@ -5,18 +5,19 @@ import hashlib
 import numpy as np
 import scipy.sparse as sp
 
-from ..api.dataset import SPLITS, UNLABELLED, Dataset, NodeData
+from ..api.dataset import CLASSIFICATION, SPLITS, UNLABELLED, Dataset, NodeData, is_labelled
 from ..api.mapped import blocks, once
 from ..errors import UsageError, suggestion
 from .inductive import ARRIVALS
 from .outliers import refuse_extreme_values
-from .rows import value_range
+from .rows import Rows, value_range
 
 _RANKING_METRICS = {"roc_auc": "ROC-AUC", "average_precision": "average precision"}
 
 
 def check_dataset(dataset: Dataset, name: str) -> None:
-    if dataset.num_classes < 2:
+    check_labels(dataset, name)
+    if dataset.task == CLASSIFICATION and dataset.num_classes < 2:
         raise UsageError(f"{name} has {dataset.num_classes} class; classification needs two or more.")
     if dataset.one_logit and dataset.num_classes != 2:
         raise UsageError(f"One logit needs two classes, and {name} has {dataset.num_classes}.")
@@ -30,6 +31,28 @@ def check_dataset(dataset: Dataset, name: str) -> None:
         raise UsageError(f"{name} has no training nodes.")
     if not splits & {"id_val", "ood_val"}:
         raise UsageError(f"{name} has no validation nodes to choose an epoch on. Add some, or give --shift_type.")
+    if dataset.task != CLASSIFICATION:
+        for index in np.flatnonzero(np.isnan(Rows.of_split(dataset, "train").y).all(axis=0)):
+            raise UsageError(f"{name}: no training node has the label '{dataset.class_names[index]}'. Leave it out.")
+
+
+def check_labels(dataset: Dataset, name: str) -> None:
+    """That `y` has the layout of the task."""
+    for y in (graph.y for graph in dataset.graphs):
+        if dataset.task == CLASSIFICATION:
+            if y.ndim != 1:
+                remedy = "For several labels, give --task multilabel or regression."
+                raise UsageError(f"{name}: there are {len(y)} nodes, and labels of shape {y.shape}. {remedy}")
+        elif y.dtype != np.float32 or y.shape[1:] != (dataset.num_classes,) or dataset.one_logit:
+            raise UsageError(
+                f"{name}: for {dataset.task}, y must be float32 of shape [nodes, {dataset.num_classes}], a column for "
+                f"each of class_names, without one_logit. It is {y.dtype} of shape {list(y.shape)}."
+            )
+        elif len(set(dataset.class_names)) < dataset.num_classes:
+            raise UsageError(f"{name}: two labels have the same name in class_names.")
+        elif np.isinf(y).any():
+            node = np.isinf(y).any(axis=1).argmax()
+            raise UsageError(f"{name}: a label of node {node} is infinite or beyond 3.4e38. NaN means no label.")
 
 
 def check_graph(graph: NodeData, num_features: int, where: str) -> None:
@@ -38,7 +61,7 @@ def check_graph(graph: NodeData, num_features: int, where: str) -> None:
         raise UsageError(f"{where}: the features have shape {graph.x.shape}; expected [nodes, {num_features or 'F'}].")
     if not np.isfinite(value_range(_stored_values(graph.x))).all():
         raise UsageError(f"{where}: the features hold NaN or infinite values.")
-    if graph.y.shape != (count,):
+    if graph.y.shape[:1] != (count,):
         raise UsageError(f"{where}: there are {count} nodes, and labels of shape {graph.y.shape}.")
     if edges.ndim != 2 or len(edges) != 2:
         raise UsageError(f"{where}: edge_index has shape {edges.shape}; expected [2, edges].")
@@ -55,20 +78,20 @@ def check_graph(graph: NodeData, num_features: int, where: str) -> None:
 
 
 def _check_split(graph: NodeData, dataset: Dataset, where: str) -> None:
-    if graph.y.min() < UNLABELLED or graph.y.max() >= dataset.num_classes:
+    if graph.y.ndim == 1 and (graph.y.min() < UNLABELLED or graph.y.max() >= dataset.num_classes):
         raise UsageError(f"{where}: labels must be 0 to {dataset.num_classes - 1}, or {UNLABELLED} for none.")
     taken: dict[str, np.ndarray] = {}
     for split, mask in graph.masks.items():
         if split not in SPLITS:
             raise UsageError(f"{where}: unknown split '{split}'. {suggestion(split, SPLITS)}")
-        if mask.dtype != bool or mask.shape != graph.y.shape:
+        if mask.dtype != bool or mask.shape != (graph.num_nodes,):
             raise UsageError(f"{where}: the {split} mask must be one boolean per node.")
         labels = graph.y[mask]
         if not len(labels):
             raise UsageError(f"{where}: the {split} split is empty.")
-        if unlabelled := int((labels == UNLABELLED).sum()):
+        if unlabelled := int((~is_labelled(labels)).sum()):
             raise UsageError(f"{where}: {unlabelled} nodes of the {split} split have no label.")
-        if dataset.metric in _RANKING_METRICS and labels.min() == labels.max():
+        if dataset.metric in _RANKING_METRICS and not (np.fmin.reduce(labels) < np.fmax.reduce(labels)).any():
             raise UsageError(
                 f"{where}: the {split} split holds one class only, so its {_RANKING_METRICS[dataset.metric]} is "
                 "undefined. Choose another --metric or another split."
@@ -85,11 +108,11 @@ def _check_split(graph: NodeData, dataset: Dataset, where: str) -> None:
 def _check_roles(graph: NodeData, where: str) -> None:
     if graph.is_target and (others := sorted(graph.masks.keys() - {"ood_test"})):
         raise UsageError(f"{where}: a target graph has no split but ood_test, and this one has {others[0]}.")
-    if graph.group is not None and graph.group.shape != graph.y.shape:
+    if graph.group is not None and graph.group.shape != (graph.num_nodes,):
         raise UsageError(f"{where}: group must be one text per node.")
     if graph.arrival is None:
         return
-    if graph.arrival.shape != graph.y.shape or not np.isin(graph.arrival, (0, 1, 2)).all():
+    if graph.arrival.shape != (graph.num_nodes,) or not np.isin(graph.arrival, (0, 1, 2)).all():
         raise UsageError(f"{where}: arrival must be 0, 1 or 2 for each node.")
     for split, mask in graph.masks.items():
         if (graph.arrival[mask] != ARRIVALS[split]).any():
@@ -99,6 +122,8 @@ def _check_roles(graph: NodeData, where: str) -> None:
 def fingerprint(dataset: Dataset) -> str:
     """A digest of everything that training and scoring read, so that changed data never reuses an old run."""
     digest = hashlib.sha256(repr((dataset.class_names, dataset.metric, dataset.one_logit)).encode())
+    if dataset.task != CLASSIFICATION:
+        digest.update(dataset.task.encode())
     for graph in dataset.graphs:
         digest.update(repr((graph.name, graph.x.shape, sorted(graph.masks))).encode())
         pattern = (graph.x.indptr, graph.x.indices) if isinstance(graph.x, sp.csr_matrix) else ()

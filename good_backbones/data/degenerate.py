@@ -5,7 +5,7 @@ from statistics import fmean
 
 import numpy as np
 
-from ..api.dataset import SPLITS, UNLABELLED, Dataset
+from ..api.dataset import CLASSIFICATION, SPLITS, Dataset, is_labelled
 from ..errors import first_few
 from .columns import Columns
 from .rows import Rows
@@ -16,11 +16,12 @@ FEWEST_OF_A_CLASS = 5
 NOVEL_SHARE = 0.25
 _METRICS_BY_CLASS = ("roc_auc", "average_precision", "balanced_accuracy", "macro_f1")
 _NAMES_SHOWN = 8
+_STAND_INS = (-1, *(sign * (10**digits - 1) for digits in range(2, 8) for sign in (1, -1)))
 
 
 def class_notes(dataset: Dataset, training: Rows) -> Iterator[str]:
     names, trained = dataset.class_names, np.bincount(training.y, minlength=dataset.num_classes)
-    overall = sum(np.bincount(graph.y[graph.y != UNLABELLED], minlength=len(names)) for graph in dataset.graphs)
+    overall = sum(np.bincount(graph.y[is_labelled(graph.y)], minlength=len(names)) for graph in dataset.graphs)
     absent = np.where(trained == 0, overall, 0)
     if np.count_nonzero(trained) == 1:
         yield f"Every training node has the class '{names[trained.argmax()]}', so a model can learn no other."
@@ -42,11 +43,28 @@ def class_notes(dataset: Dataset, training: Rows) -> Iterator[str]:
             yield f"Always guessing the class '{names[commonest]}' has an accuracy of {share:.1%} on {test}."
 
 
+def label_notes(dataset: Dataset, training: Rows) -> Iterator[str]:
+    """For labels that are columns of numbers."""
+    for split, rows in {"train": training, **_scored(dataset)}.items():
+        varies = np.fmin.reduce(rows.y) < np.fmax.reduce(rows.y)
+        if len(rows) > 1 and (names := [repr(dataset.class_names[at]) for at in np.flatnonzero(~varies)]):
+            subject = f"Labels {first_few(names, _NAMES_SHOWN)} have" if names[1:] else f"Label {names[0]} has"
+            harm = "a model can learn no other" if split == "train" else "a score on them says little"
+            yield f"{subject} at most one value on the {split} nodes, so {harm}."
+    for name, y in zip(dataset.class_names, np.concatenate([graph.y for graph in dataset.graphs]).T, strict=True):
+        values = np.unique(y[~np.isnan(y)])
+        for end, rest in ((values[0], values[1:]), (values[-1], values[:-1])) if len(values) > 2 else ():
+            is_apart = end < 0 <= rest[0] or np.abs(rest - end).min() > np.ptp(rest)
+            if end in _STAND_INS and is_apart and (count := int((y == end).sum())) > 1:
+                remedy = f"give --set dataset.unlabelled={end:.0f}" if dataset.encoding else "write NaN for it"
+                yield f"The label '{name}' is {end:.0f} in {count:,} nodes. If that means no label, {remedy}."
+
+
 def size_notes(dataset: Dataset) -> Iterator[str]:
     scored = _scored(dataset)
     if small := [f"{split} has {len(rows)}" for split, rows in scored.items() if len(rows) < FEWEST_NODES]:
         yield f"Too few nodes for a score to mean much: {', '.join(small)}."
-    if dataset.metric not in _METRICS_BY_CLASS:
+    if dataset.metric not in _METRICS_BY_CLASS or dataset.task != CLASSIFICATION:
         return
     rare = []
     for split, rows in scored.items():

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..api.dataset import SPLITS, UNLABELLED, Dataset, NodeData
+from ..api.dataset import CLASSIFICATION, SPLITS, Dataset, NodeData, is_labelled, no_labels
 from ..api.mapped import edge_blocks
 from ..errors import UsageError, first_few
 from .cautions import cautions
@@ -24,17 +24,18 @@ def describe(dataset: Dataset, domain: str | None = None) -> dict[str, Any]:
     """What `goodb data describe --json` prints. A split that the data set lacks has the size None."""
     graphs = dataset.graphs
     counts = [_edge_counts(graph) for graph in graphs]
-    values = _domain_of(graphs, domain)
+    values, classes = _domain_of(graphs, domain), dataset.class_names if dataset.task == CLASSIFICATION else ()
 
     def summary(members: Members) -> dict[str, Any]:
         y = np.concatenate([graphs[index].y[mask] for index, mask in members])
         edges = np.sum([counts[index][:, mask].sum(axis=1) for index, mask in members], axis=0)
         degree, comparable, alike = edges.tolist()
         first, mask = members[0]
-        spanned = None if values is None or first else values[mask & (graphs[0].y != UNLABELLED)]
+        spanned = None if values is None or first else values[mask & is_labelled(graphs[0].y)]
         return {
             "nodes": len(y),
-            "class_counts": np.bincount(y[y != UNLABELLED], minlength=dataset.num_classes).tolist(),
+            "class_counts": np.bincount(y[is_labelled(y)], minlength=len(classes)).tolist() if classes else [],
+            **({} if classes else {"labels": dict(zip(dataset.class_names, map(_label_facts, y.T), strict=True))}),
             "mean_degree": degree / len(y),
             "homophily": alike / comparable if comparable else None,
             **({} if spanned is None else {"domain_values": _span(spanned)}),
@@ -53,9 +54,10 @@ def describe(dataset: Dataset, domain: str | None = None) -> dict[str, Any]:
         "edges": sum(graph.edge_index.shape[1] for graph in graphs),
         "features": dataset.num_features,
         "feature_columns": dict(Counter(source_columns(dataset))),
-        "classes": dataset.num_classes,
-        "class_names": list(dataset.class_names),
-        "unlabelled": whole["nodes"] - sum(whole["class_counts"]),
+        "task": dataset.task,
+        "classes": len(classes),
+        "class_names": list(classes),
+        "unlabelled": sum(int((~is_labelled(graph.y)).sum()) for graph in graphs),
         "metric": dataset.metric,
         "info": dict(dataset.info),
         "splits": {split: by_split[split]["nodes"] if split in by_split else None for split in SPLITS},
@@ -68,12 +70,21 @@ def describe(dataset: Dataset, domain: str | None = None) -> dict[str, Any]:
     }
 
 
+def _label_facts(column: np.ndarray) -> dict[str, Any]:
+    """Of a label that is 0 or 1, the mean is the share of positives."""
+    known = column[~np.isnan(column)].astype(np.float64)
+    statistics = {name: float(getattr(known, name)()) if len(known) else None for name in ("mean", "std", "min", "max")}
+    is_binary = bool(np.isin(known, (0, 1)).all())
+    return {"count": len(known), "missing": len(column) - len(known), "binary": is_binary, **statistics}
+
+
 def _edge_counts(graph: NodeData) -> np.ndarray:
     """For each node, its outgoing edges: all, those that join it to another labelled node, and those within a class."""
     counts = np.zeros((3, graph.num_nodes), np.int64)
+    y = graph.y if graph.y.ndim == 1 else no_labels(graph.num_nodes)
     for source, target in edge_blocks(graph.edge_index):
-        own, other = graph.y[source], graph.y[target]
-        comparable = (own != UNLABELLED) & (other != UNLABELLED) & (source != target)
+        own, other = y[source], y[target]
+        comparable = is_labelled(own) & is_labelled(other) & (source != target)
         for row, kind in zip(counts, (source, source[comparable], source[comparable & (own == other)]), strict=True):
             row += np.bincount(kind, minlength=graph.num_nodes)
     return counts

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
+from ..api.dataset import CLASSIFICATION
 from ..config import resolve_flags
 from ..config.objects import take_objects
 from ..display import Block, Displayed, Grid
@@ -16,9 +17,11 @@ if TYPE_CHECKING:
 
 _CLASSES_SHOWN = 10
 _COLUMNS_SHOWN = 20
+_LABELS_BY_SPLIT = 4
+_BY_SPLIT = ("count", "mean", "std")
 
 Summary = dict[str, Any]
-"""Of a set of nodes: `nodes`, `class_counts`, `mean_degree`, `homophily`, and perhaps `domain_values`."""
+"""Of a set of nodes: `nodes`, `class_counts`, `mean_degree`, `homophily`, and perhaps `domain_values`, `labels`."""
 
 
 @dataclass(frozen=True)
@@ -50,19 +53,24 @@ class Description(Displayed):
     warnings: list[str]
     """The notes, under their earlier name."""
     domain_values: str | None = None
+    task: str = CLASSIFICATION
+    labels: dict[str, dict[str, Any]] | None = None
+    """In place of classes: each label's `count`, `missing`, `binary`, `mean`, `std`, `min` and `max`."""
 
     def to_dict(self) -> dict[str, Any]:
         """What `goodb data describe --json` prints."""
-        return {key: value for key, value in asdict(self).items() if key != "domain_values" or value is not None}
+        optional = ("domain_values", "labels")
+        return {key: value for key, value in asdict(self).items() if key not in optional or value is not None}
 
     def to_frame(self) -> "pd.DataFrame":
-        """A row for each split, with the nodes of each class under `n_CLASS`."""
+        """A row for each split, with the nodes of each class under `n_CLASS`, or with `mean_LABEL` and the like."""
         import pandas as pd
 
         rows = [
             {
                 "split": split,
-                **{key: value for key, value in one.items() if key != "class_counts"},
+                **{key: value for key, value in one.items() if key not in ("class_counts", "labels")},
+                **{f"{key}_{name}": label[key] for name, label in one.get("labels", {}).items() for key in _BY_SPLIT},
                 **{f"n_{name}": count for name, count in zip(self.class_names, one["class_counts"], strict=True)},
             }
             for split, one in self.by_split.items()
@@ -73,6 +81,10 @@ class Description(Displayed):
         blocks: list[Block] = [*self._heading(), "", self._split_table()]
         if self.classes > _CLASSES_SHOWN:
             blocks.append(f"These are the {_CLASSES_SHOWN} largest classes; --json has all.")
+        if self.labels:
+            rows = [_label_row(*label) for label in self.labels.items()]
+            blocks += ["", Grid(("Label", "Nodes", "Missing", "Values", "Range"), rows[:_COLUMNS_SHOWN], 1)]
+            blocks += [f"These are the first {_COLUMNS_SHOWN} labels; --json has all."] * (len(rows) > _COLUMNS_SHOWN)
         if len(self.graphs) > 1:
             blocks += ["", Grid(("Graph", "Nodes", "Edges", "Scored"), list(map(_graph_row, self.graphs)), 1)]
         return [*blocks, *(f"Warning: {note}" for note in self.notes)]
@@ -86,7 +98,11 @@ class Description(Displayed):
         ]
         yield self.name + (f" ({', '.join(filter(None, facts))})" if any(facts) else "")
         sizes = {key: getattr(self, key) for key in ("nodes", "unlabelled", "edges", "features", "classes")}
-        yield f"{', '.join(f'{size:,} {key}' for key, size in sizes.items() if size)}; scored by {self.metric}"
+        sizes["labels" if len(self.labels or ()) > 1 else "label"] = len(self.labels or ())
+        scored = f"scored by {self.metric}"
+        if self.labels:  # accuracy stands for the task's own metric
+            scored = self.task + f", {scored}" * (self.metric != "accuracy")
+        yield f"{', '.join(f'{size:,} {key}' for key, size in sizes.items() if size)}; {scored}"
         if columns := [name + f" ({count})" * (count > 1) for name, count in self.feature_columns.items()]:
             yield f"Features: {first_few(columns, _COLUMNS_SHOWN)}"
         if self.inductive:
@@ -99,19 +115,28 @@ class Description(Displayed):
         training = {f"  env {name}": one for name, one in self.environments.items()}
         largest = sorted(sorted(range(self.classes), key=lambda index: -self.class_counts[index])[:_CLASSES_SHOWN])
         texts = ["Split", *([] if self.domain_values is None else [str(self.domain)])]
+        labels = dict(list((self.labels or {}).items())[:_LABELS_BY_SPLIT])
+
+        def about_labels(one: Summary) -> list[str]:
+            if labels:
+                return [_label_values(one["labels"][name], whole["binary"]) for name, whole in labels.items()]
+            return [
+                "" if one["homophily"] is None else f"{one['homophily']:.2f}",
+                str(sum(map(bool, one["class_counts"]))),
+                *(f"{100 * one['class_counts'][index] / one['nodes']:.1f}" for index in largest),
+            ]
+
         rows = [
             [
                 *(name, one.get("domain_values", ""))[: len(texts)],
                 f"{one['nodes']:,}",
                 f"{one['mean_degree']:.1f}",
-                "" if one["homophily"] is None else f"{one['homophily']:.2f}",
-                str(sum(map(bool, one["class_counts"]))),
-                *(f"{100 * one['class_counts'][index] / one['nodes']:.1f}" for index in largest),
+                *about_labels(one),
             ]
             for name, one in {"train": self.by_split["train"], **training, **self.by_split}.items()
         ]
-        classes = [f"% {self.class_names[index]}" for index in largest]
-        return Grid([*texts, "Nodes", "Degree", "Homophily", "Classes", *classes], rows, len(texts))
+        headings = labels or ["Homophily", "Classes", *(f"% {self.class_names[index]}" for index in largest)]
+        return Grid([*texts, "Nodes", "Degree", *headings], rows, len(texts))
 
 
 def describe(dataset: Any = None, **flags: Any) -> Description:
@@ -121,6 +146,17 @@ def describe(dataset: Any = None, **flags: Any) -> Description:
     loaded = loading.load_dataset(config, objects.get("dataset"), objects.get("target"))
     domain = config.data.domain
     return Description(config.dataset_name, domain, config.data.shift_type, **facts_of(loaded, domain))
+
+
+def _label_values(label: dict[str, Any], is_binary: bool) -> str:
+    if not label["count"]:
+        return ""
+    return f"{label['mean']:.1%} yes" if is_binary else f"{label['mean']:.4g} ± {label['std']:.4g}"
+
+
+def _label_row(name: str, label: dict[str, Any]) -> list[str]:
+    values, span = _label_values(label, label["binary"]), f"{label['min']:.6g} to {label['max']:.6g}"
+    return [name, f"{label['count']:,}", f"{label['missing']:,}", values, span]
 
 
 def _graph_row(graph: dict[str, Any]) -> list[str]:

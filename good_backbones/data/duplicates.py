@@ -19,13 +19,13 @@ _VALUES_SAMPLED = 2**20
 def duplicate_notes(dataset: Dataset, training: Rows) -> Iterator[str]:
     weights = np.random.default_rng(0).integers(2**64, size=dataset.num_features, dtype=np.uint64)
     known = _hashes(training, weights)
-    known_with_label = np.sort(known + training.y.astype(np.uint64))
+    known_with_label = np.sort(known + _label_hashes(training.y))
     known.sort()
 
     def twins(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """Whether a training node has each row's features, and whether one has its label too."""
         hashes = _hashes(rows, weights)
-        return _occurrences(hashes, known) > 0, _occurrences(hashes + rows.y.astype(np.uint64), known_with_label) > 0
+        return _occurrences(hashes, known) > 0, _occurrences(hashes + _label_hashes(rows.y), known_with_label) > 0
 
     for split in ("id_test", "ood_test"):
         if not (test := Rows.of_split(dataset, split)):
@@ -72,6 +72,14 @@ def _hashes(rows: Rows, weights: np.ndarray) -> np.ndarray:
         return _bits(x) if isinstance(x, np.ndarray) else sp.csr_matrix((_bits(x.data), x.indices, x.indptr), x.shape)
 
     return np.concatenate([as_integers(chunk) @ weights for chunk in rows.chunks()])
+
+
+def _label_hashes(y: np.ndarray) -> np.ndarray:
+    if y.ndim == 1:
+        return y.astype(np.uint64)
+    return _bits(np.nan_to_num(y, nan=np.inf)) @ np.random.default_rng(1).integers(
+        2**64, size=y.shape[1], dtype=np.uint64
+    )
 
 
 def _bits(values: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
-from ..api.dataset import UNLABELLED, Dataset, NodeData, join
+from ..api.dataset import CLASSIFICATION, UNLABELLED, Dataset, NodeData, join
 from ..errors import UsageError
 from .fields import ARRIVAL, GROUP, NO_SHIFT_MASKS, SHIFT_MASKS, is_column_name
 from .members import write_members
@@ -38,7 +38,7 @@ def _arrays(dataset: Dataset) -> dict[str, np.ndarray]:
     shifted = bool({"ood_val", "ood_test"} & graph.masks.keys())
     mask_names = SHIFT_MASKS if shifted else NO_SHIFT_MASKS
     notes = {
-        "format": FORMAT,
+        **({"format": 1} if dataset.task == CLASSIFICATION else {"format": FORMAT, "task": dataset.task}),
         "shifted": shifted,
         "graphs": [one.name for one in graphs],
         "targets": [index for index, one in enumerate(graphs) if one.is_target],

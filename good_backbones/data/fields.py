@@ -2,12 +2,13 @@
 
 import logging
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from ..api.dataset import UNLABELLED, Dataset, NodeData
+from ..api.dataset import CLASSIFICATION, UNLABELLED, Dataset, NodeData
 from ..api.mapped import Blocks, is_mapped, stored
 from ..errors import UsageError
 from .checks import check_graph
@@ -25,6 +26,7 @@ SHIFT_MASKS = {
 NO_SHIFT_MASKS = {"train": "train_mask", "id_val": "val_mask", "id_test": "test_mask"}
 ARRIVAL, GROUP = "_arrival", "_group"
 """With an underscore, since `arrival` and `group` may well be a user's own columns."""
+FOR_AMOUNTS = "If they are amounts, give --task regression."
 
 _NOT_COLUMNS = {"x", "y", "env_id", "node_ids", "class_names", "num_nodes"}
 _EXPECTED = {
@@ -34,7 +36,9 @@ _EXPECTED = {
 }
 
 
-def dataset_from_fields(fields: Mapping[str, Any], where: str, shifted: bool = False) -> Dataset:
+def dataset_from_fields(
+    fields: Mapping[str, Any], where: str, shifted: bool = False, task: str = CLASSIFICATION
+) -> Dataset:
     """`val_mask` and `test_mask` are the OOD sets if there are ID masks too, or if `shifted` says so."""
     fields = {name: value for name, value in fields.items() if value is not None}
     for name, meaning in _EXPECTED.items():
@@ -48,8 +52,10 @@ def dataset_from_fields(fields: Mapping[str, Any], where: str, shifted: bool = F
         raise UsageError(f"{where}: num_nodes is {stated}, and x has {count} rows.")
     if "edge_attr" in fields:
         log.warning("edge_attr is not used. One weight per edge can be given as edge_weight.")
-    labels = np.asarray(fields["y"])
-    y, class_names = _classes(_per_node(labels, "y", count, where), fields.get("class_names"), where)
+    y, given_names = np.asanyarray(fields["y"]), fields.get("class_names")
+    is_column = y.ndim == 2 and y.dtype.kind == "f"
+    if task == CLASSIFICATION:
+        y, class_names = _classes(_per_node(y, "y", count, where), given_names, where)
     names = SHIFT_MASKS if shifted or {"id_val_mask", "id_test_mask"} & fields.keys() else NO_SHIFT_MASKS
     masks = {split: _mask(fields[name], name, count, where) for split, name in names.items() if name in fields}
     columns = _columns(fields, count)
@@ -68,9 +74,20 @@ def dataset_from_fields(fields: Mapping[str, Any], where: str, shifted: bool = F
         group=_per_node(fields[GROUP], GROUP, count, where) if GROUP in fields else None,
     )
     check_graph(graph, x.shape[1], where)
-    one_logit = labels.ndim == 2 and labels.dtype.kind == "f" and len(class_names) == 2
     info = {"split": "given"} if masks else {}
+    if task != CLASSIFICATION:
+        return _with_label_names(Dataset.of(graph, info=info, task=task), given_names, where)
+    one_logit = is_column and len(class_names) == 2
     return Dataset((graph,), class_names, "roc_auc" if one_logit else "accuracy", one_logit, info)
+
+
+def _with_label_names(dataset: Dataset, given_names: Any, where: str) -> Dataset:
+    if given_names is None or not dataset.class_names:
+        return dataset
+    names = tuple(np.asarray(given_names).astype(str).ravel().tolist())
+    if len(names) != dataset.num_classes:
+        raise UsageError(f"{where}: y has {dataset.num_classes} columns, and class_names has {len(names)} entries.")
+    return replace(dataset, class_names=names)
 
 
 def _numbers(value: Any, name: str, where: str) -> Any:
@@ -98,10 +115,14 @@ def _ready(mapped: np.ndarray, dtype: type) -> np.ndarray:
     return mapped if is_ready else stored(Blocks.of(mapped, dtype=dtype))
 
 
-def whole_numbers(value: Any, name: str, where: str) -> np.ndarray:
+def class_numbers(y: np.ndarray, where: str) -> np.ndarray:
+    return whole_numbers(y, "y (classes, not a regression target)", where, f" {FOR_AMOUNTS}")
+
+
+def whole_numbers(value: Any, name: str, where: str, remedy: str = "") -> np.ndarray:
     array = _numbers(value, name, where)
     if array.dtype.kind == "f" and not ((array == np.round(array)) & (np.abs(array) < 2**53)).all():
-        raise UsageError(f"{where}: {name} must hold whole numbers.")
+        raise UsageError(f"{where}: {name} must hold whole numbers.{remedy}")
     return np.ascontiguousarray(array, np.int64)
 
 
@@ -128,7 +149,8 @@ def _per_node(value: Any, name: str, count: int, where: str) -> np.ndarray:
         return array.reshape(count)
     remedy = ""
     if array.ndim == 2 and len(array) == count:
-        remedy = " If it is one-hot, give its argmax." if name == "y" else f" Choose a column, as in {name}[:, 0]."
+        for_y = " If it is one-hot, give its argmax. For several labels, give --task multilabel or regression."
+        remedy = for_y if name == "y" else f" Choose a column, as in {name}[:, 0]."
     raise UsageError(
         f"{where}: {name} has shape {list(array.shape)}; expected one value for each of {count} nodes.{remedy}"
     )
@@ -142,10 +164,11 @@ def _classes(labels: np.ndarray, given_names: Any, where: str) -> tuple[np.ndarr
     else:
         if labels.dtype.kind == "f":
             labels = np.where(np.isnan(labels), UNLABELLED, labels)
-        labels = whole_numbers(labels, "y (classes, not a regression target)", where)
+        labels = class_numbers(labels, where)
         known = labels != UNLABELLED
         if labels.min() < UNLABELLED:
-            raise UsageError(f"{where}: y holds {labels.min()}. Classes are 0 or more, and -1 or NaN means no label.")
+            cause = f"y holds {labels.min()}. Classes are 0 or more, and -1 or NaN means no label."
+            raise UsageError(f"{where}: {cause} {FOR_AMOUNTS}")
         if given_names is not None:
             names = tuple(np.asarray(given_names).astype(str).ravel().tolist())
             if labels.max() >= len(names):

@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from ..api.dataset import UNLABELLED, Dataset, NodeData
+from ..api.dataset import CLASSIFICATION, Dataset, NodeData, is_labelled
 from ..errors import first_few
 from .columns import Columns
 from .rows import Rows, dense
 
 NEAR_COPY_ERRORS = 0.1
 """A near copy makes at most this share of the errors of always guessing the commonest class."""
+NEAR_COPY_CORRELATION = 0.99
+"""Of ranks, which neither other units nor a logarithm change."""
 _FEWEST_ERRORS = 20
 _NODES_SCREENED = 256
 _FEATURES_JUDGED = 8
@@ -20,6 +22,8 @@ _NAMES_SHOWN = 5
 
 def label_leak(dataset: Dataset) -> str | None:
     """A sentence about the features from which every label of a graph can be read off, if there are any."""
+    if dataset.task != CLASSIFICATION:
+        return _copies_of_numbers(dataset)
     graphs = (graph for graph in dataset.graphs if not graph.is_target)  # a few labels fit some feature by chance
     telling = next(filter(None, map(_telling_columns, graphs)), None)
     if telling is None:
@@ -34,7 +38,7 @@ def label_leak(dataset: Dataset) -> str | None:
 def near_copies(dataset: Dataset) -> list[str]:
     """A sentence for each column that alone predicts nearly all labels of nodes that it was not fitted on."""
     columns = Columns.of(dataset)
-    labelled = Rows((graph, np.flatnonzero(graph.y != UNLABELLED)) for graph in dataset.graphs).sample(_NODES_JUDGED)
+    labelled = Rows((graph, np.flatnonzero(is_labelled(graph.y))) for graph in dataset.graphs).sample(_NODES_JUDGED)
     y = labelled.y
     guessing = len(y) - np.bincount(y).max()
     if guessing < _FEWEST_ERRORS:
@@ -54,6 +58,39 @@ def near_copies(dataset: Dataset) -> list[str]:
         for index in sorted(errors, key=errors.__getitem__)[:_NAMES_SHOWN]
         if errors[index] <= NEAR_COPY_ERRORS * guessing
     ]
+
+
+def _copies_of_numbers(dataset: Dataset) -> str | None:
+    graphs = (graph for graph in dataset.graphs if not graph.is_target)
+    if not (labelled := Rows((graph, np.flatnonzero(is_labelled(graph.y))) for graph in graphs).sample(_NODES_JUDGED)):
+        return None
+    screened = labelled.sample(max(_VALUES_PER_CHUNK // 4 // dataset.num_features, _NODES_SCREENED))
+    agreement = _unit_ranks(screened.features(np.arange(dataset.num_features))).T @ _unit_ranks(screened.y)
+    suspects = np.argsort(-np.abs(agreement), axis=0, kind="stable")[:_FEATURES_JUDGED]
+    judged, columns, found = np.unique(suspects), Columns.of(dataset), []
+    x = labelled.features(judged)
+    for name, y, some in zip(dataset.class_names, labelled.y.T, suspects.T, strict=True):
+        known = ~np.isnan(y)
+        # The few nodes that differ from the rest fit some feature by chance.
+        if known.sum() - np.unique(y[known], return_counts=True)[1].max(initial=0) >= _FEWEST_ERRORS / 2:
+            agreement = np.abs(_unit_ranks(y[known, None]).T @ _unit_ranks(x[known][:, np.searchsorted(judged, some)]))
+            copies = some[agreement[0] >= NEAR_COPY_CORRELATION].tolist()
+            found += [f"feature {columns.name(index)} and the label '{name}'" for index in copies]
+    if not found:
+        return None
+    return (
+        f"A feature gives a label away: {first_few(list(dict.fromkeys(found)), _NAMES_SHOWN)} have a rank correlation "
+        f"of {NEAR_COPY_CORRELATION} or more. {_consequence(columns)}"
+    )
+
+
+def _unit_ranks(values: np.ndarray) -> np.ndarray:
+    """Each column's ranks, centred and of length 1, so that products are correlations. A missing value adds nothing."""
+    import pandas as pd
+
+    ranks = pd.DataFrame(values).rank()
+    centred = (ranks - ranks.mean()).fillna(0).to_numpy()
+    return centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-9)
 
 
 def _consequence(columns: Columns) -> str:
@@ -93,7 +130,7 @@ def _errors(values: np.ndarray, y: np.ndarray, ordered: bool) -> int:
 
 def _telling_columns(graph: NodeData) -> list[int]:
     """Those with one value in each class, if together they tell all classes apart, as a code or a one-hot copy does."""
-    nodes = np.flatnonzero(graph.y != UNLABELLED)
+    nodes = np.flatnonzero(is_labelled(graph.y))
     labels, first, classes = np.unique(graph.y[nodes], return_index=True, return_inverse=True)
     if len(first) < 2:
         return []

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ..api.dataset import UNLABELLED, Dataset, NodeData, join
+from ..api.dataset import Dataset, NodeData, join, no_labels
 from ..api.mapped import once
 from ..errors import UsageError
 from .checks import check_graph
@@ -28,7 +28,8 @@ def graph_to_link_to(training: Dataset) -> NodeData:
 def linked(known: NodeData, new: Dataset) -> Dataset:
     """The edges of `new` count the known nodes first, and then its own."""
     (added,), count = new.graphs, known.num_nodes
-    old = NodeData(known.x, known.edge_index, np.full(count, UNLABELLED), known.edge_weight, node_ids=known.node_ids)
+    y = no_labels(count, *added.y.shape[1:])
+    old = NodeData(known.x, known.edge_index, y, known.edge_weight, node_ids=known.node_ids)
     whole = replace(join([old, replace(added, edge_index=added.edge_index - count)]), env_id=None)
     if len(inner := added.edge_index[:, (added.edge_index < count).all(axis=0)].T):
         pair = " and ".join(map(str, inner[0] if known.node_ids is None else known.node_ids[inner[0]]))
@@ -65,8 +66,8 @@ def linked_arrays(training: Dataset, arrays: Sequence[Any]) -> Dataset:
     if _is_symmetric(known):
         edges, weight = merge_edges(edges[0], edges[1], weight, count, False, None, _conflict)
     ids = None if known.node_ids is None else np.arange(known.num_nodes, count).astype(str)
-    added = NodeData(x, edges, np.full(x.shape[0], UNLABELLED), weight, node_ids=ids)
-    whole = linked(known, Dataset((added,), training.class_names))
+    added = NodeData(x, edges, no_labels(x.shape[0], *known.y.shape[1:]), weight, node_ids=ids)
+    whole = linked(known, Dataset((added,), training.class_names, task=training.task))
     check_graph(whole.graphs[0], training.num_features, "The new nodes")
     return whole
 

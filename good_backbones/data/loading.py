@@ -12,6 +12,7 @@ import platformdirs
 from ..api.dataset import Dataset, NodeData
 from ..api.mapped import Blocks, is_mapped, stored
 from ..config import IN_MEMORY, Config
+from ..config.schema import OWN_GRAPH
 from ..errors import UsageError
 from ..memory import is_large
 from .checks import check_dataset
@@ -33,6 +34,8 @@ def load_dataset(config: Config, in_memory: Any = None, target: Any = None, earl
     source = in_memory if config.dataset_name == IN_MEMORY else Path(config.dataset_name)
     build = partial(config.dataset.build, root=dataset_root(config), offline=data.offline, earlier_rules=earlier_rules)
     dataset = as_dataset(build(source=source))
+    if data.task not in (None, dataset.task) and (component.name == OWN_GRAPH or not component.declares("task")):
+        raise UsageError(f"The task of {config.dataset_name} is {dataset.task}, and not {data.task}. Leave out --task.")
     if not component.declares("shift_type"):
         dataset = split_dataset(dataset, data.domain, data.shift_type, data.split_seed)
     if data.metric is not None:

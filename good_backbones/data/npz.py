@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ..api.dataset import Dataset, NodeData
+from ..api.dataset import CLASSIFICATION, Dataset, NodeData
 from ..errors import UsageError
 from .edges import induced
 from .fields import ARRIVAL, GROUP, SHIFT_MASKS, dataset_from_fields
@@ -20,7 +20,8 @@ from .stand_ins import checked_csr
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1
+FORMAT = 2
+"""Classes are written in format 1, which has no task."""
 NOTES = "goodb"
 """The entry in which `export` keeps, as JSON, what GOOD's fields cannot say."""
 CSR_PARTS = ("data", "indices", "indptr", "shape")
@@ -57,7 +58,7 @@ def dataset_from_npz(fields: dict[str, Any], path: Path) -> Dataset:
     for name, other in (("x", "attr_matrix"), ("y", "labels")):
         if name not in fields:
             fields[name] = fields.pop(other, None)
-    dataset = dataset_from_fields(fields, str(path), shifted=notes.get("shifted", False))
+    dataset = dataset_from_fields(fields, str(path), notes.get("shifted", False), notes.get("task", CLASSIFICATION))
     if not notes:
         return dataset
     graphs = dataset.graphs if len(notes["graphs"]) == 1 else _separate(dataset.graphs[0], notes["graphs"])
@@ -152,7 +153,7 @@ def _notes(entry: np.ndarray, path: Path) -> dict[str, Any]:
         version = notes["format"]
     except (ValueError, TypeError, KeyError) as error:
         raise UsageError(f"{path}: the entry '{NOTES}' is damaged. Export the data set again.") from error
-    if version != FORMAT:
+    if version not in (1, FORMAT):
         raise UsageError(f"{path} has format {version}, and this version reads {FORMAT}. Upgrade good-backbones.")
     return notes
 

@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from ..api.dataset import UNLABELLED, Dataset, NodeData
+from ..api.dataset import CLASSIFICATION, UNLABELLED, Dataset, NodeData, is_labelled, no_labels
 from ..config import IN_MEMORY, resolve
 from ..errors import UsageError, first_few
-from .checks import check_graph
+from .checks import check_graph, check_labels
 from .encodings import without_reading
 from .loading import load_dataset
 from .own.cells import matching
+from .own.names import bare_key
+from .own.options import TableOptions
 from .own.sources import holds_tables
 from .splitting import notes_without_split
 
@@ -37,11 +39,13 @@ def read_other_graph(
     plugin: Sequence[str] = (),
     given: Mapping[str, Any] | None = None,
     known_graph: Callable[[], NodeData] | None = None,
+    task: str = CLASSIFICATION,
 ) -> Dataset:
     """`source`, which is a name, a path or an object, with the features and the class indices of the training data.
 
     `trained` is the `dataset` section of the training configuration, and `given` the user's options for `source`.
-    The classes of the result are `class_names`, followed by the labels that training lacks.
+    The classes of the result are `class_names`, followed by the labels that training lacks. For another `task`
+    than classification, its labels are `class_names`, and those that `source` lacks are missing.
     """
     name, given = os.fspath(source) if isinstance(source, str | os.PathLike) else IN_MEMORY, dict(given or {})
     trained_name = trained["dataset_name"]
@@ -62,10 +66,12 @@ def read_other_graph(
             carried = {"directed": encoding["directed"]}
         if name.lower().endswith(".mat"):
             carried["count_from"] = trained.get("count_from")
-        reader = resolve(base, {"dataset": carried}, {"dataset": given}).dataset
+        reader = resolve(base, {"dataset": {**carried, "task": task}}, {"dataset": given}).dataset
         data = reader.build(source=source, encoding=encoding, offline=config.data.offline, known_graph=known_graph)
-        if given.get("label_column") and not data.class_names:
-            raise UsageError(f"{name} has no labels in a column '{given['label_column']}'.")
+        named = TableOptions(reader.options["label_column"]).label_columns if given.get("label_column") else []
+        if len(data.class_names) < len(named):
+            absent = next((one for one in named if bare_key(one) not in map(bare_key, data.class_names)), named[0])
+            raise UsageError(f"{name} has no labels in a column '{absent}'.")
     else:
         if same_name and config.data.target is not None and not config.dataset.component.declares("target"):
             config = replace(config, data=config.data.model_copy(update={"target": None, "inductive": False}))
@@ -74,21 +80,31 @@ def read_other_graph(
     name = config.dataset_name
     if data.num_features != width:
         raise UsageError(f"{name} has {data.num_features} features, and the run was trained on {width}.")
+    if data.task != task and any(is_labelled(graph.y).any() for graph in data.graphs):
+        raise UsageError(f"The task of {name} is {data.task}, and that of the run is {task}.")
     for graph in data.graphs:
         check_graph(graph, width, name)
+    check_labels(data, name)
+    if data.task != task:
+        graphs = tuple(replace(graph, y=no_labels(graph.num_nodes)) for graph in data.graphs)
+        data = replace(data, graphs=Dataset.of(*graphs, task=task).graphs, class_names=(), task=task, one_logit=False)
     notes = notes_without_split(data)
     if without_reading(data.encoding) != without_reading(encoding) or not (same_name or is_own):
         notes.append(
             f"The features of {name} are used as they are. They must be ordered and scaled as those of the run, which "
             "`goodb data export` writes out."
         )
+    if task != CLASSIFICATION:
+        return _with_labels(replace(data, notes=tuple(notes)), tuple(class_names), name)
     exact = given.get("similar_values", trained.get("similar_values")) == "keep"
     return replace(_with_classes(data, tuple(class_names), exact), notes=tuple(notes))
 
 
 def unmatched_labels(data: Dataset, known: int) -> str | None:
     """Words on the labels that are none of the first `known` classes, which are the trained ones."""
-    y = np.concatenate([graph.y[graph.y != UNLABELLED] for graph in data.graphs])
+    if data.task != CLASSIFICATION:
+        return None
+    y = np.concatenate([graph.y[is_labelled(graph.y)] for graph in data.graphs])
     if not (unseen := y[y >= known]).size:
         return None
     labels, classes = (
@@ -112,3 +128,26 @@ def _with_classes(data: Dataset, known: tuple[str, ...], exact: bool) -> Dataset
     index[unknown] = len(known) + np.arange(len(unknown))
     graphs = tuple(replace(graph, y=np.append(index, UNLABELLED)[graph.y]) for graph in data.graphs)
     return replace(data, graphs=graphs, class_names=(*known, *(data.class_names[one] for one in unknown)))
+
+
+def _with_labels(data: Dataset, known: tuple[str, ...], name: str) -> Dataset:
+    """By their names, or in their order if there are as many and no name contradicts that."""
+    names, notes, order = data.class_names, data.notes, np.arange(data.num_classes)
+    places = matching(list(map(bare_key, names)), list(map(bare_key, known)))
+    are_numbered = bool(names) and names == tuple(map(str, order))
+    if (places < 0).any() or (are_numbered and not data.encoding):
+        theirs, ours = (first_few(list(map(repr, some)), _LABELS_SHOWN) for some in (names, known))
+        if len(names) != len(known) or ((places >= 0) & (places != order)).any():
+            raise UsageError(
+                f"{name} has the labels {theirs}, and the run was trained on {ours}. Name them as in training, in a "
+                "table's header or in the arrays' class_names."
+            )
+        if not are_numbered:
+            notes = (*notes, f"The labels {theirs} of {name} are taken for the run's {ours}, in this order.")
+        places = order
+    graphs = []
+    for graph in data.graphs:
+        y = no_labels(graph.num_nodes, len(known))
+        y[:, places] = graph.y
+        graphs.append(replace(graph, y=y))
+    return replace(data, graphs=tuple(graphs), class_names=known, notes=notes)

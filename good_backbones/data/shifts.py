@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..api.dataset import UNLABELLED, NodeData
+from ..api.dataset import NodeData, is_labelled
 from ..errors import UsageError, suggestion
 from .edges import degrees
 from .structure import STRUCTURAL_DOMAINS
@@ -86,7 +86,7 @@ def split_graph(graph: NodeData, domain: str | None, shift_type: str, seed: int,
     if domain is None and shift_type != "no_shift":
         raise UsageError(f"A {shift_type} shift needs a domain to shift along, for instance --domain degree.")
     rng = np.random.default_rng(seed)
-    labelled = np.flatnonzero(graph.y != UNLABELLED)
+    labelled = np.flatnonzero(is_labelled(graph.y))
     values = np.zeros(graph.num_nodes) if domain is None else domain_values(graph, domain)
     if missing := int((values[labelled] != values[labelled]).sum()):  # NaN and NaT would sort as the highest
         raise UsageError(f"{missing} labelled nodes have no value in the domain '{domain}'. Fill or unlabel them.")
@@ -95,7 +95,12 @@ def split_graph(graph: NodeData, domain: str | None, shift_type: str, seed: int,
     if shift_type == "no_shift":
         parts, envs = _no_shift(len(labelled), recipe, rng)
     elif shift_type != "covariate":
-        parts, envs = _concept(domains, graph.y[labelled], recipe, rng)
+        if graph.y.size > graph.num_nodes:
+            raise UsageError(
+                f"A concept shift ties the domain to one label, and there are {graph.y.shape[1]}. "
+                "Choose one, or give --shift_type covariate."
+            )
+        parts, envs = _concept(domains, graph.y[labelled].ravel(), recipe, rng)
     elif is_structural(graph, domain) and recipe.held_out is None:
         if distinct < 2:
             raise UsageError(f"All labelled nodes have the same {domain}, so it gives no shift. Use another domain.")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..api.dataset import UNLABELLED, Dataset, NodeData
+from ..api.dataset import Dataset, NodeData, is_labelled
 from ..api.mapped import edge_blocks
 from ..errors import UsageError
 from .groups import as_texts, group_names, is_ordered
@@ -65,7 +65,7 @@ def notes_without_split(dataset: Dataset) -> list[str]:
 
 
 def _moved_cuts(graph: NodeData, values: np.ndarray) -> str:
-    labelled = graph.y != UNLABELLED
+    labelled = is_labelled(graph.y)
     distinct, sizes = np.unique(values[labelled], return_counts=True)
     ood = graph.masks["ood_val"] | graph.masks["ood_test"]
     return (
@@ -89,7 +89,7 @@ def _may_be_time(graph: NodeData, domain: str, values: np.ndarray, recipe: Recip
     """Holding out the low end of a quantity is a shift like any other. For a time, it is a look into the future."""
     if is_ordered(values):
         return bool(values.dtype.kind == "M" or _NAMES_A_TIME.search(domain) or recipe.held_out is not None)
-    return all(map(_BEGINS_WITH_YEAR.match, np.unique(values[graph.y != UNLABELLED]).astype(str)))
+    return all(map(_BEGINS_WITH_YEAR.match, np.unique(values[is_labelled(graph.y)]).astype(str)))
 
 
 def _future_in_training(graph: NodeData, values: np.ndarray, ranks: np.ndarray) -> str | None:

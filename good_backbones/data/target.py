@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..api.dataset import UNLABELLED, Dataset, NodeData, join
+from ..api.dataset import CLASSIFICATION, Dataset, NodeData, is_labelled, join, without_labels
 from ..config import IN_MEMORY, Config
 from ..errors import UsageError, first_few
 from .other_graph import read_other_graph
@@ -20,26 +20,26 @@ def with_target(dataset: Dataset, config: Config, in_memory: Any = None) -> Data
     if given is None:
         raise UsageError("This configuration was made for a target passed in Python, which it does not hold.")
     trained = config.to_dict()["dataset"]
-    other = read_other_graph(
-        given, trained, dataset.encoding, dataset.class_names, dataset.num_features, config.general.plugin
-    )
+    fixed = (dataset.encoding, dataset.class_names, dataset.num_features)
+    other = read_other_graph(given, trained, *fixed, config.general.plugin, task=dataset.task)
     graph = other.graphs[0] if len(other.graphs) == 1 else _as_one(other.graphs)
     notes = list(other.notes)
     if graph.masks or other.info.get("split") == "unused":
         notes.append("The target's own split is not used: all its labelled nodes are OOD test nodes.")
-    if (unseen := graph.y >= dataset.num_classes).any():
+    y = graph.y
+    if dataset.task == CLASSIFICATION and (unseen := y >= dataset.num_classes).any():
+        y = without_labels(y, unseen)
         labels = first_few([f"'{other.class_names[label]}'" for label in np.unique(graph.y[unseen])], _LABELS_SHOWN)
         notes.append(f"{unseen.sum():,} target nodes are not scored, since training lacks their labels: {labels}.")
     if any("ood_test" in one.masks for one in dataset.graphs):
         notes.append("The target is the OOD test set, so the source's own OOD test nodes join OOD validation.")
 
-    y = np.where(unseen, UNLABELLED, graph.y)
     target = NodeData(
         graph.x,
         graph.edge_index,
         y,
         graph.edge_weight,
-        masks={"ood_test": y != UNLABELLED} if (y != UNLABELLED).any() else {},
+        masks={"ood_test": is_labelled(y)} if is_labelled(y).any() else {},
         node_ids=graph.node_ids,
         name=NAME,
         is_target=True,

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..api.dataset import Dataset, NodeData
+from ..api.dataset import CLASSIFICATION, Dataset, NodeData
 from ..config import IN_MEMORY, merge, resolve
 from ..data.checks import fingerprint
 from ..data.encodings import READING, is_same_table
@@ -78,7 +78,8 @@ class RunData:
             )
         facts = self.record["dataset"]
         fixed = (self.record["encoding"], facts["class_names"], facts["features"])
-        data = read_other_graph(graph, self.record["config"]["dataset"], *fixed, self.plugin, self.given, self._known)
+        section, task = self.record["config"]["dataset"], self.record.get("task", CLASSIFICATION)
+        data = read_other_graph(graph, section, *fixed, self.plugin, self.given, self._known, task)
         for note in filter(None, [*data.notes, unmatched_labels(data, len(facts["class_names"]))]):
             log.warning(note)
         return data

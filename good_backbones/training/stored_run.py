@@ -185,6 +185,7 @@ def _finish(trainer: Trainer, folder: RunFolder, events: EventLog) -> RunRecord:
             "one_logit": problem.task.one_logit,
             "environments": len(problem.env_names),
         },
+        "task": problem.dataset.task,
         "summary": data_summary(problem),
         "encoding": dict(problem.dataset.encoding),
     }

@@ -87,7 +87,7 @@ class Arrays:
             return
         name, size = self.own_names["edge_weight"], np.size(self.fields["edge_weight"])
         count, may_be_of_nodes = np.size(self.fields["edge_index"]) // 2, "edge" not in name
-        if may_be_of_nodes and size == np.size(self.fields.get("y", ())):
+        if may_be_of_nodes and size == _length(self.fields.get("y", ())):
             if size == count:
                 self.notes.append(f"'{name}' is taken to be of the nodes. If it is of the edges, call it edge_weight.")
             self._set_aside("edge_weight")
@@ -95,15 +95,17 @@ class Arrays:
             self.notes.append(f"'{name}' has {size:,} values for {count:,} edges, so the edges have no weights.")
             del self.fields["edge_weight"]
 
-    def labels(self, needed: bool) -> None:
+    def labels(self, needed: bool, are_classes: bool) -> None:
         y: Any = self.fields.get("y")
+        self._are_classes = are_classes
         if y is None and needed:
-            raise UsageError(f"{self.where} has no 'y' (one class per node). {self.listing}{self._labels_remedy()}")
+            raise UsageError(f"{self.where} has no 'y' (the nodes' labels). {self.listing}{self._labels_remedy()}")
         y = y.toarray() if y is not None and sp.issparse(y) else y
-        if np.ndim(y) == 2 and np.shape(y)[1] > 1 and np.isin(y, (0, 1)).all():
+        if are_classes and np.ndim(y) == 2 and np.shape(y)[1] > 1 and np.isin(y, (0, 1)).all():
             counts = np.sum(y, axis=1)
             if (several := int((counts > 1).sum())) > len(counts) / 10:
-                raise UsageError(f"{self.where}: {several:,} nodes have several labels. Give each node one class.")
+                remedy = "Give each node one class, or --task multilabel."
+                raise UsageError(f"{self.where}: {several:,} nodes have several labels. {remedy}")
             self.notes += [f"{several:,} nodes have several labels, and get the first of them."] * bool(several)
             y = np.where(counts, np.argmax(y, axis=1), UNLABELLED)
         if y is not None:
@@ -116,7 +118,7 @@ class Arrays:
             if any(getattr(fields.get(name), "ndim", 0) == 2 for name in self.unused() if name != "edge_attr"):
                 raise UsageError(f"{self.where} has no 'x' (the features, [nodes, features]). {self.listing}")
             edges = np.asarray(fields["edge_index"])
-            count = np.size(fields["y"]) if "y" in fields else int(fields.get("num_nodes", 0))
+            count = _length(fields["y"]) if "y" in fields else int(fields.get("num_nodes", 0))
             if (
                 edges.dtype.kind not in "iuf"
                 or len(edges) != 2
@@ -127,8 +129,10 @@ class Arrays:
             fields["x"] = degree_profile(edges.astype(np.int64), count)
             self.notes.append(PROFILE_NOTE)
         count = (np.shape(fields["x"]) or (0,))[0]
-        if "slow_node_mask" in fields and 0 < np.size(fields.get("y", ())) < count:  # PyG's HalfHop appends nodes
-            fields["y"] = np.append(fields["y"], np.full(count - np.size(fields["y"]), UNLABELLED))
+        if "slow_node_mask" in fields and 0 < _length(fields.get("y", ())) < count:  # PyG's HalfHop appends nodes
+            y = np.asarray(fields["y"])
+            added = np.full((count - len(y), *y.shape[1:]), UNLABELLED if self._are_classes else np.nan)
+            fields["y"] = np.concatenate([y, added])
         fields.setdefault("y", np.full(count, UNLABELLED))
         return count
 
@@ -248,6 +252,10 @@ class Arrays:
         if standard in self.fields and standard in self.own_names:
             name = self.own_names.pop(standard)
             self.fields[name if name != standard else f"{name} beside the matrix"] = self.fields.pop(standard)
+
+
+def _length(value: Any) -> int:
+    return (np.shape(value) or (1,))[0]
 
 
 def _is_mask(value: np.ndarray, count: int) -> bool:

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ...api.dataset import UNLABELLED, Dataset, NodeData
+from ...api.dataset import CLASSIFICATION, Dataset, NodeData, is_labelled
 from ...api.mapped import Blocks, edge_blocks, stays_on_disk, stored
 from ...errors import UsageError, first_few
 from ..cache import derived
 from ..checks import check_graph
 from ..edges import RepeatedEdges, merge_edges
-from ..fields import dataset_from_fields
+from ..fields import FOR_AMOUNTS, class_numbers, dataset_from_fields
 from ..large_edges import as_arrays, merged_pieces
 from ..members import array_files
 from ..npz import NOTES, dataset_from_npz, npz_fields
@@ -54,10 +54,11 @@ def read_arrays(
     needs_labels: bool,
     shift: Shift | None = None,
     count_from: int | None = None,
+    task: str = CLASSIFICATION,
 ) -> Dataset:
     """Features stay as they are, and so do edges unless an option says otherwise."""
     where = name_of(source)
-    dataset = _load(source, where, needs_labels, shift or Shift(), count_from, directed)
+    dataset = _load(source, where, needs_labels, shift or Shift(), count_from, directed, task)
     for graph in dataset.graphs:
         check_graph(graph, graph.x.shape[-1], where)
     if directed is not False and repeated is None:
@@ -77,7 +78,7 @@ def split_arrays(dataset: Dataset, shift: Shift, where: str) -> Dataset:
     graph = dataset.graphs[0]
     if (values := graph.columns.get(shift.domain or "")) is not None:
         if (
-            without := np.flatnonzero(is_missing(values) & (graph.y != UNLABELLED))
+            without := np.flatnonzero(is_missing(values) & is_labelled(graph.y))
         ).size > 0 and not shift.skip_missing_domain:
             raise UsageError(
                 f"{where}: node {without[0]} has a label and no '{shift.domain}' ({len(without):,} in all). "
@@ -92,14 +93,17 @@ def split_arrays(dataset: Dataset, shift: Shift, where: str) -> Dataset:
 
 
 def _load(
-    source: Any, where: str, needs_labels: bool, shift: Shift, count_from: int | None, directed: bool | None
+    source: Any, where: str, needs_labels: bool, shift: Shift, count_from: int | None, directed: bool | None, task: str
 ) -> Dataset:
     if isinstance(source, Dataset):
         return source
     if isinstance(source, NodeData):
-        if (largest := source.y.max(initial=0)) >= max(source.num_nodes, MAX_CLASSES):
+        if task != CLASSIFICATION:
+            return Dataset.of(source, task=task)
+        if (largest := class_numbers(source.y, where).max(initial=0)) >= max(source.num_nodes, MAX_CLASSES):
             raise UsageError(
-                f"{where}: y holds {largest}, and there are {source.num_nodes} nodes. Number the classes from 0."
+                f"{where}: y holds {largest}, and there are {source.num_nodes} nodes. Number the classes from 0. "
+                + FOR_AMOUNTS
             )
         return Dataset.of(source)
     seed = shift.split_seed if needs_labels and shift.shift_type is None else None
@@ -114,13 +118,13 @@ def _load(
         fields = pyg_fields(load_torch_file(source) if suffix else source, where)
     fields = {name: value for name, value in fields.items() if value is not None}
     arrays = Arrays(fields, rename(fields), where, count_from if suffix == ".mat" else 0)
-    arrays.labels(needs_labels)
+    arrays.labels(needs_labels, task == CLASSIFICATION)
     arrays.edges()
     arrays.weights(may_be_stale=suffix not in (".npz", ".mat"))
     is_chosen = arrays.split(arrays.features(), seed)
     unused = [name for name in arrays.unused() if name != shift.domain]
     arrays.fields.pop("edge_attr", None)
-    dataset = dataset_from_fields(arrays.fields, where, shifted=True)
+    dataset = dataset_from_fields(arrays.fields, where, shifted=True, task=task)
     if unused := [name for name in unused if needs_labels or name not in dataset.graphs[0].columns]:
         hint = " One weight per edge can be given as edge_weight." * any(
             "edge" in one or "weight" in one for one in unused

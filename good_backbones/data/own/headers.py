@@ -18,7 +18,7 @@ ID_REMEDY = "Name the column of node ids with --id_column."
 
 def node_header(path: Path, options: TableOptions, rows: list[Header]) -> Header:
     ids = {name_key(options.id_column)} if options.id_column else set(IDS)
-    label = name_key(options.label_column or "label")
+    label = name_key([*options.label_columns, "label"][0])
     # Any title splits at spaces. A line such as "ID,4711" loses to the row that has the labels too, or more columns.
     headers = [row for row in rows if _width(row) > 1 and ids & _keys(row) and _may_be_header(row, rows)]
     if headers:

@@ -14,7 +14,7 @@ from .spelling import Spelling
 from .table import Column, Table, quoted, raw_bytes
 
 _SAMPLE = 100
-_BOOLEANS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+YES_OR_NO = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 # On its first use Arrow's own allocator reserves 1 GB, which counts against a cap on memory.
 _NO_VALUE = pa.array(
     {spell(marker) for marker in MISSING for spell in (str.lower, str.upper, str.title)},
@@ -55,7 +55,7 @@ class NumberReader:
 
     def _read_spelt(self, column: Column, required: bool, remedy: str) -> np.ndarray | None:
         distinct = Distinct.of(column)
-        words = np.array([_BOOLEANS.get(text.casefold(), np.nan) for text in distinct.texts])
+        words = np.array([YES_OR_NO.get(text.casefold(), np.nan) for text in distinct.texts])
         if (distinct.missing | ~np.isnan(words)).all():
             return words[distinct.codes]
         readings = number_readings(distinct.texts)

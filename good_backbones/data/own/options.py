@@ -3,6 +3,7 @@
 from dataclasses import dataclass, fields
 from typing import Literal
 
+from ...api.dataset import CLASSIFICATION
 from ...errors import UsageError
 
 Names = list[str | int | float] | str | int | float | None
@@ -17,7 +18,7 @@ SimilarValues = Literal["merge", "keep"]
 class TableOptions:
     """What applies to tables only. None means that it was not given."""
 
-    label_column: str | None = None
+    label_column: str | list[str] | None = None
     id_column: str | None = None
     fill_missing: Fill | None = None
     ignore_columns: Names = None
@@ -37,6 +38,11 @@ class TableOptions:
     offline: bool = False
     earlier_rules: bool = False
     """For the tables of a run whose encoding has no `READING`."""
+    task: str = CLASSIFICATION
+
+    @property
+    def label_columns(self) -> list[str]:
+        return list(filter(None, self.label_column if isinstance(self.label_column, list) else [self.label_column]))
 
     def refuse_for(self, source: str) -> None:
         for option in fields(self):

@@ -5,7 +5,7 @@ from dataclasses import fields, replace
 from functools import partial
 from typing import Annotated, Any, Literal
 
-from ...api.dataset import Dataset, Metric
+from ...api.dataset import CLASSIFICATION, Dataset, Metric
 from ...api.options import ADDED, Count
 from ...errors import UsageError
 from ..edges import RepeatedEdges
@@ -26,7 +26,7 @@ def read_own_graph(
     metric: Metric | None = None,
     directed: bool | None = None,
     repeated_edges: RepeatedEdges | None = None,
-    label_column: str | None = None,
+    label_column: str | list[str] | None = None,
     id_column: str | None = None,
     fill_missing: Fill | None = None,
     ignore_columns: Names = None,
@@ -45,6 +45,7 @@ def read_own_graph(
     text_model: Annotated[str | None, ADDED] = None,
     max_words: Annotated[Count | None, ADDED] = None,
     count_from: Annotated[Literal[0, 1] | None, ADDED] = None,
+    task: Annotated[str | None, ADDED] = None,
     offline: bool = False,
     earlier_rules: bool = False,
 ) -> Dataset:
@@ -54,6 +55,7 @@ def read_own_graph(
     prediction: it gets that data set's features and no split, and needs no labels. Its edges may then name the nodes
     that `known_graph()` loads.
     """
+    task = task or CLASSIFICATION
     given = locals()
     options = TableOptions(**{option.name: given[option.name] for option in fields(TableOptions)})
     shift = Shift(**{option.name: given[option.name] for option in fields(Shift)})
@@ -70,7 +72,7 @@ def read_own_graph(
         raise UsageError(f"dataset.count_from applies to a .mat file, not to {name_of(source)}. Leave it out.")
     if not is_tables:
         options.refuse_for(name_of(source))
-        dataset = read_arrays(source, directed, repeated_edges, encoding is None, shift, count_from)
+        dataset = read_arrays(source, directed, repeated_edges, encoding is None, shift, count_from, task)
         dataset = split_arrays(dataset, shift, name_of(source)) if encoding is None else dataset
     elif encoding is None:
         settings = (shift, directed, repeated_edges)

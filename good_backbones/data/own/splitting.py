@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from ...api.dataset import UNLABELLED, Dataset, NodeData
+from ...api.dataset import Dataset, NodeData, is_labelled, without_labels
 from ...errors import UsageError, first_few, suggestion
 from ..shifts import BUILT_IN_DOMAINS, Recipe, domain_values, is_structural
 from ..splitting import ABOUT_THE_SPLIT, split_dataset
@@ -49,12 +49,12 @@ def chosen_split(count: int, seed: int, notes: list[str]) -> int:
 
 def without_missing_domain(dataset: Dataset, missing: np.ndarray, shift: Shift) -> Dataset:
     graph, *others = dataset.graphs
-    if not (count := int((missing & (graph.y != UNLABELLED)).sum())):
+    if not (count := int((missing & is_labelled(graph.y)).sum())):
         return dataset
     note = (
         f"{count:,} labelled nodes have no '{shift.domain}' and are left out of every split. They still pass messages."
     )
-    graph = replace(graph, y=np.where(missing, UNLABELLED, graph.y))
+    graph = replace(graph, y=without_labels(graph.y, missing))
     return replace(dataset, graphs=(graph, *others), notes=(*dataset.notes, note))
 
 
@@ -101,7 +101,7 @@ def split_by_options(
 def _held_out(
     graph: NodeData, values: np.ndarray, shift: Shift, where: str, names: tuple[str, ...]
 ) -> tuple[np.ndarray, np.ndarray]:
-    labelled = graph.y != UNLABELLED
+    labelled = is_labelled(graph.y)
     if not names and values.dtype.kind not in "iufM":
         distinct, values = np.unique(values, return_inverse=True)
         names = tuple(map(str, distinct))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ...api.dataset import UNLABELLED, Dataset, NodeData
+from ...api.dataset import CLASSIFICATION, Dataset, NodeData, is_labelled
 from ...errors import UsageError, first_few, suggestion
 from ..edges import Edges, RepeatedEdges
 from ..encodings import READING
@@ -24,7 +24,7 @@ from .faults import all_faults, going_on
 from .feature_columns import named_columns, read_feature, read_feature_columns
 from .given_splits import find_split
 from .known import KnownGraph, NodesBeside
-from .labels import check_classes, find_labels, read_environments, read_labels, with_own_split
+from .labels import find_labels, named_labels, read_environments, read_y, with_own_split
 from .names import IDS, LABELS
 from .nodes import Nodes, Values
 from .options import Shift, TableOptions, listed
@@ -63,26 +63,25 @@ def read_tables(
         whole = [shift.domain, *listed(options.category_columns), *listed(options.text_columns)]
         nodes, read_edges, is_directed = _open(folder, options, whole, faults)
         directed = is_directed if directed is None else directed
-        label = find_labels(nodes, _free_columns(nodes, None))
-        free, domain = _free_columns(nodes, label), _domain_column(nodes, shift, label)
+        labels = find_labels(nodes, _free_columns(nodes, []))
+        free, domain = _free_columns(nodes, labels), _domain_column(nodes, shift, labels)
         free = {key: column for key, column in free.items() if column is not domain}
         split, env, shift = _given_split(nodes, free, shift)
         with going_on():
-            labels = read_labels(nodes, label)
-            check_classes(nodes, label, labels)
+            y, names = read_y(nodes, labels, in_training=True)
         columns = read_feature_columns(nodes, free, domain)
         with going_on():
-            along, order = (None, "alphabet") if domain is None else _read_domain(nodes, domain, label, shift)
+            along, order = (None, "alphabet") if domain is None else _read_domain(nodes, domain, labels, shift)
         with going_on():
             edge_index, weight = read_edges(directed, repeated, None)
         if faults and split is not None:  # for its own faults
             with_own_split(NodeData(np.zeros((len(nodes), 0)), np.zeros((2, 0)), np.zeros(len(nodes))), nodes, split)
 
     # The features are scaled by the training nodes, so the split comes first.
-    graph = NodeData(np.zeros((len(nodes), 0), np.float32), edge_index, labels.values, weight, node_ids=nodes.ids)
+    graph = NodeData(np.zeros((len(nodes), 0), np.float32), edge_index, y, weight, node_ids=nodes.ids)
     graph = graph if split is None else with_own_split(graph, nodes, split)
     info = {"split": "given", "edges": "directed" if directed else "symmetric"}
-    dataset = _split(Dataset((graph,), labels.categories, info=info), nodes, shift, along, order, columns)
+    dataset = _split(Dataset((graph,), names, info=info, task=options.task), nodes, shift, along, order, columns)
     (graph,) = dataset.graphs
     if env is not None:
         graph = replace(graph, env_id=read_environments(nodes, env, graph.masks["train"]))
@@ -90,8 +89,9 @@ def read_tables(
     described = features.describe_all(nodes, columns, graph.masks["train"])
     version = max((_FORMAT_OF_KIND.get(feature["kind"], 1) for feature in described), default=2)
     encoding = {"format": version, "features": described, "directed": directed, "weighted": weight is not None}
-    encoding |= {} if label is nodes.table.find(options.label_column or "label") else {"labels": label.name}
-    encoding |= {} if options.earlier_rules else {READING: _reading(nodes, label)}
+    if not options.label_column and labels != named_labels(nodes.table, ["label"], options.task):
+        encoding["labels"] = labels[0].name
+    encoding |= {} if options.earlier_rules else {READING: _reading(nodes, labels)}
     graph = replace(graph, x=_features(nodes, described, columns, edge_index))
     return replace(dataset, graphs=(graph,), encoding=encoding, notes=(*nodes.table.notes, *dataset.notes))
 
@@ -114,10 +114,11 @@ def read_tables_like(
         nodes.table = with_tag_lists(nodes.table, [name for name, kind in kinds.items() if kind == "tags"])
         used = [nodes.id_column, *(nodes.table.find(name) for name in kinds)]
         others = {key: column for key, column in nodes.table.columns.items() if column not in used}
-        label = replace(nodes.table, columns=others).find(options.label_column or encoding.get("labels", "label"))
+        wanted = options.label_columns or [encoding.get("labels", "label")]
+        labels = named_labels(replace(nodes.table, columns=others), wanted, options.task)
         columns = {}
         with going_on():
-            labels = Values("category", np.full(len(nodes), UNLABELLED)) if label is None else read_labels(nodes, label)
+            y, names = read_y(nodes, labels)
         for name, kind in kinds.items():
             with going_on():
                 columns[name] = read_feature(
@@ -128,22 +129,22 @@ def read_tables_like(
         ends = NodesBeside(nodes, known)
         edge_index, weight = read_edges(encoding["directed"], repeated, encoding["weighted"], ends)
     splits = find_split(nodes, list(others.values()), None)[1]
-    if unused := [column.name for column in others.values() if column is not label and column not in splits]:
+    if unused := [column.name for column in others.values() if column not in (*labels, *splits)]:
         log.info("%s: not used, since they are not features of the run: %s.", nodes.table.path, first_few(unused, 8))
     x = features.encode(nodes, encoding["features"], columns) if kinds else np.zeros((len(nodes), 0), np.float32)
-    graph = NodeData(x, edge_index, labels.values, weight, node_ids=nodes.ids)
-    data = ends.joined(Dataset((graph,), labels.categories, info={"split": "unused"} if splits else {}))
+    graph = NodeData(x, edge_index, y, weight, node_ids=nodes.ids)
+    data = ends.joined(Dataset((graph,), names, info={"split": "unused"} if splits else {}, task=options.task))
     (graph,) = data.graphs
     if not kinds:
         graph = replace(graph, x=_features(ends, [], columns, graph.edge_index))
-    reading = _reading(nodes, label)
+    reading = _reading(nodes, labels)
     reading["label_type"] = reading["label_type"] or trained.get("label_type")
     return replace(data, graphs=(graph,), encoding={**encoding, READING: reading}, notes=tuple(nodes.table.notes))
 
 
-def _reading(nodes: Nodes, label: Column | None) -> dict[str, Any]:
+def _reading(nodes: Nodes, labels: list[Column]) -> dict[str, Any]:
     is_typed = nodes.table.unit == "row"  # a DataFrame or Parquet, and not the attributes of a graph's file
-    label_type = None
+    label, label_type = labels[0] if labels and nodes.options.task == CLASSIFICATION else None, None
     if is_typed and label is not None and (label.dtype or label.levels) and not label.is_empty():
         label_type = {"dtype": label.dtype, "levels": list(label.levels or ()), "ordered": label.ordered}
     return {
@@ -160,7 +161,7 @@ def _open(
     """The nodes, a reader of the edges, and whether the source calls them directed. `whole` are not vectors."""
     tables = open_tables(source, options)
     lost_rows, edge_table = bool(faults), tables.edges
-    whole = [*whole, options.id_column, options.label_column, *listed(options.ignore_columns)]
+    whole = [*whole, options.id_column, *options.label_columns, *listed(options.ignore_columns)]
     named = {name_key(name) for name in whole if name}
     table = without_bookkeeping(tables.nodes, options, named, in_training=trained is None)
     nodes = Nodes(with_vectors(table, {*named, *IDS, *LABELS}), options, (trained or {}).get("spelling"))
@@ -195,14 +196,14 @@ def _features(nodes: Nodes, described: list[Any], columns: Mapping[str, Values],
     return degree_profile(edge_index, len(nodes))
 
 
-def _free_columns(nodes: Nodes, label: Column | None) -> dict[str, Column]:
+def _free_columns(nodes: Nodes, labels: list[Column]) -> dict[str, Column]:
     """By name, so that the order of the columns does not matter."""
     ignored = named_columns(nodes, "ignore_columns")
-    if label is nodes.id_column:
+    if nodes.id_column in labels:
         raise UsageError(f"{nodes.table.path}: the column '{nodes.id_column.name}' cannot hold both ids and labels.")
-    for column in (column for column in ignored if column in (nodes.id_column, label)):
+    for column in (column for column in ignored if column in (nodes.id_column, *labels)):
         raise UsageError(f"dataset.ignore_columns names '{column.name}', which holds the ids or the labels.")
-    taken = {nodes.id_column, label, *ignored}
+    taken = {nodes.id_column, *labels, *ignored}
     return {key: column for key, column in sorted(nodes.table.columns.items()) if column not in taken}
 
 
@@ -221,7 +222,7 @@ def _given_split(nodes: Nodes, free: dict[str, Column], shift: Shift) -> tuple[C
     return split, None if env is None or env.is_empty() or shift.shift_type else env, shift
 
 
-def _domain_column(nodes: Nodes, shift: Shift, label: Column) -> Column | None:
+def _domain_column(nodes: Nodes, shift: Shift, labels: list[Column]) -> Column | None:
     if shift.domain is None:
         return None
     column = nodes.table.find(shift.domain)
@@ -229,19 +230,19 @@ def _domain_column(nodes: Nodes, shift: Shift, label: Column) -> Column | None:
         names = [*BUILT_IN_DOMAINS, *(one.name for one in nodes.table.columns.values())]
         hint = suggestion(shift.domain, names)[:300]
         raise UsageError(f"{nodes.table.path} has no column '{shift.domain}' to use as the domain. {hint}")
-    if column is label:
-        raise UsageError("The labels cannot be the domain: training would never see the classes of the test nodes.")
+    if column in labels:
+        raise UsageError("The labels cannot be the domain: training would never see those of the test nodes.")
     return column
 
 
-def _read_domain(nodes: Nodes, domain: Column, label: Column, shift: Shift) -> tuple[Values, Order]:
+def _read_domain(nodes: Nodes, domain: Column, labels: list[Column], shift: Shift) -> tuple[Values, Order]:
     is_current = not nodes.options.earlier_rules
     is_declared = is_current and domain.ordered
     found = nodes.read(
         domain, "category" if is_declared or domain in named_columns(nodes, "category_columns") else None
     )
     if found.missing.any() and not shift.skip_missing_domain:
-        labelled = ~read_labels(nodes, label).missing
+        labelled = is_labelled(read_y(nodes, labels)[0])
         if (without := found.missing & labelled).any():
             cause = (
                 f"a labelled node has no domain ({without.sum():,} in all). Fill it in, or leave such nodes out with"
