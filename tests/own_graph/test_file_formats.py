@@ -156,7 +156,7 @@ def test_a_file_that_would_be_misread_is_refused_with_its_cause(name, content, c
         from_file(name, content, label_column="group")
 
 
-@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 def test_pajek(line_end):
     lines = ["% by hand", f"*Vertices {N}", *(f'{at + 1} "{at}" 0.1 0.2 box kind {at % 3} a {A[at]}' for at in ID)]
     lines += ["*Arcs", "*Edges", *(f"{a + 1} {b + 1}" for a, b in EDGES.to_numpy())]

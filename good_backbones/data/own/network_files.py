@@ -94,7 +94,7 @@ def _gml(text: str) -> Any:
 
 
 def _pajek(text: str) -> Any:
-    text = re.sub(r"(?m)^\s*(%.*)?\n", "", text.replace("\r", "") + "\n")
+    text = re.sub(r"(?m)^\s*(%.*)?\n", "", re.sub(r"\r\n?", "\n", text) + "\n")
     text = re.sub(r"(?im)^\*(arcs|edges)(list)?\s*(?=\*|\Z)", "", text)  # Pajek writes empty sections too
     sections = " ".join(re.findall(r"(?m)^\*(?!network)(\w+)", text.lower()))
     if not (match := re.search(r"(?im)^\*vertices\s+(\d+)\s+\d+[ \t]+\S", text)) or not re.fullmatch(
