@@ -186,6 +186,7 @@ def matlab(first, last, **options):
 
 def test_matlab_lists_that_may_count_from_zero():
     assert matlab(1, N - 1) == (0, True)
+    assert matlab(1, N - 1, encoding={}) == (0, False)
     assert matlab(1, N - 1, count_from=0) == (1, False)
     assert matlab(1, N - 1, count_from=1) == matlab(1, N) == matlab(0, N - 1) == (0, False)
     with pytest.raises(UsageError, match=r"count_from applies to a \.mat file"):

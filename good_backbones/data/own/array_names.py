@@ -143,9 +143,10 @@ class Arrays:
         lists = [
             one for masks in choices.values() for one in masks if one.dtype.kind in "iuf" and not _is_mask(one, count)
         ]
-        if seed is not None and lists:
+        matters = seed is not None or bool(self._largest)
+        if lists:
             self._count_from("the split's lists", np.concatenate(lists))
-        if self._is_guessed and self.first and max(self._largest.values()) < count:
+        if matters and self._is_guessed and self.first and max(self._largest.values()) < count:
             self.notes.append(
                 f"The nodes in {' and '.join(self._largest)} are taken to count from 1, as in MATLAB. "
                 "If they count from 0, give --set dataset.count_from=0."
