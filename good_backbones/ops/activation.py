@@ -13,6 +13,9 @@ from . import second_order
 from .backend import array, empty, kernels_for
 from .dense import dense_product
 
+_FARTHEST_CENTRE = 16
+"""In standard deviations. Sums around a row farther from the mean lose the variance to rounding."""
+
 
 def dropout(x: Tensor, rate: float, training: bool = True) -> Tensor:
     """Dropout on a tensor of any shape, drawn from torch's random stream."""
@@ -65,10 +68,17 @@ def _moments(x: Tensor) -> tuple[Tensor, Tensor]:
     if kernels is None:
         variance, mean = torch.var_mean(x, dim=0, correction=0)
         return mean, variance
+    mean, variance = _moments_around(first := x[0].detach(), x, kernels)
+    if ((mean - first).square() > _FARTHEST_CENTRE**2 * variance).any():
+        return _moments_around(mean, x, kernels)
+    return mean, variance
+
+
+def _moments_around(centre: Tensor, x: Tensor, kernels: Any) -> tuple[Tensor, Tensor]:
     sums = _block_sums(x, kernels)
-    kernels.column_sums(array(x), sums.numpy())
+    kernels.column_sums(array(x), array(centre), sums.numpy())
     offset, square = sums.sum(dim=0, dtype=torch.float64) / len(x)
-    return (x[0].detach() + offset).to(x.dtype), (square - offset**2).clamp_min(0).to(x.dtype)
+    return (centre + offset).to(x.dtype), (square - offset**2).clamp_min(0).to(x.dtype)
 
 
 def _block_sums(x: Tensor, kernels: Any) -> Tensor:
@@ -154,7 +164,7 @@ class _Plan:
             inverse_std = (variance - variance.detach() + inverse_std**-2).rsqrt()  # the last term holds the norm's eps
         all_ones, mask = np.zeros_like(affine), torch.empty_like(x)
         all_ones[2] = 1
-        self.kernels.activate(array(x), all_ones, lowest, *dropping, mask.numpy())
+        self.kernels.activate(array(torch.zeros_like(x)), all_ones, lowest, *dropping, mask.numpy())
         return _portable(x, mean, inverse_std, weight, bias, relu=lowest == 0) * mask
 
     def backward(self, x: Tensor, grad: Tensor, needed: tuple[bool, ...]) -> list[Tensor | None]:

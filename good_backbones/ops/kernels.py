@@ -139,12 +139,12 @@ def edge_softmax_backward(
 
 
 @parallel
-def column_sums(x: Array, sums: Array) -> None:
-    """Per block of rows, the sums of d and d², where d is the difference from the first row: that keeps precision."""
+def column_sums(x: Array, centre: Array, sums: Array) -> None:
+    """Per block of rows, the sums of d and d², where d is the difference from `centre`: that keeps precision."""
     for block in prange(len(sums)):
         for row in range(block * BLOCK, min((block + 1) * BLOCK, len(x))):
             for f in range(x.shape[1]):
-                difference = x[row, f] - x[0, f]
+                difference = x[row, f] - centre[f]
                 sums[block, 0, f] += difference
                 sums[block, 1, f] += difference * difference
 
@@ -166,7 +166,7 @@ def _is_kept(key: np.uint32, column: int, threshold: np.uint32) -> np.bool_:
 @serial
 def _gate(y: float, lowest: float, kept: np.bool_, gain: float) -> float:
     """The factor that ReLU and dropout put on `y`. It is applied as a product, so NaN stays NaN."""
-    return gain if kept & (y > lowest) else gain - gain
+    return gain if kept & ((y > lowest) | (lowest < 0)) else gain - gain
 
 
 @parallel
@@ -176,7 +176,7 @@ def activate(x: Array, affine: Array, lowest: float, seed: int, threshold: np.ui
         key = _row_key(seed, row)
         for f in range(x.shape[1]):
             y = (x[row, f] - affine[0, f]) * affine[1, f] + affine[2, f]
-            out[row, f] = y * _gate(y, lowest, _is_kept(key, f, threshold), gain)
+            out[row, f] = (lowest if y < lowest else y) * _gate(y, lowest, _is_kept(key, f, threshold), gain)
 
 
 @parallel

@@ -59,6 +59,24 @@ def test_batch_norm_keeps_precision_far_from_zero():
     assert_close(ops.batch_norm(x, nn.BatchNorm1d(4)), expected, atol=1e-3, rtol=0)
 
 
+def test_batch_norm_keeps_precision_where_the_first_row_is_an_outlier():
+    x = torch.randn(200_000, 4, generator=torch.Generator().manual_seed(0))
+    x[0, 1:] = torch.tensor([300, -1e4, 1e7])
+    ours, theirs = nn.BatchNorm1d(4, momentum=1), nn.BatchNorm1d(4, momentum=1).double()
+    assert_close(ops.batch_norm(x, ours), theirs(x.double()).float(), atol=1e-5, rtol=1e-4)
+    assert_close(ours.running_var, theirs.running_var.float(), atol=0, rtol=1e-4)
+
+
+@pytest.mark.parametrize("relu", [False, True])
+def test_infinities_pass_as_in_torch(both_paths, relu):
+    x, bias = torch.tensor([[-torch.inf, torch.inf, -2, 1]] * 3, requires_grad=True), torch.ones(4, requires_grad=True)
+    got, expected = ops.activate(x, bias, relu=relu), (x + bias).relu() if relu else x + bias
+    assert_close(got, expected)
+    for recorded in (False, True):
+        grads = (torch.autograd.grad(out, (x, bias), torch.ones(3, 4), True, recorded) for out in (got, expected))
+        assert_close(*grads)
+
+
 def test_batch_norm_takes_statistics_from_the_first_rows_only(both_paths):
     norm, x = randomise(nn.BatchNorm1d(3)), torch.randn(10, 3, dtype=torch.float64, requires_grad=True)
     assert_close(ops.batch_norm(x, norm, statistics_rows=6)[:6], norm(x[:6]))
