@@ -77,6 +77,42 @@ def draw_entries(rowptr: Array, rows: Array, counts: Array, seed: int, entries: 
 
 
 @serial
+def draw_by_weight(
+    rowptr: Array, col: Array, weights: Array, rows: Array, counts: Array, seed: int, entries: Array, drawn: Array
+) -> None:
+    """`counts` entries of each of `rows`, with chances in proportion to their weights: Madow's systematic sampling.
+
+    `drawn` gets each one's weight over its chance. That is unbiased, and keeps the row's sum in every sample.
+    """
+    at, stream = 0, split_mix(seed, 0)
+    for index in range(len(rows)):
+        row, end = rows[index], at + counts[index]
+        rest = np.arange(np.int64(rowptr[row]), np.int64(rowptr[row + 1]))
+        size, step = len(rest), np.inf if len(rest) > counts[index] else -1.0
+        while at < end:  # set aside those that are certain: a self-loop, and whatever outweighs a whole step
+            before, size, total, wants_loop = size, 0, 0.0, step == np.inf
+            for entry in rest[:before]:
+                is_loop = wants_loop and col[entry] == row
+                if at < end and (is_loop or abs(weights[entry]) > step):
+                    entries[at], drawn[at], wants_loop = entry, weights[entry], wants_loop and not is_loop
+                    at += 1
+                else:
+                    rest[size], total = entry, total + abs(weights[entry])
+                    size += 1
+            if size == before and step != np.inf:
+                break
+            step = total / (end - at)
+        ahead = step * _below(2**31, split_mix(seed, 1), row) / 2**31
+        for place in range(size):
+            other = place + _below(size - place, stream, rowptr[row] + place)  # shuffled, so that any set can come
+            entry, rest[other] = rest[other], rest[place]
+            ahead -= abs(weights[entry])
+            if at < end and (ahead < 0 or size - place == end - at):
+                entries[at], drawn[at], ahead = entry, np.sign(weights[entry]) * step, ahead + step
+                at += 1
+
+
+@serial
 def _below(bound: int, stream: int, counter: int) -> np.int64:
     return np.int64((split_mix(stream, counter) >> np.uint64(32)) * np.uint64(bound) >> np.uint64(32))
 

@@ -12,6 +12,7 @@ from .structure import check_entries
 
 ALL = -1
 """As a fan-out: every neighbour."""
+_NONE = np.zeros(0, np.int64)
 
 
 class Neighbourhood(NamedTuple):
@@ -49,37 +50,54 @@ class Neighbours:
 
         With `keep_degrees`, each node has the weighted degree that it has in the whole graph: the drawn edges stand
         for all of a node's, and a node of the last hop stands in for its own neighbours through a weighted self-loop.
+        Weighted edges are then drawn in proportion to their weights, and a node's self-loop beside the fan-out.
         The seeds must be distinct. The result is None past `most_edges`.
         """
         kernels, position = host_kernels(), self._position
-        levels, hops = [array(seeds.cpu()).astype(np.int64)], []
+        levels, hops = [array(seeds.cpu()).astype(np.int64)], [(_NONE, _NONE, _NONE.astype(np.float32))]
         if len(levels[0]) and not 0 <= levels[0].min() <= levels[0].max() < len(position):
             raise IndexError(f"a seed lies outside the {len(position)} nodes")
         position[levels[0]], found, edges = np.arange(len(seeds)), len(seeds), 0
         try:
             for hop, most in enumerate(fanout):
-                counts = self._rowptr[levels[-1] + 1] - self._rowptr[levels[-1]]
-                counts = counts if most == ALL else np.minimum(counts, most)
+                counts = self._counts(levels[-1], most, keep_degrees)
                 edges += (size := int(counts.sum()))
                 if most_edges is not None and edges > most_edges:
                     return None
-                entries = np.empty(size, np.int64)
-                kernels.draw_entries(self._rowptr, levels[-1], counts, (seed * len(fanout) + hop) % 2**63, entries)
+                entries, weight = self._draw(levels[-1], counts, (seed * len(fanout) + hop) % 2**63, keep_degrees)
                 source, new = self._col[entries].astype(np.int64), np.empty(size, np.int64)
                 levels.append(new[: kernels.renumber(source, position, found, new)])
                 found += len(levels[-1])
-                hops.append((source, counts, entries))
+                hops.append((source, counts, weight))
         finally:
             position[nodes := np.concatenate(levels)] = -1
-        source, counts, entries = map(np.concatenate, zip(*hops, strict=True)) if hops else np.zeros((3, 0), np.int64)
+        source, counts, weight = map(np.concatenate, zip(*hops, strict=True))
         target = np.repeat(np.arange(len(counts)), counts)
-        weight = None if self._weights is None else self._weights[entries]
         if keep_degrees:
-            drawn = counts if weight is None else np.bincount(target, weight, len(counts))
-            scale = np.divide(self._degree[nodes[: len(counts)]], drawn, np.ones(len(counts)), where=drawn != 0)
-            weight = np.repeat(scale.astype(np.float32), counts) * (1 if weight is None else weight)
             last = len(counts) + np.flatnonzero(self._degree[levels[-1]])
             source, target = np.concatenate([source, last]), np.concatenate([target, last])
             weight = np.concatenate([weight, self._looped_degree[nodes[last]]])
         edge_index = torch.from_numpy(np.stack([source, target]))
-        return Neighbourhood(torch.from_numpy(nodes), edge_index, None if weight is None else torch.from_numpy(weight))
+        is_weighted = keep_degrees or self._weights is not None
+        return Neighbourhood(torch.from_numpy(nodes), edge_index, torch.from_numpy(weight) if is_weighted else None)
+
+    def _counts(self, rows: np.ndarray, most: int, keep_degrees: bool) -> np.ndarray:
+        counts = self._rowptr[rows + 1] - self._rowptr[rows]
+        if most == ALL:
+            return counts
+        if keep_degrees and self._weights is not None:  # Â would give a node that lost its self-loop a new one
+            return np.minimum(counts, (self._looped_degree[rows] == self._degree[rows]) + np.int64(most))
+        return np.minimum(counts, most)
+
+    def _draw(
+        self, rows: np.ndarray, counts: np.ndarray, seed: int, keep_degrees: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The drawn entries, and their weights."""
+        entries, weight = np.empty(counts.sum(), np.int64), np.empty(counts.sum(), np.float32)
+        if keep_degrees and self._weights is not None:
+            host_kernels().draw_by_weight(self._rowptr, self._col, self._weights, rows, counts, seed, entries, weight)
+            return entries, weight
+        host_kernels().draw_entries(self._rowptr, rows, counts, seed, entries)
+        if self._weights is not None:
+            return entries, self._weights[entries]
+        return entries, np.repeat((self._degree[rows] / np.maximum(counts, 1)).astype(np.float32), counts)

@@ -48,6 +48,25 @@ def test_sampled_propagation_is_unbiased():
     torch.testing.assert_close(mean, dense_normalized(graph)[:4], atol=0.02, rtol=0)
 
 
+@pytest.mark.parametrize("fanout", [1, 3])
+def test_sampled_propagation_is_unbiased_with_uneven_weights_and_self_loops(fanout):
+    generator = torch.Generator().manual_seed(0)
+    edges = (torch.rand(12, 12, generator=generator) < 0.7).nonzero().T
+    weights = (2 * torch.randn(edges.shape[1], generator=generator)).exp().double()
+    weights[::7] *= edges[0, ::7] == edges[1, ::7]  # some edges weigh nothing
+    graph, seeds = Graph(torch.eye(12).double(), edges, weights), torch.arange(4)
+    pieces = [graph.around(seeds, [fanout], seed) for seed in range(1200)]
+    whole = dense_adjacency(graph)[:4]
+    for piece in pieces[:50]:
+        torch.testing.assert_close(dense_adjacency(piece)[:4].sum(dim=1), whole.sum(dim=1), atol=0, rtol=1e-5)
+        assert (piece.edge_index[0, piece.edge_index[1] == 0] != 0).sum() == fanout
+    expected = {"normalized_adjacency": dense_normalized(graph)[:4], "mean_adjacency": whole / whole.sum(1, True)}
+    for name, matrix in expected.items():
+        draws = torch.stack([(getattr(piece, name) @ piece.x)[:4] for piece in pieces])
+        variance = matrix * draws.amax(dim=(0, 2)).unsqueeze(1)  # a bound, which holds for edges never drawn too
+        assert ((draws.mean(dim=0) - matrix).abs() <= 4 * (variance / len(draws)).sqrt() + 1e-6).all(), name
+
+
 def test_without_kept_degrees_the_edges_and_weights_are_the_graphs_own():
     graph = numbered(awkward_graph(nodes=40, weighted=True))
     piece = graph.around(torch.tensor([5, 0]), [-1], keep_degrees=False)
