@@ -9,6 +9,7 @@ from torch import Tensor
 
 from .. import memory
 from ..ops import Features, SparseMatrix, Structure
+from ..ops.caching import derived
 from ..ops.neighbours import Neighbours
 from ..ops.normalising import inverse_power, normalized
 
@@ -21,9 +22,7 @@ _EXCERPT_EDGES = 2000
 def _once(derive: Callable[["Graph"], SparseMatrix]) -> Callable[["Graph"], SparseMatrix]:
     @wraps(derive)
     def kept(graph: "Graph") -> SparseMatrix:
-        if derive.__name__ not in graph._matrices:
-            graph._matrices[derive.__name__] = derive(graph)
-        return graph._matrices[derive.__name__]
+        return derived(graph._matrices, derive.__name__, graph.edge_weight, lambda: derive(graph))
 
     return kept
 
@@ -40,7 +39,7 @@ class Graph:
         self._edge_index = edge_index
         self._edge_weight = edge_weight
         self._derived: dict[Hashable, Any] = {}
-        self._matrices: dict[str, SparseMatrix] = {}
+        self._matrices: dict[Hashable, Any] = {}
 
     @property
     def features(self) -> Features:
@@ -97,15 +96,13 @@ class Graph:
 
     def cached(self, key: Hashable, derive: Callable[[], T]) -> T:
         """`derive()`, computed once for this graph. It must not depend on parameters."""
-        if key not in self._derived:
-            self._derived[key] = derive()
-        return self._derived[key]
+        return derived(self._derived, key, self._edge_weight, derive)
 
     def with_edges(self, edge_index: Tensor, edge_weight: Tensor | None = None, new_loops: bool = True) -> "Graph":
         """Without `new_loops`, the caller vouches that it added no self-loop, which spares a GPU one wait."""
         other = Graph(self._features, edge_index, edge_weight)
         if not new_loops and not self.has_loops:
-            other._derived["has loops"] = False
+            other.cached("has loops", lambda: False)
         return other
 
     def with_features(self, x: Tensor | Features) -> "Graph":

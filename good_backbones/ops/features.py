@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cached_property
 from importlib import import_module
 from typing import Any
 
@@ -16,6 +15,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 from .. import memory
 from . import dense, second_order, sparse
 from .activation import dropout
+from .caching import derived, version_of
 from .sparse import SparseMatrix
 from .structure import Structure
 
@@ -85,9 +85,11 @@ class Features:
         """The tensor that holds the numbers, for its type and device."""
         return self.values.values if isinstance(self.values, SparseMatrix) else self.values
 
-    @cached_property
+    @property
     def dense(self) -> Tensor:
-        return self.values.to_dense() if isinstance(self.values, SparseMatrix) else self.values
+        if isinstance(x := self.values, SparseMatrix):
+            return derived(vars(self).setdefault("_forms", {}), "dense", x.values, x.to_dense)
+        return x
 
     def __getitem__(self, rows: slice) -> "Features":
         return Features(self.values[rows])
@@ -101,7 +103,7 @@ class Features:
             return _FeatureProduct.apply(weight, self, self._take_kept(weight))
         product = self._multiply(weight)
         if _keeping.get() and weight.is_cpu:  # comparing weights would make a GPU wait
-            self._kept[weight] = (weight.detach().clone(), product, product._version)
+            self._kept[weight] = (weight.detach().clone(), product, self._versions(product))
         return product
 
     def dropout(self, rate: float, training: bool = True) -> "Features":
@@ -118,8 +120,15 @@ class Features:
         return Features(values.select_rows(rows) if isinstance(values, SparseMatrix) else dense.gather(values, rows))
 
     def append_blends(self, first: Tensor, second: Tensor, share: float) -> "Features":
-        """Kept for released programs. It now lives with Mixup."""
-        return import_module("good_backbones.nn.two_branch").with_blends(self, first, second, share)
+        """These rows, and after them `share * x[a] + (1 - share) * x[b]` for each a, b of the two lists."""
+        x, (count, width) = self.values, self.shape
+        if not isinstance(x, SparseMatrix):
+            return Features(torch.cat([x, share * x[first] + (1 - share) * x[second]]))
+        parts = [(x, 0, 1.0), (x.select_rows(first), count, share), (x.select_rows(second), count, 1 - share)]
+        row = torch.cat([part.structure.row + offset for part, offset, _ in parts])
+        col = torch.cat([part.structure.col for part, _, _ in parts])
+        values = torch.cat([part.values * factor for part, _, factor in parts])
+        return Features(SparseMatrix.from_entries(row, col, values, (count + len(first), width)))
 
     def to(self, device: torch.device) -> "Features":
         x = self.values
@@ -141,8 +150,11 @@ class Features:
 
     def _take_kept(self, weight: Tensor) -> list[Tensor]:
         """The kept product, if it still holds. The weights are compared by value: not every update counts a version."""
-        old_weight, product, version = self._kept.pop(weight, (None, None, None))
-        return [product] if product is not None and product._version == version and old_weight.equal(weight) else []
+        old_weight, product, versions = self._kept.pop(weight, (None, None, None))
+        return [product] if self._versions(product) == versions and old_weight.equal(weight) else []
+
+    def _versions(self, product: Tensor | None) -> tuple[int, int]:
+        return version_of(self.stored), version_of(product)
 
 
 class _FeatureProduct(torch.autograd.Function):

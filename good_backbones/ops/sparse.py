@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Any
 
 import torch
@@ -15,6 +15,7 @@ from torch import Tensor
 from ..errors import UsageError
 from . import second_order
 from .backend import NARROW, array, empty, flat, kernels_for, vector_kernels_for
+from .caching import derived
 from .structure import BLOCK_ROWS, Structure
 
 _CHUNK_ELEMENTS = 1 << 22
@@ -61,18 +62,24 @@ class SparseMatrix:
             raise ValueError(f"expected {self.structure.num_entries} values of type {dense.dtype}")
         return _SparseProduct.apply(self.values, dense, self)
 
-    @cached_property
+    @property
     def transposed(self) -> "SparseMatrix":
         """The transpose, cut off from autograd."""
+        return derived(vars(self).setdefault("_forms", {}), "transposed", self.values, self._transpose)
+
+    def _transpose(self) -> "SparseMatrix":
         structure, order = self.structure.transposed
         if self.values.dim() == 1 and (kernels := vector_kernels_for(self.values, len(order))):
             kernels.take(array(self.values), array(order), (values := empty(order.shape, self.values)).numpy())
             return SparseMatrix(structure, values)
         return SparseMatrix(structure, self.values.detach().index_select(0, order))
 
-    @cached_property
+    @property
     def row_blocks(self) -> list["SparseMatrix"]:
         """The matrix in blocks of rows, cut off from autograd."""
+        return derived(vars(self).setdefault("_forms", {}), "row blocks", self.values, self._split)
+
+    def _split(self) -> list["SparseMatrix"]:
         return [SparseMatrix(block, self.values.detach()[entries]) for block, entries in self.structure.row_blocks]
 
     def __getitem__(self, rows: slice) -> "SparseMatrix":

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from good_backbones import Graph, Run, UsageError
-from good_backbones.ops import Features, SparseMatrix
+from good_backbones.ops import Features
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class TwoBranch:
         target = copy + graph.num_nodes
         source = torch.where(source == originals[copy], target, source)  # a self-loop stays one
         return Graph(
-            with_blends(graph.features, self.first.repeat(2), self.second.repeat(2), self.share),
+            graph.features.append_blends(self.first.repeat(2), self.second.repeat(2), self.share),
             torch.cat([graph.edge_index, torch.stack([source, target])], dim=1),
             None if graph.edge_weight is None else torch.cat([graph.edge_weight, incoming.values]),
         )
@@ -45,16 +45,7 @@ class TwoBranch:
         return self.share * first + (1 - self.share) * second
 
 
-def with_blends(features: Features, first: Tensor, second: Tensor, share: float) -> Features:
-    """The rows of `features`, and after them `share * x[a] + (1 - share) * x[b]` for each a, b of the two lists."""
-    x, (count, width) = features.values, features.shape
-    if not isinstance(x, SparseMatrix):
-        return Features(torch.cat([x, share * x[first] + (1 - share) * x[second]]))
-    parts = [(x, 0, 1.0), (x.select_rows(first), count, share), (x.select_rows(second), count, 1 - share)]
-    row = torch.cat([part.structure.row + offset for part, offset, _ in parts])
-    col = torch.cat([part.structure.col for part, _, _ in parts])
-    values = torch.cat([part.values * factor for part, _, factor in parts])
-    return Features(SparseMatrix.from_entries(row, col, values, (count + len(first), width)))
+with_blends = Features.append_blends
 
 
 def check_two_branch(run: Run, graph: Graph, nodes: Tensor) -> None:
