@@ -44,7 +44,6 @@ class PlainModule(Backbone):
         super().__init__()
         self.module = module
         self._caller = Caller(module)
-        self.takes_edges, self.takes_weights = self._caller.takes_edges, self._caller.takes_weights
         self.caches_graph = any(getattr(layer, "cached", False) is True for layer in module.modules())
         self._first_edges = graph.edge_index if self.caches_graph else None
         self._layers = _outermost(module, (MessagePassing, nn.Linear, Linear))
@@ -90,6 +89,14 @@ class PlainModule(Backbone):
         return self.k_hop.logits(lambda piece: self(piece)[0], graph)
 
     @property
+    def takes_edges(self) -> bool:
+        return self._caller.takes_edges
+
+    @property
+    def takes_weights(self) -> bool:
+        return self._caller.takes_weights
+
+    @property
     def without_adapter(self) -> nn.Module:
         """The module itself, unless norms were added to it."""
         return self.module if all(isinstance(norm, NoNorm) for norm in self.norms) else self
@@ -133,6 +140,8 @@ class PlainModule(Backbone):
             return state
 
         self.module.eval()
+        if self._caller.has_choices:
+            self._call(graph)  # the hooks must not see a call that fails halfway
         with self._hooked(note):
             logits = self._call(graph)
         if all(site.place == "linear" for site in sites) and not self.caches_graph:

@@ -5,18 +5,14 @@ from collections.abc import Callable
 from types import MethodType
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 from torch_geometric.data import Data
-from torch_geometric.nn import MLP, MessagePassing
+from torch_geometric.nn import MessagePassing
 
 from ..api.graph import Graph
 from ..errors import UsageError, explained, is_out_of_memory
+from .signatures import possible_calls
 
-_FEATURES = {"x", "input", "inputs", "h", "feat", "feats", "features", "node_features"}
-_DATA = {"data", "batch", "graph", "g"}
-_WEIGHTS = {"edge_weight", "edge_weights", "weight", "weights", "w"}
-_ATTRIBUTES = {"edge_attr", "edge_features"}
 _SEQUENCE_AGGREGATIONS = {
     *(f"{name}Aggregation" for name in ("LSTM", "GRU", "MLP", "LCM", "Sort", "SetTransformer", "PatchTransformer")),
     "GraphMultisetTransformer",
@@ -33,7 +29,7 @@ class Caller:
 
     def __init__(self, module: nn.Module) -> None:
         self._module, self._name = module, type(module).__name__
-        self._roles, self._positional = _roles(module)
+        (self._roles, self._positional), *self._untried = possible_calls(module)
         self._sorts_by = _row_to_sort_by(module)
         self._has_run: set[tuple[bool, int, bool]] = set()
 
@@ -45,7 +41,24 @@ class Caller:
     def takes_weights(self) -> bool:
         return bool({"weights", "weights if any", "attributes", "data"} & set(self._roles.values()))
 
+    @property
+    def has_choices(self) -> bool:
+        return bool(self._untried)
+
     def __call__(self, graph: Graph) -> Tensor:
+        """The first pass settles which of the possible calls the module takes."""
+        errors = []
+        for call in [(self._roles, self._positional), *self._untried]:
+            self._roles, self._positional = call
+            try:
+                logits, self._untried = self._call(graph), []
+                return logits
+            except UsageError as error:
+                errors.append((error, call))
+        first, (self._roles, self._positional) = errors[0]
+        raise first
+
+    def _call(self, graph: Graph) -> Tensor:
         if (row := self._sorts_by) is not None:
             graph = graph.keep_edges(graph.cached(("edge order", row), lambda: _order(graph, row)))
         given = {name: value for name, role in self._roles.items() if (value := _PARTS[role](graph)) is not None}
@@ -97,43 +110,6 @@ def uncompiled(module: nn.Module) -> nn.Module:
         elif (forward := getattr(part.forward, "_torchdynamo_orig_callable", None)) is not None:
             part.forward = MethodType(forward, part) if inspect.ismethod(part.forward) else forward
     return getattr(module, "_orig_mod", module)
-
-
-def _roles(module: nn.Module) -> tuple[dict[str, str], int]:
-    """What each argument gets, and how many of them are passed by position."""
-    if isinstance(module, torch.jit.ScriptModule):
-        raise UsageError("Hooks cannot see the layers of a TorchScript module. Give it without torch.jit.")
-    parameters = list(inspect.signature(module.forward).parameters.values())
-    named = [one for one in parameters if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)]
-    required = [one.name for one in named if one.default is one.empty]
-    leading = [one.name for one in named if one.kind is not one.KEYWORD_ONLY]
-    if any(one.kind is one.VAR_POSITIONAL for one in parameters):
-        leading = [*leading, *("x", "edge_index")[len(leading) :]]
-    names = [one.name for one in named]
-
-    if isinstance(module, MLP) or "edge_index" in leading[2:]:  # the second argument is not the edges
-        order = ["x"]
-    elif leading[:1] == ["edge_index"]:
-        order = ["edge_index", "x"]
-    elif len(required) == 1 and "edge_index" not in names and (required[0] in _DATA or len(leading) == 1):
-        order = ["x" if required[0].lower() in _FEATURES else "data"]
-    else:
-        order = ["x", "edge_index"]
-    roles = dict(zip(leading, order, strict=False))
-    positional = len(roles)
-    for name in (name for name in names if name not in roles):
-        if name in ("x", "edge_index") and name not in roles.values():
-            roles[name] = name
-        elif name in required:
-            roles[name] = "weights" if name in _WEIGHTS else "attributes" if name in _ATTRIBUTES else name
-        elif name == "edge_weight":
-            roles[name] = "weights if any"
-    if not roles or not set(roles.values()) <= _PARTS.keys():
-        raise UsageError(
-            f"The forward of {type(module).__name__} takes ({', '.join(names)}), and can be given x, edge_index and "
-            "edge_weight, or one PyG Data. Give its other arguments defaults, or wrap it in a module that takes those."
-        )
-    return roles, positional
 
 
 def _row_to_sort_by(module: nn.Module) -> int | None:
