@@ -27,5 +27,7 @@ def command(**flags: Any) -> None:
     """
     from ..studies.comparison import compare
 
+    if len(flags["label_column"]) > 1:  # they are predicted together, and are no axis
+        flags["label_column"] = [flags["label_column"]]
     launch = Launch.take_from(flags)
     launch.show(partial(compare, **flags))

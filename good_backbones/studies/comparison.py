@@ -11,6 +11,7 @@ from typing import Any, Literal, overload
 
 import numpy as np
 
+from ..api.dataset import CLASSIFICATION
 from ..config import layer_from_flags, load_yaml
 from ..config.objects import name_backbones, take_objects
 from ..config.schema import seed_of_round
@@ -63,9 +64,11 @@ def _plan(given: Mapping[str, Any], out: Place | None) -> Plan:
     for assignment in _assignments(flags.pop("set", None)):
         for key, value in flatten(layer_from_flags({"set": assignment})).items():
             values[key].append(value)
+    tasks = {*_values(flags.get("task")), *values.get("dataset.task", ())} - {CLASSIFICATION}
+    takes_a_list = ["extra_param", *["label_column"] * bool(tasks)]  # classification has one, so a list is an axis
     for flag, value in flags.items():
         listed = _values(value)
-        is_one_value = flag == "plugin" or (flag == "extra_param" and not all(map(_is_list, listed)))
+        is_one_value = flag == "plugin" or (flag in takes_a_list and not all(map(_is_list, listed)))
         if len(listed) > 1 and not is_one_value and "." not in dotted(flag):
             raise UsageError(f"'{flag}' holds for the whole comparison. Give one value.")
         values[dotted(flag)] += [listed] if is_one_value and listed else listed

@@ -14,6 +14,7 @@ from torch_geometric.data import Data
 import good_backbones
 from good_backbones import Dataset, NodeData, UsageError
 from good_backbones.api.dataset import is_labelled
+from good_backbones.cli import compare
 from good_backbones.cli.data import command
 from good_backbones.config import resolve, resolve_flags
 from good_backbones.config.objects import take_objects
@@ -267,3 +268,16 @@ def test_notes_on_labels():
     twice = NODES.iloc[ROWS % 100].assign(id=ROWS, split=np.repeat(["train", "val", "test"], [100, 30, 70]))
     assert "duplicate the features of a training node" in notes(twice)
     assert "duplicate" not in notes(twice.assign(cost=ROWS))
+
+
+def test_compare_predicts_several_labels_together():
+    flags = {"dataset": folder(NODES), "backbone": "GCN", "label_column": ["cost", "gain"], "dry_run": True}
+    plans = []
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("good_backbones.studies.comparison.launch", lambda plan, *_, **__: plans.append(plan))
+        good_backbones.compare(**flags)
+        good_backbones.compare(**flags, task="regression")
+        words = ["--dataset", "graph", "--backbone", "GCN", "--label_column", "cost", "--label_column", "gain"]
+        CliRunner().invoke(compare.command, [*words, "--set", "dataset.task=regression", "--dry_run"])
+    labels = [[cell.config({}).dataset.options["label_column"] for cell in plan.cells] for plan in plans]
+    assert labels == [["cost", "gain"], [["cost", "gain"]], [["cost", "gain"]]]
