@@ -25,13 +25,16 @@ def describe(dataset: Dataset, domain: str | None = None) -> dict[str, Any]:
     graphs = dataset.graphs
     counts = [_edge_counts(graph) for graph in graphs]
     values, classes = _domain_of(graphs, domain), dataset.class_names if dataset.task == CLASSIFICATION else ()
+    in_order = np.flatnonzero(is_labelled(graphs[0].y))
+    if graphs[0].domain_id is not None:
+        in_order = in_order[graphs[0].domain_id[in_order].argsort()]
 
     def summary(members: Members) -> dict[str, Any]:
         y = np.concatenate([graphs[index].y[mask] for index, mask in members])
         edges = np.sum([counts[index][:, mask].sum(axis=1) for index, mask in members], axis=0)
         degree, comparable, alike = edges.tolist()
         first, mask = members[0]
-        spanned = None if values is None or first else values[mask & is_labelled(graphs[0].y)]
+        spanned = None if values is None or first else values[in_order[mask[in_order]]]
         return {
             "nodes": len(y),
             "class_counts": np.bincount(y[is_labelled(y)], minlength=len(classes)).tolist() if classes else [],
@@ -101,10 +104,9 @@ def _domain_of(graphs: Sequence[NodeData], domain: str | None) -> np.ndarray | N
 
 def _span(values: np.ndarray) -> str:
     """The range of numbers or dates, or the first few texts."""
-    distinct = np.unique(values)
     if values.dtype.kind not in "iufM":
-        return first_few(list(map(str, distinct)), _DOMAINS_SHOWN)
-    ends = np.unique(distinct[[0, -1]])
+        return first_few(list(map(str, dict.fromkeys(values.tolist()))), _DOMAINS_SHOWN)
+    ends = np.unique(np.sort(values)[[0, -1]])
     dates = values.dtype.kind == "M"
     return " to ".join(np.datetime_as_string(ends, "auto") if dates else (f"{end:.10g}" for end in ends))
 

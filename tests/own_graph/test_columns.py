@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from good_backbones import UsageError
+from good_backbones import UsageError, describe
 from good_backbones.data.columns import Columns
 from good_backbones.data.own import read_own_graph
 
@@ -229,3 +229,18 @@ def test_the_decimal_mark_is_kept_unless_a_table_shows_another():
         table(",", ["1.250"], ["7"], "1", german)
     english = table(",", ["0.5", "2.25"], ["900", "5"], "1").encoding
     assert values_of(table(",", ["1,250"], ["7"], "1", english), "a")[0] == pytest.approx(1250)
+
+
+def test_describe_lists_periods_in_their_order():
+    found = describe((NODES.assign(month=cycled(calendar.month_abbr[1:11])), EDGES), domain="month")
+    assert found.by_split["ood_test"]["domain_values"] == "Sep, Oct"
+
+
+def test_the_table_of_a_run_without_a_reading_is_read_as_it_was_trained():
+    columns = {"age": cycled(["1 days", "2 days"]), "shop": pd.Categorical(cycled([10, 20, 35]))}
+    columns |= {"tags": list(map("|".join, LISTS)), "month": cycled(calendar.month_abbr[1:11])}
+    data = read("frames", {"earlier_rules": True, "domain": "month", "fill_missing": "zero"}, **columns)
+    assert [one["kind"] for one in data.encoding["features"]] == ["number", "category", "number", "category"]
+    assert "Aug" in data.graphs[0].columns["month"][data.graphs[0].masks["train"]]
+    new = read("frames", {"encoding": data.encoding, "fill_missing": "zero"}, **columns)
+    np.testing.assert_array_equal(new.graphs[0].x, data.graphs[0].x)
