@@ -92,7 +92,8 @@ class RunData:
 
     def _has_its_ids(self, data: Dataset) -> bool:
         """An earlier encoding has no digest of them."""
-        return not self.copy or np.array_equal(data.graphs[0].node_ids, self._whole.graphs[0].node_ids)
+        ids = np.asarray(data.graphs[0].node_ids)
+        return not self.copy or np.array_equal(ids, np.asarray(self._whole.graphs[0].node_ids))
 
     def _known(self) -> NodeData:
         return graph_to_link_to(self._whole)

@@ -67,7 +67,7 @@ def table_blocks(
         done += len(block)
 
 
-def _typed(texts: Sequence[str], dtype: str) -> np.ndarray | None:
+def _typed(texts: Sequence[str] | np.ndarray, dtype: str) -> np.ndarray | None:
     """None unless every text is such a value, and no two become the same."""
     if dtype == "bool":
         words = [text.casefold() for text in texts]

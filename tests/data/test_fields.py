@@ -120,8 +120,8 @@ def test_npz_refusals():
         through_npz(y=Y.astype(object))
     with pytest.raises(UsageError, match="not attr_indices"):
         through_npz(x=None, attr_data=np.ones(3))
-    with pytest.raises(UsageError, match="format 2"):
-        through_npz(goodb='{"format": 2}')
+    with pytest.raises(UsageError, match="format 3"):
+        through_npz(goodb='{"format": 3}')
     PATH.write_bytes(PATH.read_bytes()[:300])
     with pytest.raises(UsageError, match=r"graph\.npz is damaged"):
         read_npz(PATH)

@@ -100,7 +100,8 @@ def row_sums(columns: Mapping[str, Values], count: int) -> np.ndarray:
     total = np.zeros(count)
     for column in columns.values():
         values = [len(text.split()) for text in column.values] if column.kind == "text" else column.values
-        values = list(map(len, tags_of(values, column.categories))) if column.kind == "tags" else values
+        if column.kind == "tags":
+            values = list(map(len, tags_of(column.values.tolist(), column.categories)))
         total += np.where(column.missing, 0, 1 if column.kind == "category" else values)
     return total
 

@@ -70,6 +70,7 @@ def read_tables(
         with going_on():
             y, names = read_y(nodes, labels, in_training=True)
         columns = read_feature_columns(nodes, free, domain)
+        order: Order
         with going_on():
             along, order = (None, "alphabet") if domain is None else _read_domain(nodes, domain, labels, shift)
         with going_on():
