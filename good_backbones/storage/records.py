@@ -38,6 +38,7 @@ class RunRecord(TypedDict):
     encoding: dict[str, Any]
     metric_facts: NotRequired[dict[str, Any]]
     saw: NotRequired[str]
+    task: NotRequired[str]
     summary: NotRequired[dict[str, Any]]
     # Of a fit only.
     policy: NotRequired[dict[str, Any]]
