@@ -24,6 +24,11 @@ if TYPE_CHECKING:
     from .api.inference import Adaptation as Adaptation
     from .api.inference import Predictor as Predictor
     from .api.inference import Target as Target
+    from .api.label_columns import LabelColumns as LabelColumns
+    from .api.label_columns import Multilabel as Multilabel
+    from .api.label_columns import Regression as Regression
+    from .api.learner import Learner as Learner
+    from .api.options import ANY_TASK as ANY_TASK
     from .api.metric import Metric as Metric
     from .api.metric import Predictions as Predictions
     from .api.task import Task as Task
@@ -53,6 +58,9 @@ _BY_MODULE = {
     "api.dataset": "Dataset NodeData",
     "api.graph": "Graph",
     "api.inference": "Adaptation Predictor Target",
+    "api.label_columns": "LabelColumns Multilabel Regression",
+    "api.learner": "Learner",
+    "api.options": "ANY_TASK",
     "api.metric": "Metric Predictions",
     "api.task": "Task",
     "data.description": "Description describe",

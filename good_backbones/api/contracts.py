@@ -6,7 +6,9 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 from torch import Tensor, nn
 
 from .batch import Batch
+from .dataset import CLASSIFICATION
 from .graph import Graph
+from .options import ANY_TASK
 
 Tap = Callable[[Tensor], Tensor]
 NormFactory = Callable[[int], nn.Module]
@@ -68,6 +70,8 @@ class Backbone(Trainable):
 class Algorithm(Trainable):
     """A training objective. Its parameters and buffers are saved with the run."""
 
+    tasks: ClassVar[tuple[str, ...]] = (CLASSIFICATION,)
+    """The kinds of task that it serves: `ANY_TASK` if it reads the labels through `batch.losses` alone."""
     needs_environments: ClassVar[bool] = False
     """Refuses a data set with one training environment."""
     full_batch_only: ClassVar[bool] = False
@@ -109,6 +113,11 @@ class Regularizer(Trainable):
         The loss is that of ID validation, if there is one. What lasts between epochs goes into `memory`.
         """
         return None
+
+    @property
+    def tasks(self) -> tuple[str, ...]:
+        """The kinds of task that it serves: by default any, unless it penalises the logits."""
+        return ANY_TASK if type(self).logit_penalty is Regularizer.logit_penalty else (CLASSIFICATION,)
 
     @property
     def makes_weights(self) -> bool:

@@ -74,6 +74,16 @@ class Dataset:
     notes: tuple[str, ...] = ()
     """What a reader of any score on this data should know, and only its loader can tell."""
     task: str = CLASSIFICATION
+    """The name of a registered task."""
+    positive_class: str | None = None
+    """What binary metrics are about. Loading chooses one of two classes if there is none."""
+
+    @property
+    def positive_index(self) -> int | None:
+        """Where none was chosen, as in the stored runs of earlier releases, that of the second of two classes."""
+        if self.positive_class is None:
+            return 1 if (self.task, self.num_classes) == (CLASSIFICATION, 2) else None
+        return self.class_names.index(self.positive_class)
 
     @property
     def num_classes(self) -> int:

@@ -11,6 +11,7 @@ from ..ops import in_pieces
 from ..ops.features import is_keeping_products
 from .batch import Batch
 from .contracts import Output, Trainable
+from .dataset import CLASSIFICATION
 from .graph import Graph
 from .task import Task
 
@@ -76,6 +77,8 @@ class Predictor(Trainable):
 class Adaptation:
     """Fits a trained model to one unlabelled target. It never changes the training or the stored weights."""
 
+    tasks: ClassVar[tuple[str, ...]] = (CLASSIFICATION,)
+    """The kinds of task that it serves, or `ANY_TASK`."""
     needs_source: ClassVar[bool] = False
     """Asks for the labelled training data. Results then say that both sides were seen."""
     needs_whole_graph: ClassVar[bool] = True

@@ -9,6 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from . import mapped
+from .dataset import CLASSIFICATION
 from .mapped import row_blocks
 
 _RESAMPLES = 200
@@ -27,8 +28,10 @@ class Predictions:
     """A model's output on some labelled nodes."""
 
     logits: np.ndarray
-    """`[nodes, classes]`, also where the model has one logit."""
+    """`[nodes, classes]`, also where the model has one logit. A metric gets several labels one at a time."""
     y: np.ndarray
+    positive_class: int | None = None
+    """What a binary metric is about. None stands for the second of two classes, and for each in turn of more."""
 
     @classmethod
     def constant(cls, logits: np.ndarray, y: np.ndarray) -> "Predictions":
@@ -39,11 +42,16 @@ class Predictions:
         return len(self.y)
 
     def __getitem__(self, nodes: np.ndarray) -> "Predictions":
-        return Predictions(self.logits[nodes], self.y[nodes])
+        return Predictions(self.logits[nodes], self.y[nodes], self.positive_class)
 
     @property
     def num_classes(self) -> int:
         return self.logits.shape[1]
+
+    @property
+    def values(self) -> np.ndarray:
+        """In regression, the predicted number of each node, in the label's units."""
+        return self.logits[:, 0]
 
     @cached_property
     def classes(self) -> np.ndarray:
@@ -93,9 +101,19 @@ class Metric:
     higher_is_better: ClassVar[bool] = True
     is_share: ClassVar[bool] = True
     """It lies between 0 and 1, and tables show it in %."""
+    tasks: ClassVar[tuple[str, ...]] = (CLASSIFICATION,)
+    """The kinds of task that it serves. Over several labels, the score is the mean of those that are defined."""
+    pools_labels: ClassVar[bool] = False
+    """It gets the cells of all labels at once instead."""
+    is_binary: ClassVar[bool] = False
+    """It is about `positive_class`, which results then name."""
 
     def score(self, predictions: Predictions) -> float:
         raise NotImplementedError
+
+    def score_label(self, predictions: Predictions) -> float:
+        """Of one of several labels. A yes-or-no label comes as two classes."""
+        return self.score(predictions)
 
     def applies(self, num_classes: int) -> bool:
         return True

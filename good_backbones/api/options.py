@@ -1,4 +1,4 @@
-"""Annotations that give a component's options a checked range."""
+"""What a component declares: checked ranges for its options, and the tasks that it serves."""
 
 from typing import Annotated
 
@@ -13,3 +13,6 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Share = Annotated[float, Field(ge=0, le=1)]
 DropRate = Annotated[float, Field(ge=0, lt=1)]
+
+ANY_TASK = ("*",)
+"""As the `tasks` of a component that never looks at what the labels or the logits mean."""

@@ -33,6 +33,7 @@ DATA_FLAGS = [
     _flag("dataset_root", metavar="DIR", help="Where data sets are kept. Default: $GOODB_DATA, or your data folder."),
     _flag("split_seed", type=int, help="Fixes the split, which the training seed never changes. Default: 0."),
     _flag("metric", metavar="NAME", help="What selects and is reported; see `goodb list`. Default: the data set's."),
+    _flag("positive_class", metavar="NAME", help="What binary metrics are about. Default: 1, true, yes, or the rarer."),
     _switch("generate", "Rebuild a GOOD data set from its raw files."),
     _switch("offline", "Never download."),
     _flag("task", metavar="NAME", help="classification, regression or multilabel. Default: the data set's own."),

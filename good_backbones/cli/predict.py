@@ -18,9 +18,9 @@ from .options import MODEL_FLAGS, Command, json_flag, with_flags
 @with_flags(MODEL_FLAGS)
 @json_flag
 def command(run_dir: Path, to: Path, dataset: str | None, unfamiliarity: bool, as_json: bool, **flags: Any) -> None:
-    """Write each node's class and probabilities.
+    """Write each node's prediction.
 
-    RUN_DIR is one seed's folder, or the folder above it. With several seeds, their probabilities are averaged.
+    RUN_DIR is one seed's folder, or the folder above it. With several seeds, their predictions are averaged.
     """
     separator_for(to)  # refuses a wrong name before torch is loaded
     from ..evaluation.diagnosis.estimate import Estimate
@@ -29,7 +29,7 @@ def command(run_dir: Path, to: Path, dataset: str | None, unfamiliarity: bool, a
     from .output import show, show_json
 
     with redirect_stdout(sys.stderr):
-        facts = load(run_dir, **flags).write_predictions(to, dataset, unfamiliarity)
+        facts = (model := load(run_dir, **flags)).write_predictions(to, dataset, unfamiliarity)
     if as_json:
         show_json({"format": FORMAT, **facts})
         return
@@ -37,7 +37,7 @@ def command(run_dir: Path, to: Path, dataset: str | None, unfamiliarity: bool, a
     if len(facts["seeds"]) == 1:
         source = f"seed {seeds} at epoch {facts['epochs'][0]}, its best by {selection}"
     else:
-        source = f"the mean probabilities of seeds {seeds}, each at its best epoch by {selection}"
+        source = f"the mean of seeds {seeds}, each at its best epoch by {selection}"
     if facts.get("fitted"):
         source = f"the fit of seed{'s' * (len(facts['seeds']) > 1)} {seeds}"
     source += f", adapted by {' and '.join(facts['adapted_by'])}" * bool(facts["adapted_by"])
@@ -45,8 +45,10 @@ def command(run_dir: Path, to: Path, dataset: str | None, unfamiliarity: bool, a
     if estimate := facts.get("estimate"):
         show(f"Estimated accuracy: {Estimate(**estimate)}. Verdict: {facts['verdict']}.")
     if labelled := facts.get("labelled"):
+        assert model.task.scorer is not None
+        about = f" of '{facts['positive_class']}'" * bool(model.task.scorer.is_binary and facts["positive_class"])
         scores = (
-            f"{name} {value:.1%}" if name == "accuracy" else f"{name} {value:.4f}"
+            f"{name} {value:.1%}" if name == "accuracy" else f"{name}{about} {value:.4f}"
             for name, value in facts["scores"].items()
         )
         show(f"On its {labelled:,} labelled nodes: {', '.join(scores)}.")

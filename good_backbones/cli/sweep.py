@@ -33,7 +33,7 @@ STUDY_FLAGS: list[Flag] = [*(((name,), settings) for name, settings in _STUDY_FL
 RUN_FLAGS_KEPT = [flag for flag in ALL_FLAGS if flag[0][0] not in _STUDY_FLAGS]
 _OVER_THE_FILE = (
     *("max_epoch", "energies", "dataset_root", "offline", "target", "metric", "select", "device", "gpu_idx"),
-    *("plugin", "set"),
+    *("plugin", "set", "positive_class"),
 )
 
 

@@ -22,6 +22,7 @@ _SECTIONS = {
         "target",
         "metric",
         "task",
+        "positive_class",
     ),
     "model": ("model_name", "model_layer", "dim_hidden", "dropout_rate", "norm"),
     "train": (

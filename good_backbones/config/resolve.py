@@ -16,6 +16,7 @@ from . import presets
 from .components import NAME_KEYS, chosen_components, find_dataset, own_preset, refuse_other_presets
 from .flags import NO_ADAPTATION, layer_from_flags
 from .layers import SECTIONS, plugin_files, standardise
+from .learners import without_gradients
 from .schema import IN_MEMORY, SAMPLER_KEYS, SIZE_KEYS, Choice, Config, Data, General, Section, Training
 from .validation import checked_choice, checked_section, named_extra_params, option_keys, refuse_unknown
 from .yaml_files import Layer, load_yaml, merge
@@ -67,6 +68,8 @@ def resolve(*user_layers: Mapping[str, Any]) -> Config:
         _choose_sampler(preset["train"], algorithm)
         _keep_what_applies(preset, components)
     shipped = [*general_presets, own["dataset"], own["ood"], own["model"], *specific_presets]
+    if backbone.is_learner:
+        without_gradients(backbone.name, algorithm.name, user, shipped)
     merged = merge({"model": _default_sizes(presets.defaults()["model"], backbone)}, *shipped, user)
     checked_section(_Sizes, {key: merged["model"].get(key) for key in _Sizes.model_fields}, "model.")
 
@@ -91,6 +94,7 @@ def resolve(*user_layers: Mapping[str, Any]) -> Config:
         switched_off=tuple(sorted(name for name in brought if merged["regularizer"][name] is False)),
         sampler=sampler,
         metric=Choice(plugins.get("metric", data.metric), {}) if data.metric else None,
+        task=Choice(plugins.get("task", data.task), {}) if data.task else None,
         adaptations=_adaptations(layers, shipped, plugins),
     )
     refuse_other_presets(choice.component for choice in config.choices)
@@ -163,10 +167,11 @@ def _data(section: Layer, dataset: Component, plugins: Catalogue) -> Data:
     if values.get("domain") is not None:
         values["domain"] = str(values["domain"])
         values["shift_type"] = values.get("shift_type") or "covariate"
-    if values.get("metric") is not None:
-        values["metric"] = plugins.get("metric", str(values["metric"])).name
-    if values.get("task") is not None:
-        values["task"] = str(values["task"])
+    for kind in ("metric", "task"):
+        if values.get(kind) is not None:
+            values[kind] = plugins.get(kind, str(values[kind])).name
+    if values.get("positive_class") is not None:
+        values["positive_class"] = str(values["positive_class"])
     if values.get("target") is not None:
         values["target"] = str(values["target"])
         # A data set with an option of this name, as ArnetMiner has, reads it itself.

@@ -54,6 +54,7 @@ class Data(Section):
     inductive: Annotated[bool, ADDED] = False
     metric: Annotated[str | None, ADDED] = None
     task: Annotated[str | None, ADDED] = None
+    positive_class: Annotated[str | None, ADDED] = None
 
 
 class Training(Section):
@@ -127,11 +128,13 @@ class Config:
     """In the order in which they apply."""
     restated: Mapping[str, Any] = field(default_factory=dict)
     """`ADDED` keys that the user set back to their default. They are stored, or a preset would apply again."""
+    task: Choice | None = None
+    """If the user named one."""
 
     @property
     def choices(self) -> list[Choice]:
         first = [self.dataset, self.backbone, self.norm, *self.regularizers, self.algorithm]
-        return [choice for choice in (*first, self.sampler, self.metric, *self.adaptations) if choice]
+        return [choice for choice in (*first, self.sampler, self.metric, self.task, *self.adaptations) if choice]
 
     @property
     def unadapted(self) -> "Config":

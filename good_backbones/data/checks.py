@@ -1,6 +1,9 @@
 """Refuse a data set that would give a wrong or undefined score."""
 
 import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -8,6 +11,7 @@ import scipy.sparse as sp
 from ..api.dataset import CLASSIFICATION, SPLITS, UNLABELLED, Dataset, NodeData, is_labelled
 from ..api.mapped import blocks, once
 from ..errors import UsageError, suggestion
+from ..registry import catalogue
 from .inductive import ARRIVALS
 from .outliers import refuse_extreme_values
 from .rows import Rows, value_range
@@ -15,8 +19,8 @@ from .rows import Rows, value_range
 _RANKING_METRICS = {"roc_auc": "ROC-AUC", "average_precision": "average precision"}
 
 
-def check_dataset(dataset: Dataset, name: str) -> None:
-    check_labels(dataset, name)
+def check_dataset(dataset: Dataset, name: str, plugin: Sequence[str] = ()) -> None:
+    check_labels(dataset, name, plugin)
     if dataset.task == CLASSIFICATION and dataset.num_classes < 2:
         raise UsageError(f"{name} has {dataset.num_classes} class; classification needs two or more.")
     if dataset.one_logit and dataset.num_classes != 2:
@@ -36,8 +40,8 @@ def check_dataset(dataset: Dataset, name: str) -> None:
             raise UsageError(f"{name}: no training node has the label '{dataset.class_names[index]}'. Leave it out.")
 
 
-def check_labels(dataset: Dataset, name: str) -> None:
-    """That `y` has the layout of the task."""
+def check_labels(dataset: Dataset, name: str, plugin: Sequence[str] = ()) -> None:
+    """That `y` has the layout and the values of the task."""
     for y in (graph.y for graph in dataset.graphs):
         if dataset.task == CLASSIFICATION:
             if y.ndim != 1:
@@ -53,6 +57,9 @@ def check_labels(dataset: Dataset, name: str) -> None:
         elif np.isinf(y).any():
             node = np.isinf(y).any(axis=1).argmax()
             raise UsageError(f"{name}: a label of node {node} is infinite or beyond 3.4e38. NaN means no label.")
+        else:
+            task: Any = catalogue(plugin).get("task", dataset.task).factory
+            task.check_labels(y, dataset.class_names)
 
 
 def check_graph(graph: NodeData, num_features: int, where: str) -> None:
@@ -124,6 +131,8 @@ def fingerprint(dataset: Dataset) -> str:
     digest = hashlib.sha256(repr((dataset.class_names, dataset.metric, dataset.one_logit)).encode())
     if dataset.task != CLASSIFICATION:
         digest.update(dataset.task.encode())
+    if dataset.positive_index != replace(dataset, positive_class=None).positive_index:
+        digest.update(f"positive {dataset.positive_index}".encode())
     for graph in dataset.graphs:
         digest.update(repr((graph.name, graph.x.shape, sorted(graph.masks))).encode())
         pattern = (graph.x.indptr, graph.x.indices) if isinstance(graph.x, sp.csr_matrix) else ()

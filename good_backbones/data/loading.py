@@ -17,6 +17,7 @@ from ..errors import UsageError
 from ..memory import is_large
 from .checks import check_dataset
 from .inductive import as_inductive
+from .labelling import with_task
 from .members import is_for_mapping
 from .splitting import split_dataset
 
@@ -38,8 +39,7 @@ def load_dataset(config: Config, in_memory: Any = None, target: Any = None, earl
         raise UsageError(f"The task of {config.dataset_name} is {dataset.task}, and not {data.task}. Leave out --task.")
     if not component.declares("shift_type"):
         dataset = split_dataset(dataset, data.domain, data.shift_type, data.split_seed)
-    if data.metric is not None:
-        dataset = replace(dataset, metric=data.metric)
+    dataset = with_task(dataset, config)
     if data.target is not None and not component.declares("target"):
         from .target import with_target  # it loads a data set in turn
 
@@ -49,7 +49,7 @@ def load_dataset(config: Config, in_memory: Any = None, target: Any = None, earl
     elif target is not None:
         raise UsageError(f"A target graph was passed, and dataset.target is {data.target!r} and not {IN_MEMORY!r}.")
     dataset = replace(dataset, graphs=tuple(map(_on_disk, dataset.graphs)))
-    check_dataset(dataset, config.dataset_name)
+    check_dataset(dataset, config.dataset_name, config.general.plugin)
     if data.inductive and not component.declares("inductive"):
         dataset = as_inductive(dataset, data.domain if data.shift_type == "covariate" else None, config.dataset_name)
     return dataset

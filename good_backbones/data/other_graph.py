@@ -84,7 +84,7 @@ def read_other_graph(
         raise UsageError(f"The task of {name} is {data.task}, and that of the run is {task}.")
     for graph in data.graphs:
         check_graph(graph, width, name)
-    check_labels(data, name)
+    check_labels(data, name, plugin)
     if data.task != task:
         graphs = tuple(replace(graph, y=no_labels(graph.num_nodes)) for graph in data.graphs)
         data = replace(data, graphs=Dataset.of(*graphs, task=task).graphs, class_names=(), task=task, one_logit=False)

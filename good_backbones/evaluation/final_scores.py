@@ -57,12 +57,15 @@ def calibration_of(problem: Problem, found: Outputs) -> Calibration:
     """On ID validation, or on the only validation set there is."""
     subsets = problem.subsets_in(problem.validation_splits[0])
     logits, y = torch.cat([found[subset].logits for subset in subsets]), torch.cat([subset.y for subset in subsets])
-    return calibrate(problem.task.paired(logits, y))
+    classes = problem.task.as_classes(problem.task.paired(logits, y))
+    return Calibration(1.0, []) if classes is None else calibrate(classes)
 
 
 def metric_facts(problem: Problem) -> MetricFacts:
     metric = _scorer(problem)
-    return MetricFacts(metric.title or problem.task.metric, metric.higher_is_better, metric.is_share)
+    facts = MetricFacts(metric.title or problem.task.metric, metric.higher_is_better, metric.is_share)
+    positive = problem.task.positive_class
+    return facts.about(problem.dataset.class_names[positive]) if metric.is_binary and positive is not None else facts
 
 
 def _scorer(problem: Problem) -> Metric:
@@ -76,7 +79,7 @@ def _all_metrics(problem: Problem, paired: dict[str, Paired]) -> tuple[dict, dic
     notes = []
     for name in problem.plugins.names("metric"):
         try:
-            if not (metric := problem.plugins.metric(name)).applies(problem.task.num_classes):
+            if (metric := problem.task.adapted_metric(problem.plugins.metric(name))) is None:
                 continue
             for split, subsets in paired.items():
                 metrics[split][name] = _mean(map(metric.score, subsets.values()))
@@ -127,15 +130,21 @@ def _intervals(metric: Metric, means: dict[str, Any], tests: dict[str, Paired]) 
 
 def _chance(problem: Problem, split: str, subsets: Paired) -> str | None:
     """Its words hold no number of one seed, so that the seeds share the note."""
-    metric, name = _scorer(problem), problem.task.metric
+    metric, name, task = _scorer(problem), problem.task.metric, problem.task
+    if problem.batch.y.ndim > 1:
+        floor = _mean(metric.score(task.constant(one.y, one.y)) for one in subsets.values())
+        words = f"On {split} the {name} is not clearly better than that of a constant answer"
+        return f"{words}, {floor:.4g}." if floor is not None and _is_at_chance(metric, subsets, floor) else None
     if not (metric.is_share and metric.higher_is_better):
         metric, name = problem.plugins.metric("accuracy"), "accuracy"
     counts = np.bincount(np.concatenate([one.y for one in subsets.values()]), minlength=problem.task.num_classes)
     if np.count_nonzero(counts) < 2:  # the notes on the data say so
         return None
-    floor = _mean(metric.chance(one.y, len(counts)) for one in subsets.values())
-    score, error = _mean(map(metric.score, subsets.values())), _error_of_mean(metric.standard_error, subsets)
-    if score is None or floor is None or not score - floor <= CLEAR_ERRORS * error:
+    if metric.is_binary and task.positive_class is not None:
+        floor = _mean(metric.chance((one.y == task.positive_class).astype(np.int64), 2) for one in subsets.values())
+    else:
+        floor = _mean(metric.chance(one.y, len(counts)) for one in subsets.values())
+    if floor is None or not _is_at_chance(metric, subsets, floor):
         return None
     commonest = problem.dataset.class_names[counts.argmax()]
     return (
@@ -144,8 +153,13 @@ def _chance(problem: Problem, split: str, subsets: Paired) -> str | None:
     )
 
 
+def _is_at_chance(metric: Metric, subsets: Paired, floor: float) -> bool:
+    score, error = _mean(map(metric.score, subsets.values())), _error_of_mean(metric.standard_error, subsets)
+    return score is not None and (score - floor if metric.higher_is_better else floor - score) <= CLEAR_ERRORS * error
+
+
 def _one_answer(problem: Problem, found: Outputs) -> Iterator[str]:
-    for split in TESTS:
+    for split in TESTS if problem.batch.y.ndim == 1 else ():
         if not (subsets := problem.subsets_in(split)):
             continue
         answers = torch.cat([problem.task.predictions(found[subset].logits) for subset in subsets]).bincount()

@@ -54,7 +54,7 @@ def of_subsets(
 
 
 def decoded(task: Task, logits: Tensor) -> Iterator[np.ndarray]:
-    """The probabilities in float64, a chunk of nodes at a time."""
+    """What the logits stand for, in float64, a chunk of nodes at a time."""
     for rows in row_blocks(len(logits), task.num_classes):
         yield task.decode(logits[rows].double()).cpu().numpy()
 
@@ -95,6 +95,7 @@ def checked_adaptation(
     choice: Choice, predictor: Predictor, targets: Iterable[Graph] = (), source: Batch | None = None
 ) -> Adaptation:
     adaptation = built_adaptation(choice)
+    predictor.task.refuse_unserved(adaptation, choice.name)
     with _blaming(choice):
         adaptation.check(predictor)
     graphs = [*targets, *([source.graph] if source and adaptation.needs_source else [])]

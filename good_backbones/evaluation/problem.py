@@ -20,6 +20,7 @@ from ..data.cautions import cautions
 from ..data.checks import fingerprint
 from ..data.encodings import without_reading
 from ..data.loading import load_dataset
+from ..data.rows import Rows
 from ..devices import choose_device, explaining_out_of_memory
 from ..errors import UsageError
 from ..registry import catalogue
@@ -39,10 +40,12 @@ class Problem:
 
     def __init__(self, dataset: Dataset, device: torch.device, plugin_files: Sequence[str] = ()) -> None:
         self.dataset, self.device, self.plugins = dataset, device, catalogue(plugin_files)
-        scorer = self.plugins.metric(dataset.metric)
-        if not scorer.applies(dataset.num_classes):
-            raise UsageError(f"The metric {dataset.metric} does not apply to {dataset.num_classes} classes.")
-        self.task = Task(dataset.num_classes, dataset.metric, dataset.one_logit, scorer=scorer)
+        task = self.plugins.get("task", dataset.task).factory(
+            dataset.num_classes, dataset.metric, dataset.one_logit, positive_class=dataset.positive_index
+        )
+        if not isinstance(task, Task):
+            raise UsageError(f"The task {dataset.task} must be a subclass of good_backbones.Task.")
+        self.task = task.prepared(Rows.of_split(dataset, "train").y).scored_by(self.plugins.metric(dataset.metric))
         self.subsets = subsets_of(dataset, device)
         self.splits = {subset.split for subset in self.subsets if subset.is_scored}
 
@@ -108,12 +111,10 @@ class Problem:
     parts, parts_in, rules = property(lambda self: self.subsets), subsets_in, validation_splits
 
     def source(self, class_weight: str | None) -> Batch:
-        """The training data. `balanced` gives each class an equal part of the loss, whose scale stays."""
+        """The training data, with the classes balanced if `class_weight` says so."""
         if class_weight is None:
             return self.batch
-        counts = self.batch.y.bincount(minlength=self.task.num_classes).cpu().numpy()
-        weights = np.where(counts, counts.sum() / np.count_nonzero(counts) / counts.clip(1), 1.0)
-        return replace(self.batch, task=replace(self.task, class_weights=tuple(weights.tolist())))
+        return replace(self.batch, task=self.task.balanced(self.batch.y.cpu().numpy()))
 
     def _on(self, indices: np.ndarray) -> Tensor:
         return to_tensor(indices, self.device)

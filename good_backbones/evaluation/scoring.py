@@ -78,10 +78,12 @@ def scores(task: Task, found: Outputs) -> dict[str, Any]:
 def new_graph_scores(task: Task, found: Outputs) -> dict[str, Any]:
     """Means over the graphs. A label that training lacks counts as an error, and leaves only the accuracy defined."""
     paired = [task.paired(one.labelled(found[one].logits), one.labelled(one.y)) for one in found if one.is_scored]
-    if not any((one.y < task.num_classes).any() for one in paired):
+    means, unknown = {}, [one.y >= task.num_classes for one in paired if one.y.ndim == 1]
+    if not paired or (unknown and all(one.all() for one in unknown)):
         return {}
-    means = {"accuracy": fmean(np.mean(one.classes == one.y) for one in paired)}
-    if task.scorer and max(one.y.max() for one in paired) < task.num_classes:
+    if unknown:
+        means["accuracy"] = fmean(np.mean(one.classes == one.y) for one in paired)
+    if task.scorer and not any(one.any() for one in unknown):
         means.setdefault(task.metric, fmean(map(task.scorer.score, paired)))
     defined = {name: score for name, score in means.items() if math.isfinite(score)}
     return {"labelled": sum(map(len, paired)), "scores": defined}

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..api.dataset import UNLABELLED, Dataset, NodeData
+from ..api.dataset import Dataset, NodeData, is_labelled
 from ..api.graph import Graph
 from ..api.inference import Target
 from ..data.edges import edges_among, induced
@@ -60,7 +60,7 @@ class Subset:
 
     @cached_property
     def _labelled(self) -> Tensor:
-        return (self.y != UNLABELLED).nonzero()[:, 0]
+        return is_labelled(self.y).nonzero()[:, 0]
 
 
 def subsets_of(dataset: Dataset, device: torch.device, as_new: bool = False) -> list[Subset]:
@@ -90,8 +90,9 @@ def to_graph(data: NodeData, device: torch.device) -> Graph:
     return Graph(Features.from_array(data.x), edge_index, weight).to(device)
 
 
-def to_tensor(indices: np.ndarray, device: torch.device) -> Tensor:
-    return torch.tensor(indices, dtype=torch.long, device=device)
+def to_tensor(values: np.ndarray, device: torch.device) -> Tensor:
+    """Indices, or columns of labels."""
+    return torch.tensor(values, dtype=torch.long if values.ndim == 1 else torch.float32, device=device)
 
 
 def _view(data: NodeData, device: torch.device, stage: int | None) -> tuple[Graph, np.ndarray | slice]:

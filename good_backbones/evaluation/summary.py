@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from ..api.dataset import SPLITS
-from ..api.metric import Predictions
 from .problem import Problem
 from .scoring import TESTS
 
@@ -29,11 +28,11 @@ def data_summary(problem: Problem) -> dict[str, Any]:
 
 
 def _constant_answer(problem: Problem, seen: list[np.ndarray], tested: list[np.ndarray]) -> dict[str, Any]:
-    """Its probabilities are the classes' shares, counting one more node of each so that a log loss stays finite."""
-    counts = np.bincount(np.concatenate(seen), minlength=problem.task.num_classes)
-    metric = problem.plugins.metric(problem.task.metric)
+    task, labels = problem.task, np.concatenate(seen)
     try:
-        score = fmean(metric.score(Predictions.constant(np.log1p(counts), y)) for y in tested)
+        assert task.scorer is not None
+        score = fmean(task.scorer.score(task.constant(labels, y)) for y in tested)
     except Exception:  # a plugin's metric may be undefined here, which must not cost a finished training
         score = math.nan
-    return {"class": problem.dataset.class_names[counts.argmax()], "score": score if math.isfinite(score) else None}
+    name = problem.dataset.class_names[np.bincount(labels).argmax()] if labels.ndim == 1 else None
+    return {"class": name, "score": score if math.isfinite(score) else None}

@@ -22,6 +22,7 @@ from ..data.own.options import listed
 from ..errors import UsageError
 from ..evaluation.problem import source_fingerprint
 from ..storage.datasets import read_dataset
+from ..storage.results import positive_class_of
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +79,7 @@ class RunData:
             )
         facts = self.record["dataset"]
         fixed = (self.record["encoding"], facts["class_names"], facts["features"])
-        section, task = self.record["config"]["dataset"], self.record.get("task", CLASSIFICATION)
+        section, task = self._section, facts.get("task", CLASSIFICATION)
         data = read_other_graph(graph, section, *fixed, self.plugin, self.given, self._known, task)
         for note in filter(None, [*data.notes, unmatched_labels(data, len(facts["class_names"]))]):
             log.warning(note)
@@ -97,6 +98,11 @@ class RunData:
 
     def _known(self) -> NodeData:
         return graph_to_link_to(self._whole)
+
+    @property
+    def _section(self) -> dict[str, Any]:
+        """The configuration of the data, with the positive class that the run had."""
+        return {**self.record["config"]["dataset"], "positive_class": positive_class_of(self.record)}
 
     @property
     def _name(self) -> str:
@@ -130,7 +136,7 @@ class RunData:
                 "graph with --dataset."
             )
         places = {key: value for key, value in self.given.items() if key in _PLACES}
-        section = merge(self.record["config"]["dataset"], places, {"dataset_name": name}, changes or {})
+        section = merge(self._section, places, {"dataset_name": name}, changes or {})
         if "category_columns" in section:
             # The first release read free text, vectors and other names for the split as categories.
             trained = [one["column"] for one in self.record["encoding"].get("features", ()) if "categories" in one]

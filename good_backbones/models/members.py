@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..api.contracts import Output
-from ..api.dataset import Dataset
+from ..api.dataset import CLASSIFICATION, Dataset
 from ..api.graph import Graph
 from ..api.inference import Calibration, Predictor
 from ..api.task import Task
@@ -24,10 +24,12 @@ from ..evaluation.scoring import scores
 from ..evaluation.scratch import joined
 from ..evaluation.subsets import Subset
 from ..nn.model import numbering_error
-from ..registry import catalogue
+from ..registry import Catalogue, catalogue
 from ..registry.component import BUILT_IN
 from ..storage.checkpoints import load_state
 from ..storage.folders import RunFolder
+from ..storage.records import RunRecord
+from ..storage.results import positive_class_of
 from ..training.building import restore_model
 from ..training.probe import depends_on_numbering
 
@@ -82,8 +84,7 @@ class Member:
         stored["dataset"].pop("target", None)
         self.config = resolve(stored, *({**layer, "dataset": {}} for layer in given))
         self.is_as_stored = self.config.to_dict().get("adapt") == record["config"].get("adapt")
-        facts, scorer = record["dataset"], catalogue(self.config.general.plugin).metric(record["metric"])
-        self.task = Task(len(facts["class_names"]), record["metric"], facts["one_logit"], scorer=scorer)
+        self.task = _task_of(record, catalogue(self.config.general.plugin))
 
     def restored(self, graph: Graph, calibration: Calibration | None = None) -> Predictor:
         """Unadapted. `graph` is used once, to find a plain module's layers."""
@@ -124,7 +125,9 @@ class Member:
         """Weights still load after a plugin's `forward` was edited, or damaged without a checksum. Scores show it."""
         for split, score in scores(self.task, found)["scores"].items() if self.is_as_stored else ():
             reported = self.chosen["scores"][split]
-            if split != "gap" and None not in (score, reported) and abs(score - reported) > SCORE_TOLERANCE:
+            if split == "gap" or score is None or reported is None:
+                continue
+            if abs(score - reported) > SCORE_TOLERANCE * max(abs(reported), 1):
                 fault = f"{self.folder.path} now scores {score:.4f} on {split}, and the run reported {reported:.4f}."
                 if "calibration" not in self.chosen and self._is_built_in:
                     path = self.folder.checkpoint(self.selection)
@@ -145,3 +148,15 @@ class Member:
     @cached_property
     def _checkpoint(self) -> dict[str, Any]:
         return load_state(self.folder.checkpoint(self.selection))
+
+
+def _task_of(record: RunRecord, plugins: Catalogue) -> Task:
+    facts, positive = record["dataset"], positive_class_of(record)
+    task = plugins.get("task", facts.get("task", CLASSIFICATION)).factory(
+        len(facts["class_names"]),
+        record["metric"],
+        facts["one_logit"],
+        positive_class=None if positive is None else facts["class_names"].index(positive),
+        **record.get("task_state", {}),
+    )
+    return task.scored_by(plugins.metric(record["metric"]))

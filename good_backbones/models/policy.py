@@ -26,7 +26,7 @@ class Candidate(Section):
         """On the data of `base`. It is resolved without that data set's name, so that none of its presets applies."""
         settings = {"train.test_curves": False, **self.settings}
         own = resolve(layer_from_flags({"dataset": IN_MEMORY, "backbone": self.backbone, "set": settings}))
-        data = {name: getattr(base, name) for name in ("dataset_name", "data", "dataset", "metric", "general")}
+        data = {name: getattr(base, name) for name in ("dataset_name", "data", "dataset", "metric", "task", "general")}
         return replace(own, **data)
 
     def with_epochs(self, count: int) -> "Candidate":

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..api.dataset import is_labelled
 from ..api.mapped import row_blocks
+from ..api.task import Task
 from ..data.encodings import READING
 from ..data.linking import KNOWN_NODES
 from ..data.own.cells import BOOLEANS, matching
@@ -32,35 +34,34 @@ def in_order(inputs: InferenceData, values: Values, width: int) -> np.ndarray:
 
 def table_blocks(
     inputs: InferenceData,
-    probabilities: Values,
-    classes: Sequence[str],
+    decoded: Values,
+    task: Task,
     unfamiliarity: Mapping[Subset, np.ndarray],
     typed: bool = False,
 ) -> Iterator[pd.DataFrame]:
     """With `typed`, ids and labels have the types that their table gave them."""
     data, first, done = inputs.data, _first(inputs), 0
-    has_labels = any((graph.y[first:] >= 0).any() for graph in data.graphs)
+    has_labels = any(is_labelled(graph.y[first:]).any() for graph in data.graphs)
     has_split = any(not first or mask[first:].any() for graph in data.graphs for mask in graph.masks.values())
     reading = data.encoding.get(READING, {}) if typed else {}
     ids = [np.arange(graph.num_nodes) if graph.node_ids is None else graph.node_ids for graph in data.graphs]
     ids = _typed_ids([one[first:] for one in ids], reading.get("id_type", ""))
     names = _typed_classes(data.class_names, reading.get("label_type"))
-    has_gaps = any((graph.y[first:] < 0).any() for graph in data.graphs)
-    labels = np.array([*data.class_names, ""], object) if names is None else _with_gap(names) if has_gaps else names
-    names = np.array(classes, object) if names is None else names
-    for index, rows in _blocks(inputs, len(classes)):
-        graph, block = data.graphs[index], _gathered(inputs, index, rows, probabilities)
+    has_gaps = not all(is_labelled(graph.y[first:]).all() for graph in data.graphs)
+    for index, rows in _blocks(inputs, task.num_classes):
+        graph, block = data.graphs[index], _gathered(inputs, index, rows, decoded)
+        own = task.columns(block, graph.y[rows] if has_labels else None, data.class_names)
+        if names is not None and graph.y.ndim == 1:
+            own["prediction"] = names[block.argmax(axis=1)]
+            own.update({"label": (_with_gap(names) if has_gaps else names)[graph.y[rows]]} if has_labels else {})
         columns: dict[str, Any] = {"graph": graph.name or f"graph {index}"} if len(data.graphs) > 1 else {}
         columns["id"] = ids[index][rows.start - first : rows.stop - first]
-        columns["prediction"] = names[block.argmax(axis=1)]
-        columns["confidence"] = block.max(axis=1)
-        if has_labels:
-            columns["label"] = labels[graph.y[rows]]
+        columns.update({name: column for name, column in own.items() if not name.startswith("p_")})
         if has_split:
             columns["split"] = np.full(len(block), "", object)
             for split, mask in graph.masks.items():
                 columns["split"][mask[rows]] = split
-        columns.update({f"p_{name}": block[:, at] for at, name in enumerate(classes)})
+        columns.update(own)
         if unfamiliarity:
             columns["unfamiliarity"] = _gathered(inputs, index, rows, lambda subset, some: unfamiliarity[subset][some])
         yield pd.DataFrame(columns, pd.RangeIndex(done, done + len(block)))

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import asdict, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ import pandas as pd
 from torch import nn
 
 from ..api.contracts import Output
+from ..api.dataset import CLASSIFICATION
 from ..api.graph import Graph
 from ..api.inference import Predictor
 from ..config import IN_MEMORY, layer_from_flags, merge
@@ -32,6 +33,7 @@ from ..evaluation.scoring import new_graph_scores
 from ..evaluation.subsets import UNSPLIT, subsets_of
 from ..spreadsheets import separator_for
 from ..storage.folders import DATA_COPY, data_copy
+from ..storage.results import positive_class_of
 from ..training.probe import random_graph
 from .diagnosing import diagnosis_of, unfamiliarity_of
 from .folders import finished_seeds
@@ -74,6 +76,7 @@ class TrainedModel(Displayed):
 
     def __init__(self, run_dir: str | os.PathLike, select: str | None = None, trained_on: Any = None, **flags: Any):
         folders = finished_seeds(Path(run_dir).expanduser())
+        self._reopen = partial(TrainedModel, Path(run_dir).expanduser().resolve(), select, trained_on, **flags)
         layers = _layers(with_backbone_replaced(flags, folders[0].read_result()["config"]))
         self.seeds = [SavedModel.open(folder, select, layers) for folder in folders]
         first, self._members = self.seeds[0], WeightedMembers.joined([seed.members for seed in self.seeds])
@@ -98,7 +101,7 @@ class TrainedModel(Displayed):
         """
         with self._running():
             model = self._on_any_graph(self.seeds[0].members.leading.restored)
-        return getattr(model.backbone, "without_adapter", model.backbone)
+        return getattr(backbone := getattr(model, "backbone", model), "without_adapter", backbone)
 
     def predict(self, graph: Any = None, unfamiliarity: bool = False) -> pd.DataFrame:
         """A row for each node. `attrs` says what was applied, and for a new graph the estimate and the true `score`."""
@@ -123,9 +126,9 @@ class TrainedModel(Displayed):
         return {"to": str(path.resolve()), "nodes": write_table(blocks, path), **facts}
 
     def predict_proba(self, graph: Any = None) -> np.ndarray:
-        """`[rows of predict, classes]`."""
+        """`[rows of predict, classes or labels]`. In regression, these are the predicted numbers."""
         inferred = self._infer(graph)
-        return in_order(inferred.inputs, self._probabilities(inferred), len(self.classes))
+        return in_order(inferred.inputs, self._decoded(inferred), len(self.classes))
 
     def embed(self, graph: Any = None) -> np.ndarray:
         """`[rows of predict, width]`: the backbone's features, with those of several seeds side by side."""
@@ -137,6 +140,10 @@ class TrainedModel(Displayed):
         """The likely accuracy, without labels: on all nodes of a new graph, or on the run's own test nodes."""
         return self._diagnosis(self._infer(graph))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy opens the same folder again."""
+        return self._reopen, ()
+
     def blocks(self) -> list[Block]:
         facts, seeds = self.record["dataset"], ", ".join(str(seed.record["seed"]) for seed in self.seeds)
         config, first = self._config, self.seeds[0]
@@ -144,7 +151,7 @@ class TrainedModel(Displayed):
         return [
             f"{names} on {facts['name']}, chosen by {first.selection}",
             f"Seed{'s' * (len(self.seeds) > 1)} {seeds}; {facts['features']:,} features",
-            f"Classes: {first_few(self.classes, _CLASSES_SHOWN)}",
+            f"{'Classes' if self.task.kind == CLASSIFICATION else 'Labels'}: {first_few(self.classes, _CLASSES_SHOWN)}",
         ]
 
     def _table(
@@ -157,6 +164,8 @@ class TrainedModel(Displayed):
             "seeds": [seed.record["seed"] for seed in self.seeds],
             "epochs": [seed.record["selected"][seed.selection]["epoch"] for seed in self.seeds],
             "classes": self.classes,
+            "task": self.record["dataset"].get("task", CLASSIFICATION),
+            "positive_class": positive_class_of(self.record),
             "synthetic": bool(inputs.data.info.get("synthetic")),
             "fitted": first.policy is not None,
             "adapted_by": inferred.adapted_by,
@@ -165,7 +174,7 @@ class TrainedModel(Displayed):
             ranks = unfamiliarity_of(self._members, inputs) if unfamiliarity else {}
         if not inputs.own:
             facts.update(self._outlook(inferred), **new_graph_scores(self.task, inferred.outputs))
-        return facts, table_blocks(inputs, self._probabilities(inferred), self.classes, ranks, typed)
+        return facts, table_blocks(inputs, self._decoded(inferred), self.task, ranks, typed)
 
     def _infer(self, graph: Any, features: bool = False) -> Inferred:
         if is_arrays(graph):
@@ -183,7 +192,7 @@ class TrainedModel(Displayed):
         inferred = Inferred(inputs, found, list(dict.fromkeys(name for names in adapted_by for name in names)))
         return inferred.with_known(data.info[KNOWN_NODES]) if KNOWN_NODES in data.info else inferred
 
-    def _probabilities(self, inferred: Inferred) -> Values:
+    def _decoded(self, inferred: Inferred) -> Values:
         return lambda subset, rows: self.task.decode(inferred.outputs[subset].logits[rows].double()).cpu().numpy()
 
     def _diagnosis(self, inferred: Inferred) -> Diagnosis:

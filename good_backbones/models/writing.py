@@ -35,7 +35,11 @@ def write_table(blocks: Iterable[pd.DataFrame], path: Path) -> int:
             for block in blocks:
                 if not count:
                     block.iloc[:0].to_csv(file, sep=separator, index=False)
-                first = next(at for at, name in enumerate(block.columns) if name.startswith("p_"))
+                first = next((at for at, name in enumerate(block.columns) if name.startswith("p_")), None)
+                count += len(block)
+                if first is None:
+                    _guarded(block, warned).to_csv(file, sep=separator, index=False, header=False)
+                    continue
                 starts = _Lines()
                 _guarded(block.iloc[:, :first], warned).to_csv(starts, sep=separator, index=False, header=False)
                 ends = _joined(block.iloc[:, first:].to_numpy(), separator)
@@ -43,7 +47,6 @@ def write_table(blocks: Iterable[pd.DataFrame], path: Path) -> int:
                     f"{start.removesuffix(os.linesep)}{separator}{end}{os.linesep}"
                     for start, end in zip(starts, ends, strict=True)
                 )
-                count += len(block)
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}. Choose another --to.") from error
     return count
@@ -51,7 +54,7 @@ def write_table(blocks: Iterable[pd.DataFrame], path: Path) -> int:
 
 def _guarded(block: pd.DataFrame, warned: set[str]) -> pd.DataFrame:
     guarded = {}
-    for name in block.columns.intersection(_TEXTS):
+    for name in block.select_dtypes(exclude="number").columns.intersection(_TEXTS):
         cells = block[name].astype(str).tolist()
         if (safe := list(map(inert, cells))) != cells:
             guarded[name] = safe

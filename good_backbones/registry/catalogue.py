@@ -15,9 +15,12 @@ import pluggy
 
 from ..errors import UsageError, suggestion
 from . import hooks
-from .component import KINDS, SAVED_BACKBONE, Component, Kind
+from .component import BUILT_IN, KINDS, SAVED_BACKBONE, Component, Kind
 
 log = logging.getLogger(__name__)
+
+_LATER_BUILT_INS = {"Trees", "Airports", "micro_f1", "mae", "rmse", "r2", "spearman"}
+"""Names that were free in an earlier release. A plugin that has one keeps it."""
 
 
 class Catalogue:
@@ -57,7 +60,10 @@ class Catalogue:
     def add(self, components: Iterable[Component]) -> None:
         for component in components:
             for name in (component.name, *component.aliases):
-                if earlier := self.find(component.kind, name):
+                earlier = self.find(component.kind, name)
+                if earlier and earlier.package == BUILT_IN != component.package and earlier.name in _LATER_BUILT_INS:
+                    _note_replaced(component.kind, name, component.package)
+                elif earlier:
                     raise UsageError(
                         f"The {component.kind} '{name}' is registered twice: by {earlier.package} and by "
                         f"{component.package}. Rename it in one of them, or uninstall one."
@@ -70,13 +76,18 @@ def catalogue(plugin_files: Iterable[str | Path] = ()) -> Catalogue:
     found = Catalogue()
     installed, failures = _installed()
     found.failures.update(failures)
-    found.add(installed)
+    found.add(sorted(installed, key=lambda one: one.package != BUILT_IN))
     for path in dict.fromkeys(Path(file).expanduser().resolve() for file in plugin_files):
         if not path.is_file():
             remedy = " If it has moved, give its new place with --plugin, or in Python the class, as backbone=."
             raise UsageError(f"The plugin file {path} does not exist.{remedy * (path.suffix == SAVED_BACKBONE)}")
         found.add(_from_file(path, path.read_bytes()))
     return found
+
+
+@cache
+def _note_replaced(kind: Kind, name: str, package: str) -> None:
+    log.warning("The %s '%s' is that of %s, which hides the built-in one of that name.", kind, name, package)
 
 
 def _canonical(name: str) -> str:

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, get_args
 from ..errors import UsageError
 from .sources import Sources
 
-Kind = Literal["backbone", "algorithm", "regularizer", "norm", "dataset", "adaptation", "metric", "sampler"]
+Kind = Literal["backbone", "algorithm", "regularizer", "norm", "dataset", "adaptation", "metric", "sampler", "task"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 ADDED = object()
@@ -91,7 +91,7 @@ class Component:
     @cached_property
     def options(self) -> dict[str, Option]:
         """The arguments that users may set. `**kwargs` gets only what is set under `PASSED_ON`: it hides a typo."""
-        parameters = list(self._parameters.values())
+        parameters = [] if self.kind == "task" else list(self._parameters.values())  # the data decides a task's
         if self.kind == "norm":
             parameters = parameters[1:]  # the width
         options = {
@@ -104,6 +104,11 @@ class Component:
         if self.passes_on:
             options[PASSED_ON] = Option(PASSED_ON, Annotated[dict[str, Any], ADDED], {})
         return options
+
+    @property
+    def is_learner(self) -> bool:
+        """Whether it is a backbone that is not trained by gradients."""
+        return self.kind == "backbone" and getattr(self._definition, "differentiable", True) is False
 
     @cached_property
     def passes_on(self) -> bool:

@@ -38,7 +38,10 @@ class Register(Protocol):
 
 @hookspec
 def register_backbones(register: Register) -> None:
-    """Register factories of a `Backbone`, or of a plain module whose `forward(x, edge_index)` gives logits."""
+    """Register factories of a `Backbone`, or of a plain module whose `forward(x, edge_index)` gives logits.
+
+    A subclass of `Learner` is registered here too.
+    """
 
 
 @hookspec
@@ -74,3 +77,8 @@ def register_metrics(register: Register) -> None:
 @hookspec
 def register_samplers(register: Register) -> None:
     """Register factories of a `Sampler`."""
+
+
+@hookspec
+def register_tasks(register: Register) -> None:
+    """Register subclasses of `Task`, such as those of `Regression`."""

@@ -37,6 +37,7 @@ class RunRecord(TypedDict):
     dataset: dict[str, Any]
     encoding: dict[str, Any]
     metric_facts: NotRequired[dict[str, Any]]
+    task_state: NotRequired[dict[str, Any]]
     saw: NotRequired[str]
     task: NotRequired[str]
     summary: NotRequired[dict[str, Any]]

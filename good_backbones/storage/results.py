@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..api.dataset import SPLITS
+from ..api.dataset import CLASSIFICATION, SPLITS
 from ..display import Block, Displayed
 from ..errors import UsageError
 
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 """Of printed results, run folders and checkpoints."""
+LATEST_FORMAT = 2
+"""Of a run whose labels are no classes, which a release that reads format 1 would take for such."""
 SCORES = (*SPLITS, "gap")
 SCORE_NAMES = dict(zip(SCORES, ("Train", "ID val", "ID test", "OOD val", "OOD test", "GAP"), strict=True))
 METRIC_NAMES = {"accuracy": "Accuracy", "roc_auc": "ROC-AUC", "macro_f1": "Macro F1"}
@@ -39,7 +41,12 @@ class MetricFacts(NamedTuple):
     def of(cls, record: Mapping[str, Any]) -> "MetricFacts":
         """Of a run's `result.json`, of any release."""
         stored = record.get("metric_facts")
-        return cls(**stored) if stored else cls(METRIC_NAMES.get(record["metric"], record["metric"]))
+        facts = cls(**stored) if stored else cls(METRIC_NAMES.get(record["metric"], record["metric"]))
+        is_unnamed = record["metric"] in ("roc_auc", "average_precision") and "positive_class" not in record["dataset"]
+        return facts.about(positive) if is_unnamed and (positive := positive_class_of(record)) else facts
+
+    def about(self, positive_class: str) -> "MetricFacts":
+        return self._replace(title=f"{self.title} of '{positive_class}'")
 
     @property
     def heading(self) -> str:
@@ -128,7 +135,7 @@ class Result(Displayed):
             runs=runs,
             mean=scores["mean"],
             std=scores["std"],
-            dataset=first["dataset"],
+            dataset={"task": CLASSIFICATION, **first["dataset"], "positive_class": positive_class_of(first)},
             notes=notes_of([record for _, _, record in records]),
             saw=max((run.saw for run in runs), key=list(SAW).index),
             unadapted=summary(before) if any(run.unadapted for run in runs) else None,
@@ -183,6 +190,12 @@ def saw_of(record: Mapping[str, Any]) -> str:
     )
 
 
+def positive_class_of(record: Mapping[str, Any]) -> str | None:
+    """A release that stored none took the second of two classes."""
+    names = record["dataset"].get("class_names", ())
+    return record["dataset"].get("positive_class", names[1] if len(names) == 2 else None)
+
+
 def percent(value: float | None, sign: str = "") -> str:
     return "" if value is None else f"{100 * value:{sign}.2f}"
 
@@ -208,5 +221,7 @@ def check_format(record: Any, path: Path) -> None:
     version = record.get("format") if isinstance(record, dict) else None
     if not isinstance(version, int):
         raise UsageError(f"{path} has no format version, so good-backbones did not write it.")
-    if version > FORMAT:
-        raise UsageError(f"{path} has format {version}, and this release reads up to {FORMAT}. Upgrade good-backbones.")
+    if version > LATEST_FORMAT:
+        raise UsageError(
+            f"{path} has format {version}, and this release reads up to {LATEST_FORMAT}. Upgrade good-backbones."
+        )

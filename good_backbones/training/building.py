@@ -11,7 +11,8 @@ from torch import Tensor, nn
 
 from ..api.contracts import Backbone, Regularizer
 from ..api.graph import Graph
-from ..api.inference import Calibration
+from ..api.inference import Calibration, Predictor
+from ..api.learner import Learner
 from ..api.task import Task
 from ..config import Choice, Config
 from ..devices import borrowing_random_state, seed_all
@@ -52,9 +53,14 @@ def build_model(config: Config, graph: Graph, out_channels: int, seed: int) -> B
 
 def restore_model(
     config: Config, weights: Mapping[str, Tensor], graph: Graph, task: Task, seed: int, calibration: Calibration
-) -> Model:
+) -> Predictor:
     """The trained backbone, for inference. Regularizers act in training only."""
     seed_all(seed, "backbone")
+    if config.backbone.component.is_learner:
+        learner = build_learner(config, task, graph)
+        learner.restore(weights)
+        learner.calibration = calibration
+        return learner
     model = Model(build_backbone(config, graph, task.out_channels))
     model.task, model.calibration = task, calibration
     if any(map(nn.parameter.is_lazy, model.parameters())):
@@ -69,6 +75,15 @@ def restore_model(
     return model.eval()
 
 
+def build_learner(config: Config, task: Task, graph: Graph) -> Learner:
+    learner = _built_module(config.backbone, in_channels=graph.features.shape[1], out_channels=task.out_channels)
+    if not isinstance(learner, Learner):
+        raise UsageError(f"{config.backbone.name} says that it is not differentiable, and is no good_backbones.Learner.")
+    task.refuse_unserved(learner, config.backbone.name)
+    learner.task = task
+    return learner.eval()
+
+
 def build_backbone(config: Config, graph: Graph, out_channels: int) -> Backbone:
     choice = config.backbone
     factory = choice.component.factory
@@ -77,7 +92,8 @@ def build_backbone(config: Config, graph: Graph, out_channels: int) -> Backbone:
     has_slot = choice.component.declares("norm") and (not inspect.isclass(factory) or issubclass(factory, Backbone))
     slot = {"norm": norm} if has_slot and config.norm is not None else {}
     module = _built_module(choice, in_channels=graph.features.shape[1], out_channels=out_channels, **slot)
-    module.to(graph.device)
+    if isinstance(module.to(graph.device), Learner):
+        raise UsageError(f"{choice.name} builds a Learner. Register the class itself, and pin its arguments with fixed=.")
     if not isinstance(module, Backbone):
         from ..nn.adapter import PlainModule  # loads PyG, which is slow
         from ..nn.calling import uncompiled

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from .. import __version__
+from ..api.dataset import CLASSIFICATION
 from ..config import Choice, Config, dump_yaml
 from ..devices import running
 from ..errors import OutOfTime, UsageError
@@ -26,9 +27,10 @@ from ..storage.checkpoints import load_state, save_state
 from ..storage.events import EventLog
 from ..storage.folders import RunFolder, folder_for_encoding, settings, trained_folder
 from ..storage.records import RunRecord, write_result
-from ..storage.results import FORMAT
+from ..storage.results import FORMAT, LATEST_FORMAT
 from .adapted_run import adapt_run
 from .interrupts import deferred_interrupts
+from .learning import Learning, trainer_of
 from .remedies import less_memory
 from .trainer import Record, Trainer
 
@@ -76,7 +78,7 @@ def train_seed(
         return folder
     if not folder.result.exists():
         with running(config.general.threads, problem.device, less_memory(config)):
-            trainer = Trainer(config, problem, seed)  # before the folder, so that a refused run leaves none
+            trainer = trainer_of(config, problem, seed)  # before the folder, so that a refused run leaves none
             for choice in to_follow:
                 checked_adaptation(
                     choice, trainer.model, {p.graph for p in problem.subsets if p.is_target}, trainer.batch
@@ -89,7 +91,7 @@ def train_seed(
     return folder
 
 
-def _train(trainer: Trainer, folder: RunFolder, on_epoch: OnEpoch | None) -> None:
+def _train(trainer: Trainer | Learning, folder: RunFolder, on_epoch: OnEpoch | None) -> None:
     for leftover in folder.path.glob(".*.partial*"):
         leftover.unlink()
     if folder.resume.exists():
@@ -123,9 +125,9 @@ def _train(trainer: Trainer, folder: RunFolder, on_epoch: OnEpoch | None) -> Non
     folder.resume.unlink(missing_ok=True)
 
 
-def _run_epoch(trainer: Trainer) -> Record:
+def _run_epoch(trainer: Trainer | Learning) -> Record:
     record, train = trainer.run_epoch(), trainer.config.train
-    if train.energies and (record["epoch"] - 1) % max(train.max_epoch // ENERGY_SAMPLES, 1) == 0:
+    if isinstance(trainer, Trainer) and train.energies and (record["epoch"] - 1) % max(train.max_epoch // ENERGY_SAMPLES, 1) == 0:
         record["energies"] = trainer.energies()
     return record
 
@@ -136,20 +138,20 @@ def _log(events: EventLog, record: Record) -> None:
         events.energies(record["epoch"], record["energies"])
 
 
-def _save_progress(trainer: Trainer, folder: RunFolder, events: EventLog) -> None:
+def _save_progress(trainer: Trainer | Learning, folder: RunFolder, events: EventLog) -> None:
     save_state(folder.resume, trainer.state_dict())
     _write_history(trainer, folder)
     events.flush()
 
 
-def _write_history(trainer: Trainer, folder: RunFolder) -> None:
+def _write_history(trainer: Trainer | Learning, folder: RunFolder) -> None:
     write_text(folder.history, "".join(json.dumps(record) + "\n" for record in trainer.history))
 
 
-def _finish(trainer: Trainer, folder: RunFolder, events: EventLog) -> RunRecord:
+def _finish(trainer: Trainer | Learning, folder: RunFolder, events: EventLog) -> RunRecord:
     config, problem = trainer.config, trainer.problem
     _write_history(trainer, folder)
-    save_state(folder.checkpoint("last"), trainer.model.state_dict())
+    save_state(folder.checkpoint("last"), trainer.weights())
     selected: dict[str, Any] = {}
     for split in problem.validation_splits:
         save_state(folder.checkpoint(split), trainer.best_weights[split])
@@ -161,12 +163,14 @@ def _finish(trainer: Trainer, folder: RunFolder, events: EventLog) -> RunRecord:
     hyperparameters = {**leading, **settings(config), "seed": trainer.seed, "select": rule}
     trial = f"seed{trainer.seed} {folder_of(config, problem, trainer.seed).path.parent.name}"
     events.final(hyperparameters, selected[rule]["epoch"], selected[rule]["scores"], trial)
+    positive = problem.task.positive_class
     has_target = config.data.target is not None and not config.dataset.component.declares("target")
     return {
-        "format": FORMAT,
+        "format": FORMAT if problem.dataset.task == CLASSIFICATION else LATEST_FORMAT,
         "config": _config_of_seed(trainer),
         "seed": trainer.seed,
         "metric": problem.task.metric,
+        "task_state": dict(problem.task.state),
         "selection": rule,
         "epochs_trained": len(trainer.history),
         "selected": selected,
@@ -182,6 +186,8 @@ def _finish(trainer: Trainer, folder: RunFolder, events: EventLog) -> RunRecord:
             "features": problem.dataset.num_features,
             "sparse_features": problem.batch.graph.features.is_sparse,
             "class_names": list(problem.dataset.class_names),
+            "task": problem.dataset.task,
+            "positive_class": None if positive is None else problem.dataset.class_names[positive],
             "one_logit": problem.task.one_logit,
             "environments": len(problem.env_names),
         },
@@ -191,11 +197,11 @@ def _finish(trainer: Trainer, folder: RunFolder, events: EventLog) -> RunRecord:
     }
 
 
-def _config_of_seed(trainer: Trainer) -> dict[str, Any]:
+def _config_of_seed(trainer: Trainer | Learning) -> dict[str, Any]:
     return {**trainer.config.to_dict(), "runs": None, "exp_round": None, "random_seed": trainer.seed}
 
 
-def _versions(trainer: Trainer) -> dict[str, Any]:
+def _versions(trainer: Trainer | Learning) -> dict[str, Any]:
     device = trainer.problem.device
     packages = ["torch", "torch_geometric", "numpy", "scipy", "numba"]
     return {

@@ -45,6 +45,8 @@ class Trainer:
         built = build_model(config, self._tried_graph, problem.task.out_channels, seed)
         self.model = built.model
         self.model.task = problem.task
+        for name, regularizer in self.model.regularizers.items():
+            problem.task.refuse_unserved(regularizer, name)
         self.notes = list(problem.notes)
         """What a reader of the scores should know."""
         self._try_backbone()
@@ -217,6 +219,7 @@ class Trainer:
         algorithm = choice.build(num_envs=len(problem.env_names), feature_channels=feature_channels)
         if not isinstance(algorithm, Algorithm):
             raise UsageError(f"The factory of {choice.name} must give a good_backbones.Algorithm.")
+        problem.task.refuse_unserved(algorithm, choice.name)
         if algorithm.needs_environments and len(problem.env_names) < 2:
             raise UsageError(
                 f"{choice.name} needs two training environments or more, and this data set has one. "

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 import torch
 from torch import Tensor, nn
 
-from good_backbones import Adaptation, Batch, Predictor, RunFailed, Target, UsageError
+from good_backbones import Adaptation, Batch, Learner, Predictor, RunFailed, Target, UsageError
 
 _DIVERGED = 10
 """A loss this many times its first value, and above this, has diverged."""
@@ -48,6 +48,8 @@ class FineTuning(Adaptation):
 
 
 def require_differentiable(predictor: Predictor) -> None:
+    if isinstance(predictor, Learner):
+        raise UsageError("It trains the model by gradients, and this one has none.")
     if not all(part.differentiable for part in predictor.modules() if isinstance(part, Predictor)):
         raise UsageError("It trains the model, and the adaptation before it gives no gradients. Swap the two.")
 

@@ -3,7 +3,7 @@ import math
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from good_backbones import Algorithm, Batch, Run
+from good_backbones import ANY_TASK, Algorithm, Batch, Run
 from good_backbones.api.options import NonNegative
 from good_backbones.nn import reverse_gradient
 
@@ -11,6 +11,7 @@ from good_backbones.nn import reverse_gradient
 class DANN(Algorithm):
     """Trains the features to fool a classifier of the environment (Ganin et al. 2016)."""
 
+    tasks = ANY_TASK
     needs_environments = True
 
     def __init__(self, feature_channels: int, num_envs: int, ood_param: NonNegative = 0.1) -> None:

@@ -4,7 +4,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from good_backbones import Algorithm, Batch, Output, Run
+from good_backbones import ANY_TASK, Algorithm, Batch, Output, Run
 from good_backbones.api.options import Count, Few, NonNegative, Positive
 
 from .graph_editors import Editors
@@ -16,6 +16,7 @@ _HELD_STATE_VALUES = 10**7
 class EERM(Algorithm):
     """Learned graph editors make the environments whose risk variance is minimised (Wu et al. 2022)."""
 
+    tasks = ANY_TASK
     full_batch_only = True
     extra_params = ("views", "editor_steps", "flips", "editor_lr")
 

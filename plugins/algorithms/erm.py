@@ -1,10 +1,12 @@
 from torch import Tensor
 
-from good_backbones import Algorithm, Batch, Run
+from good_backbones import ANY_TASK, Algorithm, Batch, Run
 
 
 class ERM(Algorithm):
     """Empirical risk minimisation: the mean loss."""
+
+    tasks = ANY_TASK
 
     def losses(self, run: Run, batch: Batch, progress: float) -> dict[str, Tensor]:
         return {"task": batch.losses(run(batch.graph).logits).mean()}

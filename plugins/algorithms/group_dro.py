@@ -1,13 +1,14 @@
 import torch
 from torch import Tensor
 
-from good_backbones import Algorithm, Batch, Run
+from good_backbones import ANY_TASK, Algorithm, Batch, Run
 from good_backbones.api.options import NonNegative
 
 
 class GroupDRO(Algorithm):
     """Weights the environments toward the worst one (Sagawa et al. 2020)."""
 
+    tasks = ANY_TASK
     needs_environments = True
     log_weights: Tensor
 

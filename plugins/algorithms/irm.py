@@ -1,13 +1,14 @@
 import torch
 from torch import Tensor
 
-from good_backbones import Algorithm, Batch, Run
+from good_backbones import ANY_TASK, Algorithm, Batch, Run
 from good_backbones.api.options import DropRate, NonNegative
 
 
 class IRM(Algorithm):
     """Penalises the squared gradient of each environment's risk in a scale on the logits (Arjovsky et al. 2019)."""
 
+    tasks = ANY_TASK
     needs_environments = True
 
     def __init__(self, ood_param: NonNegative = 10.0, warmup: DropRate = 0.0) -> None:

@@ -1,7 +1,7 @@
 import torch
 from torch import Tensor
 
-from good_backbones import Algorithm, Batch, Run
+from good_backbones import ANY_TASK, Algorithm, Batch, Run
 from good_backbones.api.options import Positive
 
 from .two_branch import TwoBranch, check_two_branch
@@ -11,6 +11,8 @@ _CHECKED_NODES = 1000
 
 class Mixup(Algorithm):
     """Trains on blends of two nodes, each among its own neighbours (Wang et al. 2021)."""
+
+    tasks = ANY_TASK
 
     def __init__(self, ood_param: Positive = 1.0) -> None:
         super().__init__()

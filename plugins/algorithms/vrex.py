@@ -1,12 +1,13 @@
 from torch import Tensor
 
-from good_backbones import Algorithm, Batch, Run
+from good_backbones import ANY_TASK, Algorithm, Batch, Run
 from good_backbones.api.options import DropRate, NonNegative
 
 
 class VREx(Algorithm):
     """Penalises the variance of the environments' risks (Krueger et al. 2021)."""
 
+    tasks = ANY_TASK
     needs_environments = True
 
     def __init__(self, ood_param: NonNegative = 10.0, warmup: DropRate = 0.0) -> None:

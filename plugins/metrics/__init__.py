@@ -1,4 +1,4 @@
-"""The built-in metrics. They are scored in every epoch, where scikit-learn's would take half of a small one."""
+"""The built-in tasks and metrics. Those are scored in every epoch, of which scikit-learn's would take half."""
 
 from good_backbones import hookimpl
 from good_backbones.api.hooks import Register
@@ -11,6 +11,11 @@ _CLASSES = {
     "average_precision": "ranking:AveragePrecision",
     "log_loss": "confidence:LogLoss",
     "calibration_error": "confidence:CalibrationError",
+    "micro_f1": "counts:MicroF1",
+    "mae": "errors:MeanAbsoluteError",
+    "rmse": "errors:RootMeanSquaredError",
+    "r2": "errors:RSquared",
+    "spearman": "errors:Spearman",
 }
 
 
@@ -18,3 +23,10 @@ _CLASSES = {
 def register_metrics(register: Register) -> None:
     for name, place in _CLASSES.items():
         register(name, f"{__name__}.{place}")
+
+
+@hookimpl
+def register_tasks(register: Register) -> None:
+    register("classification", "good_backbones.api.task:Task", summary="One class for each node.")
+    register("multilabel", "good_backbones.api.label_columns:Multilabel")
+    register("regression", "good_backbones.api.label_columns:Regression")

@@ -13,6 +13,7 @@ class LogLoss(Metric):
     """The mean of minus the log-probability of the label."""
 
     title = "Log loss"
+    tasks = ("classification", "multilabel")
     higher_is_better = False
     is_share = False
 

@@ -1,6 +1,7 @@
 """Metrics of the predicted classes."""
 
 import math
+from typing import ClassVar
 
 import numpy as np
 
@@ -38,9 +39,14 @@ class BalancedAccuracy(Metric):
 
 
 class MacroF1(BalancedAccuracy):
-    """The mean F1 score of the classes that have nodes or are predicted."""
+    """The mean F1 score of the classes or labels that have nodes or are predicted."""
 
     title = "Macro F1"
+    tasks: ClassVar[tuple[str, ...]] = ("classification", "multilabel")
+
+    def score_label(self, predictions: Predictions) -> float:
+        """That of its yeses."""
+        return float(self.by_class(predictions)[1])
 
     def by_class(self, predictions: Predictions) -> np.ndarray:
         right, labelled, predicted = _counts(predictions)
@@ -49,6 +55,14 @@ class MacroF1(BalancedAccuracy):
     def chance(self, y: np.ndarray, num_classes: int) -> float:
         """Guessing by the class shares, which beats any one answer."""
         return 1 / len(np.unique(y))
+
+
+class MicroF1(MacroF1):
+    """The F1 score of the yeses of all labels together."""
+
+    title = "Micro F1"
+    tasks = ("multilabel",)
+    pools_labels = True
 
 
 def _recalls(predictions: Predictions) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Metrics of how the nodes are ranked. Of two classes the second is the positive one; with more, each is in turn."""
+"""Metrics of how the nodes are ranked. They are about the positive class, or without one about each in turn."""
 
 import math
 from typing import ClassVar, NamedTuple
@@ -20,8 +20,12 @@ _known: WeakKeyDictionary[Predictions, dict[int, _Areas]] = WeakKeyDictionary()
 
 class _OneAgainstRest(Metric):
     area: ClassVar[str]
+    tasks = ("classification", "multilabel")
+    is_binary = True
 
     def score(self, predictions: Predictions) -> float:
+        if predictions.positive_class is not None:
+            return self._of_class(predictions, predictions.positive_class)
         if predictions.num_classes == 2:
             return self._of_class(predictions, 1)
         values = self.by_class(predictions)

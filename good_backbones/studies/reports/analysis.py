@@ -119,8 +119,15 @@ def analyse(collection: Collection, question: Question) -> Analysis:
 
 def _by_table(cells: list[CellRuns]) -> dict[str, list[CellRuns]]:
     """Cells with different metrics never share a table, even where their labels do not tell them apart."""
-    metrics = [cell.finished[0].record["metric"] if cell.finished else cell.entry.metric for cell in cells]
     in_use: dict[str, set[str | None]] = defaultdict(set)
+    for cell in cells:
+        in_use[cell.entry.labels.table].update(_metric_of(run.record) for run in cell.finished)
+    metrics = [
+        _metric_of(cell.finished[0].record)
+        if cell.finished
+        else _like(cell.entry.metric, in_use[cell.entry.labels.table])
+        for cell in cells
+    ]
     for cell, metric in zip(cells, metrics, strict=True):
         in_use[cell.entry.labels.table].add(metric)
     found: dict[str, list[CellRuns]] = defaultdict(list)
@@ -128,6 +135,18 @@ def _by_table(cells: list[CellRuns]) -> dict[str, list[CellRuns]]:
         name = cell.entry.labels.table
         found[f"{name}, metric={metric}" if metric and len(in_use[name] - {None}) > 1 else name].append(cell)
     return found
+
+
+def _metric_of(record: Mapping[str, Any]) -> str:
+    """With the class that it is about, but for the ROC-AUC of two classes, which is the same for both."""
+    _, is_binary, positive = MetricFacts.of(record).title.partition(" of '")
+    is_symmetric = record["metric"] == "roc_auc" and len(record["dataset"].get("class_names", ())) == 2
+    return f"{record['metric']} of '{positive}" if is_binary and not is_symmetric else record["metric"]
+
+
+def _like(metric: str | None, in_use: set[str | None]) -> str | None:
+    """A cell without a finished run does not know its positive class yet."""
+    return min((one for one in in_use if one and one.partition(" of '")[0] == metric), default=metric)
 
 
 def _table(name: str, cells: list[CellRuns], question: Question) -> Ranking:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from ...api.dataset import CLASSIFICATION
 from ...display import Grid
 from ...storage.results import SAW, SCORE_NAMES
 from .analysis import Analysis
@@ -46,17 +47,18 @@ def data_grid(analysis: Analysis) -> Grid:
 def _facts(table: Ranking) -> dict[str, str]:
     assert table.sample
     data, summary = table.sample["dataset"], table.summary
+    outputs = "Classes" if data.get("task", CLASSIFICATION) == CLASSIFICATION else "Labels"
     counts = {
         "Nodes": summary.get("nodes"),
         "Edges": summary.get("edges"),
         "Features": data.get("features"),
-        "Classes": len(data.get("class_names", ())) or None,
+        outputs: len(data.get("class_names", ())) or None,
         **{SCORE_NAMES[split]: count for split, count in summary.get("splits", {}).items()},
     }
     facts = {"Data set": title_of(table), **{name: f"{n:,}" for name, n in counts.items() if n is not None}}
     for split, answer in _answers(table).items():
         heading = "Commonest in training" if split == "train" else "Commonest in test"
-        facts[heading] = f"{_amount(table, answer['score'])} ({answer['class']})"
+        facts[heading] = f"{_amount(table, answer['score'])} ({answer['class'] or 'a constant'})"
     return facts
 
 
@@ -109,10 +111,10 @@ def _constant_answer(table: Ranking) -> Iterator[str]:
     if not (usual := answers.get("train")):
         return
     split = _test_split(table)
-    yield (
-        f"Always answering the commonest class of the training nodes, '{usual['class']}', scores "
-        f"{_amount(table, usual['score'])} on {SCORE_NAMES[split]}."
-    )
+    answer = "the typical label" if usual["class"] is None else "the commonest class"
+    named = "" if usual["class"] is None else f", '{usual['class']}',"
+    score = _amount(table, usual["score"])
+    yield f"Always answering {answer} of the training nodes{named} scores {score} on {SCORE_NAMES[split]}."
     if (own := answers.get(split)) and own["class"] != usual["class"]:
         yield f"The commonest class there is '{own['class']}', which scores {_amount(table, own['score'])}."
 

@@ -1,0 +1,30 @@
+"""A model that is not trained by gradients."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+from .batch import Batch
+from .dataset import CLASSIFICATION
+from .inference import Predictor
+
+
+class Learner(Predictor):
+    """Register its class as a backbone. It learns in one call, and its `forward` then gives logits and features.
+
+    `task` is set before any method is called. For labels other than classes, the logits are what `task.encode` gives.
+    """
+
+    differentiable: ClassVar[bool] = False
+    tasks: ClassVar[tuple[str, ...]] = (CLASSIFICATION,)
+    """The kinds of task that it serves, or `ANY_TASK`."""
+
+    def learn(self, train: Batch, validation: Sequence[Batch], seed: int) -> Mapping[str, Any]:
+        """What it learnt, as tensors, text and numbers in dicts and lists. That is stored, and no pickle.
+
+        `validation` has a batch for each graph of the split that selects the model, as for stopping early.
+        """
+        raise NotImplementedError
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        """Become the model that `learn` returned. It is always called before `forward`."""
+        raise NotImplementedError

@@ -1,0 +1,32 @@
+"""The settings that apply to training by gradients only, and so not to a learner such as boosted trees."""
+
+import logging
+from collections.abc import Sequence
+
+from ..errors import UsageError
+from .schema import Training
+from .yaml_files import Layer
+
+log = logging.getLogger(__name__)
+
+_FOR_ANY_MODEL = ("class_weight", "test_curves")
+
+
+def without_gradients(name: str, algorithm: str, user: Layer, presets: Sequence[Layer]) -> None:
+    """Refuses what would change the method. An optimiser's settings are given to many at once, and only warn."""
+    train = user["train"]
+    asked = {
+        f"--ood_alg {algorithm}": algorithm != "ERM",
+        "a regularizer": any(options is not False for options in user["regularizer"].values()),
+        "--norm": user["model"].get("norm") not in (None, "none"),
+        "a sampler": str(train.get("sampler", "full")).lower() != "full",
+        "--energies": train.get("energies"),
+    }
+    for what in (what for what, is_asked in asked.items() if is_asked):
+        raise UsageError(f"{name} is not trained by gradients, so it cannot use {what}. Leave that out.")
+    for key in [key for key in train if key in Training.model_fields and key not in _FOR_ANY_MODEL]:
+        if train.pop(key) != Training.model_fields[key].default:
+            log.warning("%s is not trained by gradients, so train.%s does not apply to it.", name, key)
+    for preset in presets:
+        preset.update(regularizer={}, train={k: v for k, v in preset["train"].items() if k in _FOR_ANY_MODEL})
+        preset["model"].pop("norm", None)
