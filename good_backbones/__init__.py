@@ -28,9 +28,9 @@ if TYPE_CHECKING:
     from .api.label_columns import Multilabel as Multilabel
     from .api.label_columns import Regression as Regression
     from .api.learner import Learner as Learner
-    from .api.options import ANY_TASK as ANY_TASK
     from .api.metric import Metric as Metric
     from .api.metric import Predictions as Predictions
+    from .api.options import ANY_TASK as ANY_TASK
     from .api.task import Task as Task
     from .data.description import Description as Description
     from .data.description import describe as describe

@@ -79,6 +79,7 @@ MODEL_FLAGS = [
     _flag("dataset", metavar="NAME|PATH", help="Another graph. Default: the one that the run was trained on."),
     _flag("trained_on", metavar="PATH", help="Where the training graph is now, if it has moved."),
     _flag("select", type=click.Choice(["id_val", "ood_val"]), help="Which checkpoint. Default: the run's."),
+    _switch("no_plugins", "Refuse a folder that would import code."),
     *(flag for flag in ALL_FLAGS if flag[0][0] in (*_READING, "adapt", "device", "threads", "plugin", "set")),
 ]
 """Of the commands that open a finished model."""

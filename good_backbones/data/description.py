@@ -99,9 +99,7 @@ class Description(Displayed):
         yield self.name + (f" ({', '.join(filter(None, facts))})" if any(facts) else "")
         sizes = {key: getattr(self, key) for key in ("nodes", "unlabelled", "edges", "features", "classes")}
         sizes["labels" if len(self.labels or ()) > 1 else "label"] = len(self.labels or ())
-        scored = f"scored by {self.metric}"
-        if self.labels:  # accuracy stands for the task's own metric
-            scored = self.task + f", {scored}" * (self.metric != "accuracy")
+        scored = f"{self.task}, " * bool(self.labels) + f"scored by {self.metric}"
         yield f"{', '.join(f'{size:,} {key}' for key, size in sizes.items() if size)}; {scored}"
         if columns := [name + f" ({count})" * (count > 1) for name, count in self.feature_columns.items()]:
             yield f"Features: {first_few(columns, _COLUMNS_SHOWN)}"

@@ -23,6 +23,7 @@ from .weighting import best_balance
 
 _PASSES_TO_ADAPT = 300
 """Adapting to one target costs about as much as so many passes over the source and the target."""
+CUT_SHORT = "The time limit cut the fit short. The same command goes on from here."
 _ORDER = ("ood_val", "id_val", "id_test", "ood_test", UNSPLIT)
 """What OOD validation shows serves the rest."""
 
@@ -35,7 +36,7 @@ def finish_seed(
     tried: list[dict[str, Any]],
     deadline: float | None,
 ) -> None:
-    members, data = WeightedMembers.of_fit(folder, tried, ()), InferenceData.of(problem)
+    members, data = WeightedMembers.of_fit(folder, tried, [{"plugin": base.general.plugin}]), InferenceData.of(problem)
     leading, stored = members.leading, [member.validation(data.source) for member in members.each]
     members.balance = best_balance(problem.task, stored, members.weights, policy.weighting)
 
@@ -59,7 +60,7 @@ def finish_seed(
     diagnosis = diagnosis_of(members, data, found, is_adapted, policy) if held_out_subsets(data) else None
     before = {"scores": scores(problem.task, unadapted)["scores"]} if is_adapted else None
     notes = [*problem.notes, *scored["notes"]]
-    notes += ["The time limit cut the fit short. The same command goes on from here."] * is_cut_short
+    notes += [CUT_SHORT] * is_cut_short
     save_state(folder.outputs, {subset.key: found[subset].logits for subset in decisions})
     record = {
         **leading.record,

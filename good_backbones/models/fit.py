@@ -22,6 +22,7 @@ from ..evaluation.problem import Problem, names_fingerprint
 from ..files import locked
 from ..storage.datasets import read_dataset, write_dataset
 from ..storage.folders import DATA_COPY, NUMERICS, RunFolder, data_slug
+from ..storage.records import RunRecord
 from ..training.executors import open_executor
 from ..training.stored_run import selection_rule
 from .adapting import shortfall
@@ -58,10 +59,13 @@ def fit(
     flags, objects = take_objects(flags)
     config, policy = _config(flags), Policy.current()
     problem = Problem.load(config, objects.get("dataset"), objects.get("target"))
+    if problem.task.kind != "classification":
+        raise UsageError(f"fit is for classification. For {problem.task.kind}, use run or compare.")
     selection = selection_rule(config, problem) if config.general.select else problem.validation_splits[-1]
     home = _home(config, problem, policy, selection)
     general = config.general.model_copy(update={"select": selection, "out": str(home / "candidates")})
-    base, records = replace(config, general=general), []
+    base = replace(config, general=general)
+    records: list[tuple[int | None, Path, RunRecord]] = []
     if not all(_is_complete(RunFolder(home / f"seed{seed}")) for _, seed in config.seeds):
         _check_size(policy.candidates[0].config(base), problem, None if objects else flags)
 
@@ -76,17 +80,20 @@ def fit(
         if not (home / DATA_COPY).exists():
             write_dataset(home / DATA_COPY, problem.dataset)
         runner = Runner(base, problem, workers, progress)
-        for done, (number, seed) in enumerate(config.seeds):
-            folder = RunFolder(home / f"seed{seed}")
+        deadline = None if time_limit is None else started + time_limit
+        for number, seed in config.seeds:
+            folder, now = RunFolder(home / f"seed{seed}"), time.time()
             if not _is_complete(folder):
-                now = time.time()  # each seed gets an equal part of what is left
-                allowed = None if time_limit is None else (started + time_limit - now) / (len(config.seeds) - done)
-                trained_by = None if allowed is None else now + _TRAINING_SHARE * allowed
+                if records and deadline is not None and (now > deadline or records[-1][2]["cut_short"]):
+                    continue
+                trained_by = None if deadline is None else now + _TRAINING_SHARE * (deadline - now)
                 tried = tried_candidates(runner, policy, seed, trained_by)
                 with running(general.threads, problem.device):
-                    finish_seed(base, problem, policy, folder, tried, None if allowed is None else now + allowed)
+                    finish_seed(base, problem, policy, folder, tried, deadline)
             records.append((number, folder.path, folder.read_result()))
     result = FitResult.of({**fit_config(config), "select": selection}, records)
+    if len(records) < len(config.seeds):
+        result.notes.append(f"The time was enough for {len(records)} of the {len(config.seeds)} seeds.")
     for note in result.notes:
         log.warning(note)
     return result
@@ -117,9 +124,12 @@ def _sampled_run(flags: Mapping[str, Any]) -> str:
 
 
 def _is_complete(folder: RunFolder) -> bool:
-    """A candidate that failed is tried again, since its worker may only have been killed."""
-    record = folder.read_result() if folder.fit.exists() else None
-    return record is not None and not record["cut_short"] and not any(one.get("failed") for one in record["tried"])
+    """A candidate that failed is tried again, since its worker may only have been killed. So is one that is gone."""
+    if not (folder.fit.exists() and folder.outputs.exists()):
+        return False
+    record = folder.read_result()
+    gone = (not RunFolder(folder.path.parent / one["dir"]).result.exists() for one in record["tried"] if one["weight"])
+    return not (record["cut_short"] or any(gone) or any(one.get("failed") for one in record["tried"]))
 
 
 def _config(flags: Mapping[str, Any]) -> Config:

@@ -1,8 +1,9 @@
-"""Find the finished seeds of one run."""
+"""Find the finished seeds of one run or fit, and say what opening them entails."""
 
 import logging
 from pathlib import Path
 
+from ..config.layers import plugin_files
 from ..errors import UsageError
 from ..storage.folders import DATA_COPY, RunFolder
 
@@ -15,7 +16,9 @@ def finished_seeds(path: Path) -> list[RunFolder]:
     if fits := [RunFolder(file.parent) for file in sorted(path.rglob(RunFolder(path).fit.name))]:
         homes = {fit.path.parent for fit in fits}  # the runs in there are candidates, and not what is meant
         runs = (RunFolder(file.parent) for file in sorted(path.rglob("result.json")) if homes.isdisjoint(file.parents))
-        return _of_one_run(path, [*fits, *runs])
+        seeds = _of_one_run(path, [*fits, *runs])
+        _note_unfinished_fits(path, seeds)
+        return seeds
     if (path / DATA_COPY).exists() or any(path.glob(f"*/fit_*/{DATA_COPY}")):
         raise UsageError(f"{path} holds no finished fit. Repeat its `goodb fit` command to finish it.")
     folders = [RunFolder(path)]
@@ -29,6 +32,31 @@ def finished_seeds(path: Path) -> list[RunFolder]:
         if not folder.result.exists():
             log.warning("%s is not finished and is left out.", folder.path)
     return _of_one_run(path, seeds)
+
+
+def announce_plugins(seeds: list[RunFolder], refuse: bool) -> None:
+    """Before the files that the folders name are imported."""
+    records = [folder.read_result() for folder in seeds]
+    for folder, record in zip(seeds, list(records), strict=False):
+        used = (one["dir"] for one in record.get("tried", ()) if one["weight"])
+        records += [RunFolder(folder.path.resolve().parent / one).read_result() for one in used]
+    for file in dict.fromkeys(file for record in records for file in plugin_files(record["config"])):
+        if refuse:
+            raise UsageError(f"This model needs the code in {file}, and --no_plugins forbids running it.")
+        log.warning("Running the code in %s, which this model's folder names. --no_plugins refuses that.", file)
+
+
+def _note_unfinished_fits(path: Path, seeds: list[RunFolder]) -> None:
+    for folder in seeds:
+        if (record := folder.read_result())["cut_short"]:
+            log.warning(
+                "The time limit cut the fit of seed %d short, so it may be weak. Repeat its `goodb fit` command to "
+                "finish it.",
+                record["seed"],
+            )
+    begun = {one.parents[3] / one.name for one in path.rglob("candidates/*/*/seed*")}
+    for place in sorted(begun - {folder.path for folder in seeds}):
+        log.warning("%s is not finished and is left out.", place)
 
 
 def _of_one_run(path: Path, seeds: list[RunFolder]) -> list[RunFolder]:

@@ -54,7 +54,7 @@ def supports_invariance(
 
 def _right_at_the_end(run: Trained, problem: Problem) -> list[np.ndarray]:
     """On validation and on the held-out nodes. The last epoch counts, since validation would pick one like ERM's."""
-    config, weights = resolve(run.record["config"]), load_state(run.folder.checkpoint("last"))
+    config, weights = resolve({**run.record["config"], "plugin": []}), load_state(run.folder.checkpoint("last"))
     model = restore_model(config, weights, problem.batch.graph, problem.task, 0, Calibration(1.0, []))
     found = outputs(model, [*problem.subsets_in("id_val"), *problem.subsets_in("ood_test")])
     return [right_answers(problem.task, subset, found) for subset in found]

@@ -76,7 +76,7 @@ class Member:
             )
         self.chosen = record["selected"][self.selection]
         stored: Layer = {**record["config"], "device": "auto", "gpu_idx": 0, "threads": None}
-        if merge(*given).get("plugin"):
+        if "plugin" in merge(*given):
             stored["plugin"] = []
         # The network needs nothing from the data set, whose files may be gone.
         name = stored["dataset"]["dataset_name"]

@@ -36,7 +36,7 @@ from ..storage.folders import DATA_COPY, data_copy
 from ..storage.results import positive_class_of
 from ..training.probe import random_graph
 from .diagnosing import diagnosis_of, unfamiliarity_of
-from .folders import finished_seeds
+from .folders import announce_plugins, finished_seeds
 from .graphs import RunData
 from .members import InferenceData
 from .saved import SavedModel
@@ -77,7 +77,10 @@ class TrainedModel(Displayed):
     def __init__(self, run_dir: str | os.PathLike, select: str | None = None, trained_on: Any = None, **flags: Any):
         folders = finished_seeds(Path(run_dir).expanduser())
         self._reopen = partial(TrainedModel, Path(run_dir).expanduser().resolve(), select, trained_on, **flags)
+        no_plugins = flags.pop("no_plugins", False)
         layers = _layers(with_backbone_replaced(flags, folders[0].read_result()["config"]))
+        if "plugin" not in merge(*layers):  # the user's own replace those of the folder
+            announce_plugins(folders, refuse=bool(no_plugins))
         self.seeds = [SavedModel.open(folder, select, layers) for folder in folders]
         first, self._members = self.seeds[0], WeightedMembers.joined([seed.members for seed in self.seeds])
         self.record, self._config, self.task = first.record, first.members.leading.config, first.members.leading.task
@@ -197,6 +200,8 @@ class TrainedModel(Displayed):
 
     def _diagnosis(self, inferred: Inferred) -> Diagnosis:
         inputs, found, adapted_by = inferred
+        if self.task.kind != CLASSIFICATION:
+            raise UsageError(f"The estimate is for classification, and this model is for {self.task.kind}.")
         with self._running():
             return diagnosis_of(self._members, inputs, found, bool(adapted_by), self.seeds[0].policy)
 
@@ -251,9 +256,8 @@ def _copy(seed: SavedModel, trained_on: Any) -> Path | None:
 def _layers(flags: Mapping[str, Any]) -> Sequence[Layer]:
     for flag in flags:
         if flag not in FLAGS:
-            raise UsageError(
-                f"Unknown flag '{flag}'. {suggestion(flag, [*FLAGS, 'dataset', 'select', 'trained_on', 'backbone'])}"
-            )
+            valid = [*FLAGS, "dataset", "select", "trained_on", "backbone", "no_plugins"]
+            raise UsageError(f"Unknown flag '{flag}'. {suggestion(flag, valid)}")
     layer = layer_from_flags(flags)
     for key, value in layer.items():
         if key not in ("dataset", "adapt", "device", "threads", "plugin") or (

@@ -38,8 +38,8 @@ class RunRecord(TypedDict):
     encoding: dict[str, Any]
     metric_facts: NotRequired[dict[str, Any]]
     task_state: NotRequired[dict[str, Any]]
+    plugins: NotRequired[list[str]]
     saw: NotRequired[str]
-    task: NotRequired[str]
     summary: NotRequired[dict[str, Any]]
     # Of a fit only.
     policy: NotRequired[dict[str, Any]]
@@ -56,6 +56,7 @@ _SHAPE = TypeAdapter(RunRecord)
 
 
 def write_result(path: Path, record: Mapping[str, Any]) -> None:
+    record = {**record, "plugins": record["config"].get("plugin", [])}  # code to import is no mere place
     write_json(path, {**record, "checksum": _checksum(json.loads(json.dumps(record)))})
 
 
@@ -71,7 +72,8 @@ def read_result(path: Path) -> RunRecord:
         raise UsageError(
             f"{path} is not a run's result: {what.format('.'.join(map(str, fault['loc'])))}. {remedy}"
         ) from error
-    is_whole = chosen is not None and set(SCORES) <= chosen["scores"].keys()
+    plugins = record["config"].get("plugin", [])
+    is_whole = chosen and set(SCORES) <= chosen["scores"].keys() and record.get("plugins", plugins) == plugins
     if not is_whole or record.pop("checksum", None) not in (None, _checksum(record)):
         raise UsageError(f"{path} was edited or damaged after the run wrote it. {remedy}")
     return cast(RunRecord, record)

@@ -10,6 +10,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 from ..config import Config, dump_yaml, resolve
 from ..errors import DataAbsent, RunFailed, UsageError
@@ -163,7 +164,7 @@ class _Driver:
 
     def _trial(self, settings: Settings, jobs: list[Job], refusal: str | None, selection: str) -> Trial:
         error = refusal or next(filter(None, (self._error(job.folder) for job in jobs)), None)
-        scores = (RunFolder(job.folder).read_result()["selected"][selection]["scores"][selection] for job in jobs)
+        scores: Any = (RunFolder(job.folder).read_result()["selected"][selection]["scores"][selection] for job in jobs)
         dirs = [self._relative(job.folder) for job in jobs]
         return Trial(settings=settings, score=None if error else fmean(scores), error=error, dirs=dirs)
 

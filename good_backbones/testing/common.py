@@ -8,9 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..api.dataset import Dataset, NodeData
+from ..api.dataset import CLASSIFICATION, Dataset, NodeData
 from ..api.graph import Graph
 from ..config import Config
+from ..data.labelling import with_task
 from ..errors import UsageError
 from ..evaluation.problem import Problem
 from ..training.probe import random_graph
@@ -89,23 +90,31 @@ def tensors_of(graph: Graph) -> dict[str, Tensor]:
 def unchanged(tensors: dict[str, Tensor]) -> Iterator[None]:
     before = {name: tensor.detach().clone() for name, tensor in tensors.items()}
     yield
-    changed = [name for name, tensor in tensors.items() if not tensor.equal(before[name])]
+    changed = [name for name, tensor in tensors.items() if not tensor.allclose(before[name], 0, 0, equal_nan=True)]
     require(not changed, f"It changes {', '.join(changed)} in place. Work on a copy.")
 
 
-def small_trainer(config: Config, one_logit: bool = False) -> Trainer:
-    """On 90 generated nodes in three environments, whose labels the features give away."""
-    graph = random_graph(FEATURES, 90)
-    y = graph.x[:, : 2 if one_logit else CLASSES].argmax(dim=1).numpy()
-    nodes = np.arange(graph.num_nodes)
+def small_problem(config: Config, one_logit: bool = False) -> Problem:
+    """90 generated nodes in three environments, whose labels the features give away. A few label cells are missing."""
+    graph, task = random_graph(FEATURES, 90), config.data.task or CLASSIFICATION
+    nodes, x = np.arange(graph.num_nodes), graph.x.numpy()
+    y = x[:, : 2 if one_logit else CLASSES].argmax(axis=1)
+    if task != CLASSIFICATION:  # 0 and 1 are numbers, counts and yeses alike
+        y, one_logit = (x[:, : 1 if one_logit else CLASSES] > 0).astype(np.float32), False
+        y[::7, 1:] = np.nan
     masks = {"train": nodes < 60, "id_val": (nodes >= 60) & (nodes < 70), "ood_val": nodes >= 70}
-    data = NodeData(graph.x.numpy(), graph.edge_index.numpy(), y, masks=masks, env_id=nodes % 3)
-    problem = Problem(Dataset.of(data, one_logit=one_logit), torch.device("cpu"))
-    return Trainer(replace(config, train=config.train.model_copy(update={"max_epoch": 4})), problem, seed=0)
+    data = NodeData(x, graph.edge_index.numpy(), y, masks=masks, env_id=nodes % 3)
+    dataset = with_task(Dataset.of(data, one_logit=one_logit, task=task), config)
+    return Problem(dataset, torch.device("cpu"), config.general.plugin)
+
+
+def small_trainer(config: Config, one_logit: bool = False) -> Trainer:
+    short = replace(config, train=config.train.model_copy(update={"max_epoch": 4}))
+    return Trainer(short, small_problem(config, one_logit), seed=0)
 
 
 def trains(config: Config) -> None:
-    """A few steps of the real trainer, with several logits and with one."""
+    """A few steps of the real trainer, with several outputs and with one."""
     for one_logit in (False, True):
         trainer = small_trainer(config, one_logit)
         backbone = trainer.model.backbone

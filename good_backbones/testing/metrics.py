@@ -3,10 +3,12 @@
 import math
 
 import numpy as np
+import torch
 
+from ..api.dataset import CLASSIFICATION
 from ..api.metric import Metric, Predictions
 from ..config import Config
-from .common import require
+from .common import CLASSES, require, small_problem
 
 _NODES = 300
 
@@ -24,7 +26,7 @@ def finite_scores(config: Config) -> None:
 
 def direction(config: Config) -> None:
     for metric, right in _trials(config, signal=8.0):
-        wrong = Predictions(right.logits, (right.y + 1) % right.num_classes)
+        wrong = Predictions(right.logits, (right.y + 1) % (right.num_classes if right.y.ndim == 1 else 2))
         require(
             (metric.score(right) - metric.score(wrong)) * (1 if metric.higher_is_better else -1) > 0,
             "Wrong answers score no worse than right ones, so the worst epoch would be chosen. Check higher_is_better.",
@@ -42,7 +44,7 @@ def order_of_nodes(config: Config) -> None:
 def small_groups(config: Config) -> None:
     """A group of test nodes may hold one class, or one node. NaN is a fine answer, and an error is not."""
     for metric, predictions in _trials(config, signal=1.0):
-        for nodes in (predictions.y == 0, np.arange(1)):
+        for nodes in (predictions.y.reshape(_NODES, -1)[:, 0] == 0, np.arange(1)):
             require(not math.isinf(metric.score(predictions[nodes])), "It is infinite on nodes of one class.")
 
 
@@ -59,6 +61,11 @@ def _trials(config: Config, signal: float) -> list[tuple[Metric, Predictions]]:
     assert config.metric is not None
     metric, rng, trials = config.metric.build(), np.random.default_rng(0), []
     require(isinstance(metric, Metric), "Its factory must give a good_backbones.Metric.")
+    if config.data.task not in (None, CLASSIFICATION):
+        task, y = small_problem(config).task, (np.arange(_NODES * CLASSES) % 2).reshape(_NODES, -1).astype(np.float32)
+        values = (y + rng.standard_normal(y.shape) / signal).clip(0.01, 0.99)
+        assert task.scorer is not None
+        return [(task.scorer, task.paired(task.encode(torch.from_numpy(values)), torch.from_numpy(y)))]
     for classes in filter(metric.applies, (2, 3, 7)):
         y = np.arange(_NODES) % classes
         logits = rng.standard_normal((_NODES, classes)) + signal * np.eye(classes)[y]

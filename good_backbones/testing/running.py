@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 import torch
 
+from ..api.options import ANY_TASK
 from ..config import IN_MEMORY, OWN_GRAPH, Config, layer_from_flags, resolve
 from ..config.layers import plugin_files
 from ..config.yaml_files import Layer
@@ -17,7 +18,7 @@ from ..errors import RunFailed, UsageError, suggestion
 from ..registry import KINDS, Catalogue, Component, Kind, catalogue
 from .common import CannotCheck, NotApplicable, trains
 
-_TRAINED = ("backbone", "algorithm", "regularizer", "norm", "sampler")
+_TRAINED = ("backbone", "algorithm", "regularizer", "norm", "sampler", "task")
 _HOST = {"model_name": "GCN", "model_layer": 2, "dim_hidden": 16}
 """The backbone that the other kinds are tried with."""
 
@@ -74,9 +75,13 @@ def checks_for(name: str, *, kind: Kind | None = None, **flags: Any) -> list[Che
     """The checks of a registered component. `flags` are those of `goodb check`, such as `plugin` and `set`."""
     given = layer_from_flags(flags)
     component = _find(name, kind, catalogue(plugin_files(given)))
-    if component.kind != "dataset" and given.get("dataset"):
-        raise UsageError(f"{component.name} is checked on a small generated graph, so it takes no data flags.")
-    config = resolve(_choosing(component, name), given)
+    if component.kind != "dataset" and given.get("dataset", {}).keys() - {"task"}:
+        raise UsageError(
+            f"{component.name} is checked on a generated graph, so it takes no data flags but --task."
+        )
+    tasks = getattr(component.factory, "tasks", None)  # by default, on the first that it declares
+    first = {"dataset": {"task": tasks[0]}} if isinstance(tasks, tuple) and tasks != ANY_TASK else {}
+    config = resolve(_choosing(component, name), first, given)
     chosen = [choice.component for choice in config.choices if choice.component.kind == component.kind]
     if chosen != [component]:
         raise UsageError(f"The flags choose another {component.kind} than {component.name}. Check one at a time.")
@@ -126,6 +131,7 @@ def _choosing(component: Component, name: str) -> Layer:
         "dataset": {"dataset": {"dataset_name": name}},
         "adaptation": {"adapt": {name: {}}, "model": {**_HOST, "model_name": "DGAT"}},  # some need its hops
         "metric": {"dataset": {"dataset_name": IN_MEMORY, "metric": name}},
+        "task": {"dataset": {"dataset_name": IN_MEMORY, "task": name}},
         "sampler": {"train": {"sampler": name}},
     }
     return {"model": _HOST, "dataset": {"dataset_name": IN_MEMORY}, **layers[component.kind]}

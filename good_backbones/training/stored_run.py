@@ -127,7 +127,11 @@ def _train(trainer: Trainer | Learning, folder: RunFolder, on_epoch: OnEpoch | N
 
 def _run_epoch(trainer: Trainer | Learning) -> Record:
     record, train = trainer.run_epoch(), trainer.config.train
-    if isinstance(trainer, Trainer) and train.energies and (record["epoch"] - 1) % max(train.max_epoch // ENERGY_SAMPLES, 1) == 0:
+    if (
+        isinstance(trainer, Trainer)
+        and train.energies
+        and (record["epoch"] - 1) % max(train.max_epoch // ENERGY_SAMPLES, 1) == 0
+    ):
         record["energies"] = trainer.energies()
     return record
 
@@ -191,7 +195,6 @@ def _finish(trainer: Trainer | Learning, folder: RunFolder, events: EventLog) ->
             "one_logit": problem.task.one_logit,
             "environments": len(problem.env_names),
         },
-        "task": problem.dataset.task,
         "summary": data_summary(problem),
         "encoding": dict(problem.dataset.encoding),
     }

@@ -27,6 +27,7 @@ from good_backbones.registry import catalogue
 from support.graphs import several_graphs, trained
 from support.shifted import community_graph, with_split
 
+OF_CLASSES = [name for name in catalogue().names("metric") if "classification" in catalogue().metric(name).tasks]
 NEW = community_graph(300, seed=1, shift=1.0)
 
 
@@ -50,7 +51,7 @@ def folder(tmp_path_factory):
     return Path(result.runs[0].dir).parent, data
 
 
-@pytest.mark.parametrize("name", catalogue().names("metric"))
+@pytest.mark.parametrize("name", OF_CLASSES)
 def test_a_metric_does_not_depend_on_the_blocks(name, monkeypatch):
     rng, scorer = np.random.default_rng(0), catalogue().metric(name)
     logits, y = rng.standard_normal((500, 5), np.float32).round(1), rng.integers(4, size=500)
@@ -112,7 +113,7 @@ def test_scoring_takes_less_memory_than_the_logits(monkeypatch):
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
-    assert set(scored["metrics"]["ood_test"]) == set(catalogue().names("metric"))
+    assert set(scored["metrics"]["ood_test"]) == set(OF_CLASSES)
     assert peak < logits.nbytes / 2
     assert calibration_of(problem, found).temperature > 1
 

@@ -43,7 +43,7 @@ def sample(classes, count=400, seed=0):
 
 
 @pytest.mark.parametrize("classes", [2, 5])
-@pytest.mark.parametrize("name", catalogue().names("metric"))
+@pytest.mark.parametrize("name", REFERENCES)
 def test_against_scikit_learn(name, classes):
     one = sample(classes)
     assert catalogue().metric(name).score(one) == pytest.approx(REFERENCES[name](one.y, softmax(one.logits, axis=1)))

@@ -1,10 +1,11 @@
 """Rank and test the cells of a collection."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import fmean
+from typing import Any
 
 from ...errors import UsageError
 from ...storage.results import MetricFacts

@@ -80,7 +80,7 @@ def _cell_of_study(folder: Path, entry: CellEntry) -> CellRuns:
 
 def _read(folder: RunFolder) -> StoredRun:
     record = folder.read_result()
-    return StoredRun(folder, {key: record[key] for key in _KEPT if key in record})
+    return StoredRun(folder, {key: value for key, value in record.items() if key in _KEPT})
 
 
 @dataclass
