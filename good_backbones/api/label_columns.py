@@ -61,7 +61,7 @@ class Regression(LabelColumns):
     default_metric = "mae"
 
     def prepared(self, y: np.ndarray) -> Task:
-        centre, spread = np.nanmean(y, axis=0, dtype=np.float64), np.nanstd(y, axis=0, dtype=np.float64)
+        centre, spread = (np.atleast_1d(of(y, axis=0, dtype=np.float64)) for of in (np.nanmean, np.nanstd))
         return replace(self, centre=tuple(centre.tolist()), scale=tuple(np.where(spread > 0, spread, 1).tolist()))
 
     def cell_losses(self, outputs: Tensor, y: Tensor) -> Tensor:
@@ -116,7 +116,10 @@ class Multilabel(LabelColumns):
 
     def cell_losses(self, outputs: Tensor, y: Tensor) -> Tensor:
         losses = F.binary_cross_entropy_with_logits(outputs, y, reduction="none")
-        return losses if self.class_weights is None else losses * torch.lerp(*like(y, self.class_weights).chunk(2), y)
+        if self.class_weights is None:
+            return losses
+        noes, yeses = like(y, self.class_weights).chunk(2)
+        return losses * noes.lerp(yeses, y)
 
     def decode(self, logits: Tensor) -> Tensor:
         """The probability of each label."""

@@ -76,9 +76,7 @@ def checks_for(name: str, *, kind: Kind | None = None, **flags: Any) -> list[Che
     given = layer_from_flags(flags)
     component = _find(name, kind, catalogue(plugin_files(given)))
     if component.kind != "dataset" and given.get("dataset", {}).keys() - {"task"}:
-        raise UsageError(
-            f"{component.name} is checked on a generated graph, so it takes no data flags but --task."
-        )
+        raise UsageError(f"{component.name} is checked on a generated graph, so it takes no data flags but --task.")
     tasks = getattr(component.factory, "tasks", None)  # by default, on the first that it declares
     first = {"dataset": {"task": tasks[0]}} if isinstance(tasks, tuple) and tasks != ANY_TASK else {}
     config = resolve(_choosing(component, name), first, given)

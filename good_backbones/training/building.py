@@ -78,9 +78,7 @@ def restore_model(
 def build_learner(config: Config, task: Task, graph: Graph) -> Learner:
     learner = _built_module(config.backbone, in_channels=graph.features.shape[1], out_channels=task.out_channels)
     if not isinstance(learner, Learner):
-        raise UsageError(
-            f"{config.backbone.name} is not differentiable, so it must be a good_backbones.Learner."
-        )
+        raise UsageError(f"{config.backbone.name} is not differentiable, so it must be a good_backbones.Learner.")
     task.refuse_unserved(learner, config.backbone.name)
     learner.task = task
     return learner.eval()
@@ -95,9 +93,7 @@ def build_backbone(config: Config, graph: Graph, out_channels: int) -> Backbone:
     slot = {"norm": norm} if has_slot and config.norm is not None else {}
     module = _built_module(choice, in_channels=graph.features.shape[1], out_channels=out_channels, **slot)
     if isinstance(module.to(graph.device), Learner):
-        raise UsageError(
-            f"{choice.name} builds a Learner. Register its class, and pin the arguments with fixed=."
-        )
+        raise UsageError(f"{choice.name} builds a Learner. Register its class, and pin the arguments with fixed=.")
     if not isinstance(module, Backbone):
         from ..nn.adapter import PlainModule  # loads PyG, which is slow
         from ..nn.calling import uncompiled

@@ -168,6 +168,7 @@ def write_runs(
         run = parent / f"seed{seed}"
         run.mkdir(parents=True)
         basics = {"format": 1, "config": config, "seed": seed, "metric": "accuracy", "selection": "id_val", "notes": []}
+        basics |= {"epochs_trained": 2, "encoding": {}}
         data = {"synthetic": True, "fingerprint": record.get("fingerprint", "0" * 16)}
         (run / "result.json").write_text(json.dumps({**basics, "selected": selected, "dataset": data, **record}))
         history = (json.dumps({**one, "losses": {"total": 1 / one["epoch"]}}) for one in selected.values())

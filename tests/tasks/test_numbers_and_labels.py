@@ -144,7 +144,7 @@ def test_a_study_ranks_the_lowest_error_first():
     (table,) = report.to_dict()["tables"]
     best = min(table["rows"], key=lambda row: row["rank"])
     assert "0.03" in json.dumps(best["options"]) and table["metric_facts"]["title"] == "MAE"
-    assert "Always answering the typical label" in json.dumps(report.blocks())
+    assert "Always answering the typical label" in report._repr_html_()
 
 
 COUNTS = '''
