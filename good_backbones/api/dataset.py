@@ -47,10 +47,17 @@ class NodeData:
     """In an inductive split, when each node joins the graph: 0 in training, 1 for OOD validation, 2 for OOD test."""
     group: np.ndarray | None = None
     """Text, such as the year. The OOD test nodes of each group are also scored apart."""
+    edge_attr: np.ndarray | None = None
+    """The edges' features: `[edges, edge_dim]`, float32."""
 
     @property
     def num_nodes(self) -> int:
         return int(self.x.shape[0])
+
+    @property
+    def edge_dim(self) -> int:
+        """0 without edge features."""
+        return 0 if self.edge_attr is None else int(self.edge_attr.shape[-1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +99,10 @@ class Dataset:
     @property
     def num_features(self) -> int:
         return int(self.graphs[0].x.shape[1])
+
+    @property
+    def edge_dim(self) -> int:
+        return self.graphs[0].edge_dim
 
     @classmethod
     def of(cls, *graphs: NodeData, **fields: Any) -> "Dataset":
@@ -136,6 +147,9 @@ def join(graphs: Sequence[NodeData], name: str = "") -> NodeData:
     offsets = np.cumsum([0, *sizes[:-1]])
     splits = [split for split in SPLITS if any(split in graph.masks for graph in graphs)]
 
+    if len(widths := sorted({graph.edge_dim for graph in graphs})) > 1:
+        raise UsageError(f"Graphs with {widths[0]} and {widths[1]} edge features cannot be joined.")
+
     def joined(name: str, absent: Callable[[NodeData], np.ndarray]) -> np.ndarray | None:
         if all(getattr(graph, name) is None for graph in graphs):
             return None
@@ -146,6 +160,7 @@ def join(graphs: Sequence[NodeData], name: str = "") -> NodeData:
         edge_index=_joined_edges([graph.edge_index for graph in graphs], offsets),
         y=np.concatenate([graph.y for graph in graphs]),
         edge_weight=joined("edge_weight", lambda graph: np.ones(graph.edge_index.shape[1], np.float32)),
+        edge_attr=joined("edge_attr", lambda graph: np.zeros((graph.edge_index.shape[1], 0), np.float32)),
         masks={s: np.concatenate([g.masks.get(s, np.zeros(g.num_nodes, bool)) for g in graphs]) for s in splits},
         env_id=np.repeat(np.arange(len(graphs)), sizes),
         node_ids=joined("node_ids", lambda graph: np.arange(graph.num_nodes)),

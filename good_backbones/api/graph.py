@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from .. import memory
+from ..errors import UsageError
 from ..ops import Features, SparseMatrix, Structure
 from ..ops.caching import derived
 from ..ops.neighbours import Neighbours
@@ -19,10 +20,10 @@ _USUAL_STATE_BYTES = 256
 _EXCERPT_EDGES = 2000
 
 
-def _once(derive: Callable[["Graph"], SparseMatrix]) -> Callable[["Graph"], SparseMatrix]:
+def _once(derive: Callable[["Graph"], T]) -> Callable[["Graph"], T]:
     @wraps(derive)
-    def kept(graph: "Graph") -> SparseMatrix:
-        return derived(graph._matrices, derive.__name__, graph.edge_weight, lambda: derive(graph))
+    def kept(graph: "Graph") -> T:
+        return derived(graph._matrices, derive.__name__, lambda: derive(graph), graph.edge_weight, graph.edge_attr)
 
     return kept
 
@@ -34,10 +35,19 @@ class Graph:
     In every matrix here, row i holds the edges into node i.
     """
 
-    def __init__(self, x: Tensor | Features, edge_index: Tensor, edge_weight: Tensor | None = None) -> None:
+    def __init__(
+        self,
+        x: Tensor | Features,
+        edge_index: Tensor,
+        edge_weight: Tensor | None = None,
+        edge_attr: Tensor | None = None,
+    ) -> None:
+        if edge_attr is not None and (edge_attr.dim() != 2 or len(edge_attr) != edge_index.shape[1]):
+            raise UsageError(f"edge_attr has shape {list(edge_attr.shape)}; expected [{edge_index.shape[1]}, width].")
         self._features = x if isinstance(x, Features) else Features(x)
         self._edge_index = edge_index
         self._edge_weight = edge_weight
+        self._edge_attr = edge_attr
         self._derived: dict[Hashable, Any] = {}
         self._matrices: dict[Hashable, Any] = {}
 
@@ -59,6 +69,16 @@ class Graph:
     @property
     def edge_weight(self) -> Tensor | None:
         return self._edge_weight
+
+    @property
+    def edge_attr(self) -> Tensor | None:
+        """The edges' features, `[edges, edge_dim]`. An edge that an edit invents has zeros."""
+        return self._edge_attr
+
+    @property
+    def edge_dim(self) -> int:
+        """0 without edge features."""
+        return 0 if self._edge_attr is None else self._edge_attr.shape[1]
 
     @property
     def num_nodes(self) -> int:
@@ -89,40 +109,58 @@ class Graph:
             edges = self._edge_index[:, :_EXCERPT_EDGES]
             first = torch.arange(min(self.num_nodes, _EXCERPT_EDGES), device=self.device)
             nodes, places = torch.cat([edges.flatten(), first]).unique(return_inverse=True)
-            weight = None if self._edge_weight is None else self._edge_weight[:_EXCERPT_EDGES]
-            return Graph(self._features.select_rows(nodes), places[: edges.numel()].view_as(edges), weight)
+            values = self._edge_values(slice(_EXCERPT_EDGES))
+            return Graph(self._features.select_rows(nodes), places[: edges.numel()].view_as(edges), *values)
 
         return self.cached("excerpt", cut) if self.is_large else self
 
     def cached(self, key: Hashable, derive: Callable[[], T]) -> T:
         """`derive()`, computed once for this graph. It must not depend on parameters."""
-        return derived(self._derived, key, self._edge_weight, derive)
+        return derived(self._derived, key, derive, self._edge_weight, self._edge_attr)
 
-    def with_edges(self, edge_index: Tensor, edge_weight: Tensor | None = None, new_loops: bool = True) -> "Graph":
-        """Without `new_loops`, the caller vouches that it added no self-loop, which spares a GPU one wait."""
-        other = Graph(self._features, edge_index, edge_weight)
+    def require_edge_dim(self, edge_dim: int) -> None:
+        """For a network that was built for so many edge features."""
+        if edge_dim and edge_dim != self.edge_dim:
+            raise UsageError(
+                f"The model takes {edge_dim} edge features, and this graph has {self.edge_dim or 'none'}. Code that "
+                "builds a Graph must give it edge_attr, as keep_edges, subgraph and with_edges do."
+            )
+
+    def with_edges(
+        self,
+        edge_index: Tensor,
+        edge_weight: Tensor | None = None,
+        new_loops: bool = True,
+        edge_attr: Tensor | None = None,
+    ) -> "Graph":
+        """Without `edge_attr`, an edge that this graph has too keeps its features, and any other gets zeros.
+
+        Without `new_loops`, the caller vouches that it added no self-loop, which spares a GPU one wait.
+        """
+        edge_attr = self._attr_of(edge_index) if edge_attr is None else edge_attr
+        other = Graph(self._features, edge_index, edge_weight, edge_attr)
         if not new_loops and not self.has_loops:
             other.cached("has loops", lambda: False)
         return other
 
     def with_features(self, x: Tensor | Features) -> "Graph":
         """It shares the adjacency matrices of this graph."""
-        other = Graph(x, self._edge_index, self._edge_weight)
+        other = Graph(x, self._edge_index, self._edge_weight, self._edge_attr)
         other._matrices = self._matrices
         return other
 
     def keep_edges(self, kept: Tensor) -> "Graph":
         """The graph with the edges that a mask or a list of positions picks."""
-        weight = self._edge_weight
         kept = kept.nonzero()[:, 0] if kept.dtype == torch.bool else kept
-        return self.with_edges(self._edge_index[:, kept], None if weight is None else weight[kept], new_loops=False)
+        weight, attr = self._edge_values(kept)
+        return self.with_edges(self._edge_index[:, kept], weight, new_loops=False, edge_attr=attr)
 
     def subgraph(self, nodes: Tensor) -> "Graph":
         """The graph induced by `nodes`, which become 0, 1, ... in the order given."""
         position = torch.full((self.num_nodes,), -1, device=self.device)
         position[nodes] = torch.arange(len(nodes), device=self.device)
         inner = self.keep_edges((position >= 0)[self._edge_index].all(dim=0))
-        return Graph(self._features.select_rows(nodes), position[inner.edge_index], inner.edge_weight)
+        return Graph(self._features.select_rows(nodes), position[inner.edge_index], inner.edge_weight, inner.edge_attr)
 
     def around(
         self,
@@ -135,6 +173,7 @@ class Graph:
         """The distinct `nodes`, which become 0, 1, ..., with up to `fanout[k]` in-neighbours each at hop k.
 
         `keep_degrees` weights the edges so that each node has its degree in this graph. None is past `most_edges`.
+        The self-loop that then stands in for a node's edges at the last hop has the mean of their features.
         """
         incoming = self.cached("neighbours", lambda: Neighbours(self._edge_index, self._edge_weight, self.num_nodes))
         if (found := incoming.around(nodes, fanout, seed, keep_degrees, most_edges)) is None:
@@ -143,11 +182,15 @@ class Graph:
             found.nodes if self._features.is_streamed else found.nodes.to(self.device)
         )
         weight = None if found.edge_weight is None else found.edge_weight.to(features.stored)
-        return Graph(features, found.edge_index.to(self.device), weight)
+        edge_index, attr = found.edge_index.to(self.device), self._edge_attr
+        if attr is not None:
+            looped = found.nodes[found.edge_index[1, len(found.entries) :]].to(self.device)
+            attr = torch.cat([attr[self.incoming.col[found.entries.to(self.device)]], self.mean_edge_attr[looped]])
+        return Graph(features, edge_index, weight, attr)
 
     def to(self, device: torch.device) -> "Graph":
-        weight = None if self._edge_weight is None else self._edge_weight.to(device)
-        return Graph(self._features.to(device), self._edge_index.to(device), weight)
+        weight, attr = (None if one is None else one.to(device) for one in (self._edge_weight, self._edge_attr))
+        return Graph(self._features.to(device), self._edge_index.to(device), weight, attr)
 
     @property
     @_once
@@ -186,6 +229,56 @@ class Graph:
         pairs = torch.cat([source * count + target, target * count + source]).unique()
         ones = self._features.stored.new_ones(len(pairs))
         return SparseMatrix.from_entries(pairs // count, pairs % count, ones, (count, count))
+
+    @property
+    @_once
+    def incoming(self) -> Structure:
+        """`[nodes, edges]`: row i holds the positions of the edges into node i, in the order of `adjacency`."""
+        positions = torch.arange(self.num_edges, dtype=torch.int32, device=self.device)
+        return Structure.from_entries(self._edge_index[1], positions, (self.num_nodes, self.num_edges))[0]
+
+    @property
+    @_once
+    def mean_edge_attr(self) -> Tensor:
+        """`[nodes, edge_dim]`: the weighted mean over the edges into each node, and 0 for a node that has none."""
+        if self._edge_attr is None:
+            return self._features.stored.new_zeros(self.num_nodes, 0, device=self.device)
+        shares = self.mean_adjacency.values
+        return SparseMatrix(self.incoming, shares) @ self._edge_attr.to(shares.dtype)
+
+    @property
+    @_once
+    def neighbourhood_attr(self) -> SparseMatrix:
+        """`neighbourhoods`, with the features of each entry as its values. A self-loop that was added has zeros."""
+        assert self._edge_attr is not None
+        attr, (source, target) = self._edge_attr.to(self._features.stored.dtype), self._edge_index
+        is_loop, structure = source == target, self.neighbourhoods
+        own = attr.new_zeros(self.num_nodes, self.edge_dim).index_add(0, target[is_loop], attr[is_loop])
+        own = own / target[is_loop].bincount(minlength=self.num_nodes).clamp_min(1).unsqueeze(1)
+        others = self.incoming.col[~is_loop[self.incoming.col]]
+        values = attr.new_empty(structure.num_entries, self.edge_dim)
+        values[structure.row != structure.col] = attr[others]
+        values[structure.rowptr[1:] - 1] = own  # it is the last of its row
+        return SparseMatrix(structure, values)
+
+    def _edge_values(self, edges: Tensor | slice) -> list[Tensor | None]:
+        return [None if one is None else one[edges] for one in (self._edge_weight, self._edge_attr)]
+
+    def _attr_of(self, edge_index: Tensor) -> Tensor | None:
+        """The features of these edges, found by their ends."""
+        if self._edge_attr is None or edge_index is self._edge_index:
+            return self._edge_attr
+        ours, theirs = (edges[0].long() * self.num_nodes + edges[1] for edges in (self._edge_index, edge_index))
+        keys, order = self.cached("sorted edges", ours.sort)
+        first, end = (torch.searchsorted(keys, theirs, right=right) for right in (False, True))
+        if (end - first > 1).any():
+            raise UsageError(
+                "Several edges join the same nodes, so with_edges cannot tell whose features to keep. Give it "
+                "edge_attr, use keep_edges, or merge those edges with --set dataset.repeated_edges=mean."
+            )
+        attr = self._edge_attr.new_zeros(len(theirs), self.edge_dim)
+        attr[end > first] = self._edge_attr[order[first[end > first]]]
+        return attr
 
     def _weights(self) -> Tensor:
         stored = self._features.stored

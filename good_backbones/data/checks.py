@@ -13,7 +13,7 @@ from ..api.mapped import blocks, once
 from ..errors import UsageError, suggestion
 from ..registry import catalogue
 from .inductive import ARRIVALS
-from .outliers import refuse_extreme_values
+from .outliers import LARGEST_VALUE, refuse_extreme_values
 from .rows import Rows, value_range
 
 _RANKING_METRICS = {"roc_auc": "ROC-AUC", "average_precision": "average precision"}
@@ -28,6 +28,8 @@ def check_dataset(dataset: Dataset, name: str, plugin: Sequence[str] = ()) -> No
     for graph in dataset.graphs:
         where = f"{name} ({graph.name})" if graph.name else name
         check_graph(graph, dataset.num_features, where)
+        if graph.edge_dim != dataset.edge_dim:
+            raise UsageError(f"{where} has {graph.edge_dim} edge features, and the first graph {dataset.edge_dim}.")
         _check_split(graph, dataset, where)
         _check_roles(graph, where)
     splits = {split for graph in dataset.graphs for split in graph.masks}
@@ -81,6 +83,11 @@ def check_graph(graph: NodeData, num_features: int, where: str) -> None:
         weight.shape != edges.shape[1:] or not all(0 <= end < np.inf for end in value_range(weight))
     ):
         raise UsageError(f"{where}: edge weights must be one finite number per edge, and none negative.")
+    if (attr := graph.edge_attr) is not None:
+        if attr.ndim != 2 or len(attr) != edges.shape[1] or not attr.shape[1]:
+            raise UsageError(f"{where}: edge_attr has shape {attr.shape}; expected [{edges.shape[1]}, features].")
+        if not (np.abs(value_range(attr)) <= LARGEST_VALUE).all():
+            raise UsageError(f"{where}: edge_attr holds NaN, or values too large for float32 arithmetic.")
     refuse_extreme_values(graph, where)
 
 
@@ -140,6 +147,8 @@ def fingerprint(dataset: Dataset) -> str:
         fields = (graph.edge_index, graph.edge_weight, graph.y, graph.env_id)
         for array in (_stored_values(graph.x), *pattern, *fields, *masks):
             digest = _updated(digest, np.frombuffer(b"none", np.uint8) if array is None else array)
+        if graph.edge_attr is not None:
+            digest = _updated(digest, graph.edge_attr)
         if graph.is_target:
             digest.update(b"target")
         if graph.arrival is not None:

@@ -1,6 +1,6 @@
 """From features back to the columns and values of the table that they were made from."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -80,6 +80,11 @@ class Columns:
 def source_columns(dataset: Dataset) -> list[str]:
     """The column that each feature was made from. Empty for a data set that was not read from tables."""
     return Columns.of(dataset).names
+
+
+def feature_sources(features: Sequence[Feature]) -> list[str]:
+    """Each column's name, once for each feature that it becomes."""
+    return [one["column"] for one in features for _ in one.get("categories", range(one.get("width", 1)))]
 
 
 def unseen_categories(x: np.ndarray | sp.csr_matrix, encoding: Mapping[str, Any]) -> dict[str, int]:

@@ -10,7 +10,7 @@ from ..api.dataset import CLASSIFICATION, SPLITS, Dataset, NodeData, is_labelled
 from ..api.mapped import edge_blocks
 from ..errors import UsageError, first_few
 from .cautions import cautions
-from .columns import source_columns
+from .columns import feature_sources, source_columns
 from .shifts import domain_values
 
 FORMAT = 1
@@ -57,6 +57,7 @@ def describe(dataset: Dataset, domain: str | None = None) -> dict[str, Any]:
         "edges": sum(graph.edge_index.shape[1] for graph in graphs),
         "features": dataset.num_features,
         "feature_columns": dict(Counter(source_columns(dataset))),
+        **_edge_features(dataset),
         "task": dataset.task,
         "classes": len(classes),
         "class_names": list(classes),
@@ -79,6 +80,11 @@ def _label_facts(column: np.ndarray) -> dict[str, Any]:
     statistics = {name: float(getattr(known, name)()) if len(known) else None for name in ("mean", "std", "min", "max")}
     is_binary = bool(np.isin(known, (0, 1)).all())
     return {"count": len(known), "missing": len(column) - len(known), "binary": is_binary, **statistics}
+
+
+def _edge_features(dataset: Dataset) -> dict[str, Any]:
+    columns = dict(Counter(feature_sources(dataset.encoding.get("edge_features", ()))))
+    return {"edge_features": dataset.edge_dim, "edge_feature_columns": columns} if dataset.edge_dim else {}
 
 
 def _edge_counts(graph: NodeData) -> np.ndarray:

@@ -56,10 +56,12 @@ class Description(Displayed):
     task: str = CLASSIFICATION
     labels: dict[str, dict[str, Any]] | None = None
     """In place of classes: each label's `count`, `missing`, `binary`, `mean`, `std`, `min` and `max`."""
+    edge_features: int | None = None
+    edge_feature_columns: dict[str, int] | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """What `goodb data describe --json` prints."""
-        optional = ("domain_values", "labels")
+        optional = ("domain_values", "labels", "edge_features", "edge_feature_columns")
         return {key: value for key, value in asdict(self).items() if key not in optional or value is not None}
 
     def to_frame(self) -> "pd.DataFrame":
@@ -98,11 +100,13 @@ class Description(Displayed):
         ]
         yield self.name + (f" ({', '.join(filter(None, facts))})" if any(facts) else "")
         sizes = {key: getattr(self, key) for key in ("nodes", "unlabelled", "edges", "features", "classes")}
+        sizes["edge features"] = self.edge_features
         sizes["labels" if len(self.labels or ()) > 1 else "label"] = len(self.labels or ())
         scored = f"{self.task}, " * bool(self.labels) + f"scored by {self.metric}"
         yield f"{', '.join(f'{size:,} {key}' for key, size in sizes.items() if size)}; {scored}"
-        if columns := [name + f" ({count})" * (count > 1) for name, count in self.feature_columns.items()]:
-            yield f"Features: {first_few(columns, _COLUMNS_SHOWN)}"
+        for title, counts in (("Features", self.feature_columns), ("Edge features", self.edge_feature_columns or {})):
+            if columns := [name + f" ({count})" * (count > 1) for name, count in counts.items()]:
+                yield f"{title}: {first_few(columns, _COLUMNS_SHOWN)}"
         if self.inductive:
             seen = (
                 f"{split} {one['nodes']:,} nodes and {one['edges']:,} edges" for split, one in self.inductive.items()

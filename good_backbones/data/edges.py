@@ -1,6 +1,7 @@
 """Changes to a graph's edges that several data sets need."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -61,6 +62,50 @@ def merge_edges(
     return edge_index, weight
 
 
+def with_merged_features(
+    graph: NodeData,
+    directed: bool,
+    repeated: RepeatedEdges | None,
+    conflict: Callable[[int, int], Exception],
+    notes: list[str],
+) -> NodeData:
+    """`merge_edges` for edges with features. Those that differ in them stay apart, unless `repeated` has a rule."""
+    assert graph.edge_attr is not None
+    given, attr, weight = graph.edge_index.astype(np.int64), graph.edge_attr + np.float32(0), graph.edge_weight
+    ends = given if directed else np.sort(given, axis=0)
+    pair = np.unique(ends[0] << 32 | ends[1], return_inverse=True)[1]
+    kind = np.unique(np.ascontiguousarray(attr).view(f"V{attr.itemsize * graph.edge_dim}")[:, 0], return_inverse=True)[
+        1
+    ]
+    alike = np.unique(pair << 32 | kind, return_inverse=True)[1]
+    order, group = np.argsort(alike), pair if repeated else alike
+    starts = np.flatnonzero(_begins(group[order]))
+    if weight is not None or repeated == "sum":
+        weight = _merged(group, np.ones(len(group)) if weight is None else weight, repeated, conflict)[1]
+    if repeated in ("sum", "mean"):
+        attr = np.add.reduceat(attr[order], starts, dtype=np.float64) / np.diff(starts, append=len(order))[:, None]
+    else:
+        attr = np.maximum.reduceat(attr[order], starts)
+
+    if differing := int(alike.max(initial=0) - pair.max(initial=0)):
+        fate = f"Each pair gets the {'largest' if repeated == 'max' else 'mean'} of its features, as encoded."
+        if repeated is None:
+            fate = "They stay separate edges. dataset.repeated_edges merges them"
+            fate += "." if directed else ", and dataset.directed=true tells the two directions apart."
+        notes.append(f"{differing:,} edges join the same nodes as another, with other features. {fate}")
+    if repeated is None and (copies := len(alike) - len(np.unique(2 * alike + (given[0] > given[1])))):
+        notes.append(f"{copies:,} edges repeat another in all its features, and count once.")
+
+    ends, rows = ends[:, order[starts]], np.arange(len(starts))
+    if not directed:
+        between = np.flatnonzero(ends[0] != ends[1])
+        ends, rows = np.concatenate([ends, ends[::-1, between]], axis=1), np.concatenate([rows, between])
+        order = np.lexsort(ends[::-1])
+        ends, rows = ends[:, order], rows[order]
+    weight = None if weight is None else weight[rows]
+    return replace(graph, edge_index=np.ascontiguousarray(ends), edge_weight=weight, edge_attr=attr[rows].astype("f4"))
+
+
 def _begins(ordered: np.ndarray) -> np.ndarray:
     begins = np.ones(len(ordered), bool)
     np.not_equal(ordered[1:], ordered[:-1], out=begins[1:])
@@ -118,6 +163,7 @@ def induced(graph: NodeData, keep: np.ndarray, name: str = "") -> NodeData:
         edge_index=edge_index,
         y=graph.y[keep],
         edge_weight=rows(graph.edge_weight, inside),
+        edge_attr=rows(graph.edge_attr, inside),
         masks={split: mask[keep] for split, mask in graph.masks.items() if mask[keep].any()},
         env_id=rows(graph.env_id),
         domain_id=rows(graph.domain_id),

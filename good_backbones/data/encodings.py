@@ -29,7 +29,7 @@ def is_same_table(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
         return True
     if READING in one and READING in other and one[READING]["ids"] != other[READING]["ids"]:
         return False
-    ours, theirs = one.get("features", ()), other.get("features", ())
+    ours, theirs = ([*table.get("features", ()), *table.get("edge_features", ())] for table in (one, other))
     return ours == theirs or (len(ours) == len(theirs) and all(map(_is_same_feature, ours, theirs)))
 
 

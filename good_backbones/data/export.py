@@ -38,7 +38,11 @@ def _arrays(dataset: Dataset) -> dict[str, np.ndarray]:
     shifted = bool({"ood_val", "ood_test"} & graph.masks.keys())
     mask_names = SHIFT_MASKS if shifted else NO_SHIFT_MASKS
     notes = {
-        **({"format": 1} if dataset.task == CLASSIFICATION else {"format": FORMAT, "task": dataset.task}),
+        **(
+            {"format": 1}
+            if dataset.task == CLASSIFICATION and not dataset.edge_dim
+            else {"format": FORMAT, "task": dataset.task}
+        ),
         "shifted": shifted,
         "graphs": [one.name for one in graphs],
         "targets": [index for index, one in enumerate(graphs) if one.is_target],

@@ -37,7 +37,11 @@ _EXPECTED = {
 
 
 def dataset_from_fields(
-    fields: Mapping[str, Any], where: str, shifted: bool = False, task: str = CLASSIFICATION
+    fields: Mapping[str, Any],
+    where: str,
+    shifted: bool = False,
+    task: str = CLASSIFICATION,
+    with_edge_attr: bool = False,
 ) -> Dataset:
     """`val_mask` and `test_mask` are the OOD sets if there are ID masks too, or if `shifted` says so."""
     fields = {name: value for name, value in fields.items() if value is not None}
@@ -50,7 +54,7 @@ def dataset_from_fields(
     count = x.shape[0]
     if (stated := fields.get("num_nodes", count)) != count:
         raise UsageError(f"{where}: num_nodes is {stated}, and x has {count} rows.")
-    if "edge_attr" in fields:
+    if "edge_attr" in fields and not with_edge_attr:
         log.warning("edge_attr is not used. One weight per edge can be given as edge_weight.")
     y, given_names = np.asanyarray(fields["y"]), fields.get("class_names")
     is_column = y.ndim == 2 and y.dtype.kind == "f"
@@ -65,6 +69,7 @@ def dataset_from_fields(
         _edge_index(fields["edge_index"], where),
         y,
         edge_weight=_weights(fields.get("edge_weight"), where),
+        edge_attr=_edge_attr(fields.get("edge_attr"), where) if with_edge_attr else None,
         masks=masks,
         env_id=_environments(fields["env_id"], masks, count, where) if "env_id" in fields else None,
         domain_id=domain_id if domain_id is not None and domain_id.dtype.kind == "i" else None,
@@ -141,6 +146,14 @@ def _weights(value: Any, where: str) -> np.ndarray | None:
         return None
     weights = _numbers(value, "edge_weight", where).astype(np.float32)
     return weights[:, 0] if weights.shape[1:] == (1,) else weights
+
+
+def _edge_attr(value: Any, where: str) -> np.ndarray | None:
+    if value is None:
+        return None
+    attr = _numbers(value.toarray() if sp.issparse(value) else value, "edge_attr", where)
+    with np.errstate(over="ignore"):  # the checks refuse inf
+        return np.array(attr[:, None] if attr.ndim == 1 else attr, np.float32, order="C")
 
 
 def _per_node(value: Any, name: str, count: int, where: str) -> np.ndarray:

@@ -29,7 +29,7 @@ def linked(known: NodeData, new: Dataset) -> Dataset:
     """The edges of `new` count the known nodes first, and then its own."""
     (added,), count = new.graphs, known.num_nodes
     y = no_labels(count, *added.y.shape[1:])
-    old = NodeData(known.x, known.edge_index, y, known.edge_weight, node_ids=known.node_ids)
+    old = NodeData(known.x, known.edge_index, y, known.edge_weight, node_ids=known.node_ids, edge_attr=known.edge_attr)
     whole = replace(join([old, replace(added, edge_index=added.edge_index - count)]), env_id=None)
     if len(inner := added.edge_index[:, (added.edge_index < count).all(axis=0)].T):
         pair = " and ".join(map(str, inner[0] if known.node_ids is None else known.node_ids[inner[0]]))
@@ -38,16 +38,16 @@ def linked(known: NodeData, new: Dataset) -> Dataset:
 
 
 def is_arrays(source: Any) -> bool:
-    is_short = isinstance(source, tuple | list) and len(source) in (2, 3)
+    is_short = isinstance(source, tuple | list) and len(source) in (2, 3, 4)
     return is_short and all(hasattr(one, "shape") and not hasattr(one, "columns") for one in source)
 
 
 def linked_arrays(training: Dataset, arrays: Sequence[Any]) -> Dataset:
-    """From `x`, `edge_index` and perhaps `edge_weight`. The edges go both ways if the known ones do."""
+    """From `x`, `edge_index` and perhaps `edge_weight` and `edge_attr`. Edges go both ways if the known ones do."""
     if training.encoding:
         raise UsageError("The run was trained on tables, so give the new nodes and their edges as two DataFrames.")
     known = graph_to_link_to(training)
-    x, edges, *weights = (one.numpy(force=True) if hasattr(one, "detach") else one for one in arrays)
+    x, edges, *values = (one.numpy(force=True) if hasattr(one, "detach") else one for one in arrays)
     x = sp.csr_matrix(x, dtype=np.float32) if sp.issparse(x) else np.asarray(x, np.float32)
     if x.ndim != 2 or x.shape[1] != training.num_features or not x.shape[0]:
         raise UsageError(f"The new nodes' x has shape {list(x.shape)}; expected [nodes, {training.num_features}].")
@@ -57,19 +57,34 @@ def linked_arrays(training: Dataset, arrays: Sequence[Any]) -> Dataset:
             f"The new nodes' edge_index must be [2, edges] whole numbers: 0 to {known.num_nodes - 1} for the known "
             f"nodes, and {known.num_nodes} to {count - 1} for the new ones."
         )
-    if [one.shape for one in weights] != [edges.shape[1:]] * (known.edge_weight is not None):
-        form = (
-            "(x, edge_index)" if known.edge_weight is None else "(x, edge_index, edge_weight), a weight for each edge"
-        )
-        raise UsageError(f"The known graph has {'no ' * (known.edge_weight is None)}edge weights, so give {form}.")
-    edges, weight = edges.astype(np.int64), weights[0].astype(np.float32) if weights else None
-    if _is_symmetric(known):
-        edges, weight = merge_edges(edges[0], edges[1], weight, count, False, None, _conflict)
+    shapes = {"edge_weight": edges.shape[1:], "edge_attr": (edges.shape[1], known.edge_dim)}
+    shapes = {name: shape for name, shape in shapes.items() if getattr(known, name) is not None}
+    if [one.shape for one in values] != list(shapes.values()):
+        has = f"{'no ' * (known.edge_weight is None)}edge weights"
+        has += f" and {known.edge_dim} edge features" * bool(known.edge_dim)
+        each = f", a {'row' if known.edge_dim else 'weight'} for each edge" * bool(shapes)
+        raise UsageError(f"The known graph has {has}, so give ({', '.join(['x', 'edge_index', *shapes])}){each}.")
+    given: dict[str, Any] = {name: np.asarray(one, np.float32) for name, one in zip(shapes, values, strict=True)}
     ids = None if known.node_ids is None else np.arange(known.num_nodes, count).astype(str)
-    added = NodeData(x, edges, no_labels(x.shape[0], *known.y.shape[1:]), weight, node_ids=ids)
+    added = NodeData(x, edges.astype(np.int64), no_labels(x.shape[0], *known.y.shape[1:]), node_ids=ids, **given)
+    if _is_symmetric(known):
+        added = _both_ways(added, count)
     whole = linked(known, Dataset((added,), training.class_names, task=training.task))
     check_graph(whole.graphs[0], training.num_features, "The new nodes")
     return whole
+
+
+def _both_ways(added: NodeData, count: int) -> NodeData:
+    if added.edge_attr is None:
+        source, target = added.edge_index
+        edges, weight = merge_edges(source, target, added.edge_weight, count, False, None, _conflict)
+        return replace(added, edge_index=edges, edge_weight=weight)
+    reversed_too = np.isin(*(added.edge_index[row] * count + added.edge_index[1 - row] for row in (0, 1)))
+    lone = np.flatnonzero(~reversed_too)  # an edge that is given both ways may have other features each way
+    rows = np.concatenate([np.arange(len(reversed_too)), lone])
+    edges = np.concatenate([added.edge_index, added.edge_index[::-1, lone]], axis=1)
+    weight = None if added.edge_weight is None else added.edge_weight[rows]
+    return replace(added, edge_index=edges, edge_weight=weight, edge_attr=added.edge_attr[rows])
 
 
 def _is_symmetric(graph: NodeData) -> bool:

@@ -21,7 +21,7 @@ from .stand_ins import checked_csr
 log = logging.getLogger(__name__)
 
 FORMAT = 2
-"""Classes are written in format 1, which has no task."""
+"""Format 1 has no task and no edge features, and is written where that will do."""
 NOTES = "goodb"
 """The entry in which `export` keeps, as JSON, what GOOD's fields cannot say."""
 CSR_PARTS = ("data", "indices", "indptr", "shape")
@@ -58,7 +58,8 @@ def dataset_from_npz(fields: dict[str, Any], path: Path) -> Dataset:
     for name, other in (("x", "attr_matrix"), ("y", "labels")):
         if name not in fields:
             fields[name] = fields.pop(other, None)
-    dataset = dataset_from_fields(fields, str(path), notes.get("shifted", False), notes.get("task", CLASSIFICATION))
+    shifted, task = notes.get("shifted", False), notes.get("task", CLASSIFICATION)
+    dataset = dataset_from_fields(fields, str(path), shifted, task, with_edge_attr=bool(notes))
     if not notes:
         return dataset
     graphs = dataset.graphs if len(notes["graphs"]) == 1 else _separate(dataset.graphs[0], notes["graphs"])
@@ -111,6 +112,8 @@ def _pickled(path: Path, pickled: list[str], names: list[str]) -> UsageError:
 
 def _parts_of_graph(names: set[str]) -> set[str]:
     parts = {*_NEEDED, NOTES, "node_ids", "class_names", "num_nodes"}
+    if NOTES in names:
+        parts.add("edge_attr")
     if "y" in names:
         parts.remove("labels")
     if "x" not in names:

@@ -16,7 +16,7 @@ from .encodings import without_reading
 from .loading import load_dataset
 from .own.cells import matching
 from .own.names import bare_key
-from .own.options import TableOptions
+from .own.options import ALL_COLUMNS, TableOptions
 from .own.sources import holds_tables
 from .splitting import notes_without_split
 
@@ -40,6 +40,7 @@ def read_other_graph(
     given: Mapping[str, Any] | None = None,
     known_graph: Callable[[], NodeData] | None = None,
     task: str = CLASSIFICATION,
+    edge_dim: int = 0,
 ) -> Dataset:
     """`source`, which is a name, a path or an object, with the features and the class indices of the training data.
 
@@ -64,6 +65,8 @@ def read_other_graph(
         carried = {key: trained.get(key) for key in (_FILE_OPTIONS if is_tables else _EDGE_OPTIONS) if is_own}
         if encoding and not is_tables:
             carried = {"directed": encoding["directed"]}
+        if edge_dim and not is_tables:
+            carried["edge_features"] = ALL_COLUMNS
         if name.lower().endswith(".mat"):
             carried["count_from"] = trained.get("count_from")
         reader = resolve(base, {"dataset": {**carried, "task": task}}, {"dataset": given}).dataset
@@ -80,6 +83,12 @@ def read_other_graph(
     name = config.dataset_name
     if data.num_features != width:
         raise UsageError(f"{name} has {data.num_features} features, and the run was trained on {width}.")
+    if widths := edge_dim and {graph.edge_dim for graph in data.graphs} - {edge_dim}:
+        raise UsageError(f"{name} has {min(widths) or 'no'} edge features, and the run was trained on {edge_dim}.")
+    if not edge_dim and any(graph.edge_dim for graph in data.graphs):
+        note = f"The edge features of {name} are not used: the run was trained without any."
+        graphs = tuple(replace(graph, edge_attr=None) for graph in data.graphs)
+        data = replace(data, graphs=graphs, notes=(*data.notes, note))
     if data.task != task and any(is_labelled(graph.y).any() for graph in data.graphs):
         raise UsageError(f"The task of {name} is {data.task}, and that of the run is {task}.")
     for graph in data.graphs:

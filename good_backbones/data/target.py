@@ -21,7 +21,9 @@ def with_target(dataset: Dataset, config: Config, in_memory: Any = None) -> Data
         raise UsageError("This configuration was made for a target passed in Python, which it does not hold.")
     trained = config.to_dict()["dataset"]
     fixed = (dataset.encoding, dataset.class_names, dataset.num_features)
-    other = read_other_graph(given, trained, *fixed, config.general.plugin, task=dataset.task)
+    other = read_other_graph(
+        given, trained, *fixed, config.general.plugin, task=dataset.task, edge_dim=dataset.edge_dim
+    )
     graph = other.graphs[0] if len(other.graphs) == 1 else _as_one(other.graphs)
     notes = list(other.notes)
     if graph.masks or other.info.get("split") == "unused":
@@ -39,6 +41,7 @@ def with_target(dataset: Dataset, config: Config, in_memory: Any = None) -> Data
         graph.edge_index,
         y,
         graph.edge_weight,
+        edge_attr=graph.edge_attr,
         masks={"ood_test": is_labelled(y)} if is_labelled(y).any() else {},
         node_ids=graph.node_ids,
         name=NAME,

@@ -52,7 +52,7 @@ class Subset:
         if data.arrival is None or self.graph.num_nodes == data.num_nodes:
             return data
         seen, _ = edges_among(data.edge_index, data.arrival <= _ARRIVAL[self.split], np.arange(data.num_nodes))
-        return replace(data, edge_index=seen, edge_weight=None)
+        return replace(data, edge_index=seen, edge_weight=None, edge_attr=None)
 
     def labelled(self, values: Tensor) -> Tensor:
         """Of one row for each node, the rows of those with a label."""
@@ -87,7 +87,8 @@ def to_graph(data: NodeData, device: torch.device) -> Graph:
     edges = data.edge_index
     edge_index = read_only(np.require(edges, np.int64, "C" if isinstance(edges, np.memmap) else ["C", "W"]))
     weight = None if data.edge_weight is None else torch.tensor(data.edge_weight, dtype=torch.float32)
-    return Graph(Features.from_array(data.x), edge_index, weight).to(device)
+    attr = None if data.edge_attr is None else torch.tensor(data.edge_attr, dtype=torch.float32)
+    return Graph(Features.from_array(data.x), edge_index, weight, attr).to(device)
 
 
 def to_tensor(values: np.ndarray, device: torch.device) -> Tensor:

@@ -80,7 +80,8 @@ class RunData:
         facts = self.record["dataset"]
         fixed = (self.record["encoding"], facts["class_names"], facts["features"])
         section, task = self._section, facts.get("task", CLASSIFICATION)
-        data = read_other_graph(graph, section, *fixed, self.plugin, self.given, self._known, task)
+        edge_dim = facts.get("edge_features", 0)
+        data = read_other_graph(graph, section, *fixed, self.plugin, self.given, self._known, task, edge_dim)
         for note in filter(None, [*data.notes, unmatched_labels(data, len(facts["class_names"]))]):
             log.warning(note)
         return data
@@ -137,7 +138,7 @@ class RunData:
             )
         places = {key: value for key, value in self.given.items() if key in _PLACES}
         section = merge(self._section, places, {"dataset_name": name}, changes or {})
-        if "category_columns" in section:
+        if "category_columns" in section and not section.get("edge_features"):
             # The first release read free text, vectors and other names for the split as categories.
             trained = [one["column"] for one in self.record["encoding"].get("features", ()) if "categories" in one]
             if trained and Path(name).is_dir():

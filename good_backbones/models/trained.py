@@ -219,8 +219,9 @@ class TrainedModel(Displayed):
         return {"estimate": asdict(diagnosis.estimate), "verdict": diagnosis.verdict}
 
     def _on_any_graph(self, restore: Callable[[Graph], Any]) -> Any:
+        facts = self.record["dataset"]
         try:
-            return restore(random_graph(self.record["dataset"]["features"]).to(self.device))
+            return restore(random_graph(facts["features"], edge_dim=facts.get("edge_features", 0)).to(self.device))
         except UsageError:  # a module with a weight for each node fits its own graph only
             return restore(self._source().batch.graph)
 

@@ -61,12 +61,18 @@ class Caller:
     def _call(self, graph: Graph) -> Tensor:
         if (row := self._sorts_by) is not None:
             graph = graph.keep_edges(graph.cached(("edge order", row), lambda: _order(graph, row)))
-        given = {name: value for name, role in self._roles.items() if (value := _PARTS[role](graph)) is not None}
-        held = (graph.x, graph.edge_index, graph.edge_weight)
+        parts = [(name, _PARTS[role](graph)) for name, role in self._roles.items()]
+        given = {name: value for name, value in parts if value is not None}
+        by_position = [value for _, value in parts[: self._positional]]
+        while by_position and by_position[-1] is None:
+            by_position.pop()
+        held = (graph.x, graph.edge_index, graph.edge_weight, graph.edge_attr)
         versions = [(tensor, tensor._version) for tensor in held if tensor is not None]
-        arguments, case = list(given.items()), (self._module.training, graph.num_nodes, not graph.num_edges)
+        case = (self._module.training, graph.num_nodes, not graph.num_edges)
         try:
-            logits = self._module(*list(given.values())[: self._positional], **dict(arguments[self._positional :]))
+            logits = self._module(
+                *by_position, **{name: given[name] for name, _ in parts[self._positional :] if name in given}
+            )
         except Exception as error:
             # What fails on a kind of input that worked before is a failed run, and not a module that does not fit.
             if case in self._has_run or isinstance(error, UsageError) or is_out_of_memory(error):
@@ -98,7 +104,8 @@ class Caller:
             and (has_dense_layers or self._roles.get("edge_index") != "edge_index")
         ):
             return f"{call} {_DENSE_REMEDY}"
-        return f"{call} Take the widths from the arguments in_channels and out_channels, and the rest from that input."
+        widths = "in_channels, out_channels and edge_dim" if graph.edge_dim else "in_channels and out_channels"
+        return f"{call} Take the widths from the arguments {widths}, and the rest from that input."
 
 
 def uncompiled(module: nn.Module) -> nn.Module:
@@ -129,9 +136,14 @@ def _weights(graph: Graph) -> Tensor:
     return graph.x.new_ones(graph.num_edges) if graph.edge_weight is None else graph.edge_weight
 
 
+def _attributes(graph: Graph) -> Tensor:
+    """Without edge features, the weights stand in."""
+    return _weights(graph).unsqueeze(1) if graph.edge_attr is None else graph.edge_attr
+
+
 def _data(graph: Graph) -> Data:
-    weight = graph.edge_weight
-    return Data(graph.x, graph.edge_index, None if weight is None else weight.unsqueeze(1), edge_weight=weight)
+    attr = None if graph.edge_weight is None and graph.edge_attr is None else _attributes(graph)
+    return Data(graph.x, graph.edge_index, attr, edge_weight=graph.edge_weight)
 
 
 _PARTS: dict[str, Callable[[Graph], Any]] = {
@@ -139,7 +151,8 @@ _PARTS: dict[str, Callable[[Graph], Any]] = {
     "edge_index": lambda graph: graph.edge_index,
     "weights if any": lambda graph: graph.edge_weight,
     "weights": _weights,
-    "attributes": lambda graph: _weights(graph).unsqueeze(1),
+    "attributes if any": lambda graph: graph.edge_attr,
+    "attributes": _attributes,
     "batch": lambda graph: graph.edge_index.new_zeros(graph.num_nodes),
     "data": _data,
 }

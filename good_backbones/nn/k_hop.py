@@ -38,7 +38,7 @@ class KHop:
         self.notes: list[str] = []
 
     def logits(self, network: Network, graph: Graph) -> Tensor:
-        per_edge, per_node = 4 * _COPIES * self.width, 4 * (_COPIES * self.width + graph.features.shape[1])
+        per_edge, per_node = (4 * (_COPIES * self.width + own) for own in (graph.edge_dim, graph.features.shape[1]))
         if graph.num_edges * per_edge + graph.num_nodes * per_node <= _WHOLE_SHARE * memory.limit():
             return network(graph)
         room = int(_PIECE_SHARE * memory.limit() / (per_edge + per_node))  # each edge may bring a node
@@ -80,7 +80,10 @@ def _ring(graph: Graph, hops: int) -> Graph:
     edges = edges[:, torch.rand(len(source), generator=generator) < 0.7].to(graph.device)
     rows = torch.randint(graph.num_nodes, (count,), generator=generator).to(graph.device)
     weight = None if graph.edge_weight is None else torch.linspace(0.5, 2, edges.shape[1], device=graph.device)
-    return Graph(graph.features.select_rows(rows), edges, weight)
+    if (attr := graph.edge_attr) is not None:
+        attr = torch.cat([attr[:: len(attr) // len(source) + 1], attr.new_zeros(1, graph.edge_dim)])
+        attr = attr[torch.randint(len(attr), edges.shape[1:], generator=generator).to(graph.device)]
+    return Graph(graph.features.select_rows(rows), edges, weight, attr)
 
 
 def _is_affordable(graph: Graph, reach: Reach, room: int) -> bool:

@@ -17,6 +17,8 @@ from ..ops.pieces import Result
 from .norms import BatchNorm, NoNorm
 
 State = Tensor | Features
+Edges = Structure | SparseMatrix
+"""What attention ranges over. As a matrix, its values are the edges' features."""
 Activation = Literal["relu", "elu", "gelu"]
 
 
@@ -106,27 +108,38 @@ class GCNLayer(nn.Module):
 
 
 class SAGELayer(nn.Module):
-    """X W + mean(neighbours) W'."""
+    """x_i W + the mean over in-neighbours j of (x_j W' + e_ij W_e), where e are the edges' features, if any."""
 
-    def __init__(self, in_channels: int, out_channels: int) -> None:
+    def __init__(self, in_channels: int, out_channels: int, edge_dim: int = 0) -> None:
         super().__init__()
         self.neighbours = Linear(in_channels, out_channels)
         self.root = Linear(in_channels, out_channels)
+        self.edge_dim, self.edges = edge_dim, Linear(edge_dim, out_channels) if edge_dim else None
 
     def forward(self, x: State, graph: Graph) -> Tensor:
-        return ops.by_rows(torch.add, _propagate(graph.mean_adjacency, self.neighbours, x, graph), self.root(x))
+        graph.require_edge_dim(self.edge_dim)
+        out = ops.by_rows(torch.add, _propagate(graph.mean_adjacency, self.neighbours, x, graph), self.root(x))
+        return out if self.edges is None else ops.by_rows(torch.add, out, self.edges(graph.mean_edge_attr))
 
 
 class Attention(nn.Module):
-    """GAT's attention over in-neighbours and self, from a weight matrix W and a vector a per head."""
+    """GAT's attention over in-neighbours and self, from a weight matrix W and a vector a per head.
 
-    def __init__(self, in_channels: int, head_channels: int, heads: int, dropout: float = 0.0) -> None:
+    Edge features e add a_eᵀ W_e e_ij to the score, as in PyG's `GATConv`.
+    """
+
+    def __init__(
+        self, in_channels: int, head_channels: int, heads: int, dropout: float = 0.0, edge_dim: int = 0
+    ) -> None:
         super().__init__()
         self.linear = Linear(in_channels, heads * head_channels, glorot=True)
         bound = math.sqrt(6 / (heads + head_channels))
         self.vectors = nn.Parameter(torch.empty(2, heads, head_channels).uniform_(-bound, bound))
         """The halves of a: for the source, then for the target."""
-        self.dropout = dropout
+        self.dropout, self.edge_dim = dropout, edge_dim
+        if edge_dim:
+            self.edge_linear = Linear(edge_dim, heads * head_channels, glorot=True)
+            self.edge_vectors = nn.Parameter(torch.empty(heads, head_channels).uniform_(-bound, bound))
 
     def folded(self) -> Tensor:
         """aᵀW as `[in, 2 * heads]`: the scores then never need W x."""
@@ -140,28 +153,50 @@ class Attention(nn.Module):
 
     def forward(self, scores: Tensor, graph: Graph) -> Tensor:
         """`[entries, heads]` on `graph.neighbourhoods`, from `scores = x @ self.folded()`."""
-        source, target = scores.chunk(2, dim=1)
-        attention = ops.edge_softmax(graph.neighbourhoods, source, target)
+        source, target = (half.contiguous() for half in scores.chunk(2, dim=1))
+        return ops.by_entries(lambda edges, rows: self.softmax(edges, source, rows), self.edges_of(graph), target)
+
+    def edges_of(self, graph: Graph) -> Edges:
+        graph.require_edge_dim(self.edge_dim)
+        return graph.neighbourhood_attr if self.edge_dim else graph.neighbourhoods
+
+    def softmax(self, edges: Edges, source: Tensor, target: Tensor) -> Tensor:
+        """`[entries, heads]` on some rows of `edges_of(graph)`, whose scores are `target`."""
+        if isinstance(edges, Structure):
+            attention = ops.edge_softmax(edges, source, target)
+        else:
+            folded = (self.edge_linear.weight.unflatten(1, self.edge_vectors.shape) * self.edge_vectors).sum(dim=2)
+            attention = ops.edge_softmax(edges.structure, source, target, edge=edges.values @ folded)
         return ops.dropout(attention, self.dropout, self.training)
 
     def blended(self, scores: Tensor, graph: Graph, share: float) -> SparseMatrix:
         """`share` of the attention, averaged over the heads, and 1 - `share` of Â."""
-        if self.training and self.dropout:
+        if self.edge_dim or (self.training and self.dropout):
             return graph.normalized_adjacency.blended(self(scores, graph), share)
         source, target = scores.chunk(2, dim=1)
         return ops.blended_attention(graph.normalized_adjacency, source, target, share)
 
 
 class GATLayer(nn.Module):
-    """Attention heads that share the output width between them, or with `average` each span it."""
+    """Attention heads that share the output width between them, or with `average` each span it.
+
+    With edge features the message is W x_j + W_e e_ij: attention alone could only choose among the nodes' features.
+    """
 
     def __init__(
-        self, in_channels: int, out_channels: int, heads: int = 1, dropout: float = 0.0, average: bool = False
+        self,
+        in_channels: int,
+        out_channels: int,
+        heads: int = 1,
+        dropout: float = 0.0,
+        average: bool = False,
+        edge_dim: int = 0,
     ) -> None:
         super().__init__()
         if not average and out_channels % heads:
             raise UsageError(f"dim_hidden {out_channels} cannot be shared by {heads} heads. Change it, or model.heads.")
-        self.attention = Attention(in_channels, out_channels if average else out_channels // heads, heads, dropout)
+        head_channels = out_channels if average else out_channels // heads
+        self.attention = Attention(in_channels, head_channels, heads, dropout, edge_dim)
         self.averaged_heads = heads if average else 1
 
     def forward(self, x: State, graph: Graph) -> Tensor:
@@ -171,9 +206,15 @@ class GATLayer(nn.Module):
         scores = ops.by_rows(lambda x: x @ self.attention.folded(), x) if is_narrow else self.attention.scores(messages)
         source, target = (half.contiguous() for half in scores.chunk(2, dim=1))
 
-        def attend(edges: Structure, target: Tensor) -> Tensor:
-            attention = ops.dropout(ops.edge_softmax(edges, source, target), self.attention.dropout, self.training)
-            out = SparseMatrix(edges, attention) @ messages
-            return out if self.averaged_heads == 1 else out.unflatten(1, (self.averaged_heads, -1)).mean(dim=1)
+        def attend(edges: Edges, target: Tensor) -> Tensor:
+            return self.aggregate(edges, self.attention.softmax(edges, source, target), messages)
 
-        return ops.by_rows(attend, graph.neighbourhoods, target)
+        return ops.by_rows(attend, self.attention.edges_of(graph), target)
+
+    def aggregate(self, edges: Edges, attention: Tensor, messages: Tensor) -> Tensor:
+        out = SparseMatrix(edges if isinstance(edges, Structure) else edges.structure, attention) @ messages
+        if isinstance(edges, SparseMatrix):  # W_e Σ α e, which needs no message for each edge
+            pooled = edges.structure.row_sums(attention.unsqueeze(2) * edges.values.unsqueeze(1))
+            weight = self.attention.edge_linear.weight.unflatten(1, (attention.shape[1], -1))
+            out = out + torch.einsum("nhe,ehc->nhc", pooled, weight).flatten(1)
+        return out if self.averaged_heads == 1 else out.unflatten(1, (self.averaged_heads, -1)).mean(dim=1)

@@ -25,6 +25,8 @@ class Model(Predictor):
 
     node_count: int | None = None
     """Set for a backbone with weights for each node, which fit no graph of another size."""
+    edge_dim = 0
+    """Of the graph that it was built for. A module for which `edge_attr` is optional would not miss it."""
 
     def __init__(self, backbone: Backbone, regularizers: Mapping[str, Regularizer] | None = None) -> None:
         super().__init__()
@@ -58,6 +60,7 @@ class Model(Predictor):
             return self._call_backbone(graph, branches, record=False)[0]
 
     def evaluate_logits(self, graph: Graph) -> Tensor:
+        graph.require_edge_dim(self.edge_dim)
         # An inherited shortcut would not know what a subclass has changed in `forward`.
         if "logits_in_pieces" in vars(type(self.backbone)) and self.node_count is None and not is_keeping_products():
             with self._evaluating(), reaching_linear_layers():
@@ -136,6 +139,7 @@ class Model(Predictor):
     def _checked_call(self, graph: Graph, tap: Tap) -> tuple[Output, Terms]:
         if self.node_count not in (None, graph.num_nodes):
             raise numbering_error()
+        graph.require_edge_dim(self.edge_dim)
         with reaching_linear_layers():
             returned = self.backbone(graph, tap)
         if not (isinstance(returned, tuple) and len(returned) in (2, 3)):

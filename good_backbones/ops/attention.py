@@ -18,18 +18,20 @@ _LARGEST_EXPONENT = 600
 _SCATTERING_PARTS = 4
 
 
-def edge_softmax(structure: Structure, source: Tensor, target: Tensor, negative_slope: float = _SLOPE) -> Tensor:
-    """For each entry (i, j) and head, the softmax over row i of `LeakyReLU(target[i] + source[j])`.
+def edge_softmax(
+    structure: Structure, source: Tensor, target: Tensor, negative_slope: float = _SLOPE, edge: Tensor | None = None
+) -> Tensor:
+    """For each entry (i, j) and head, the softmax over row i of `LeakyReLU(target[i] + source[j] + edge[entry])`.
 
-    The scores are `[nodes, heads]`, and the result is `[entries, heads]`.
+    The nodes' scores are `[nodes, heads]`. `edge` and the result are `[entries, heads]`.
     """
     if source.dim() != 2 or len(source) != structure.num_cols or target.shape != (structure.num_rows, source.shape[1]):
         raise ValueError(f"scores of shapes {tuple(source.shape)} and {tuple(target.shape)} do not fit the structure")
     if not 0 <= negative_slope <= 1:
         raise ValueError(f"negative_slope must be between 0 and 1, and is {negative_slope}")
-    if kernels := kernels_for(source):
+    if edge is None and (kernels := kernels_for(source)):
         return _EdgeSoftmax.apply(source.contiguous(), target.contiguous(), structure, negative_slope, kernels)
-    return _portable(structure, negative_slope, source, target)
+    return _portable(structure, negative_slope, source, target, edge)
 
 
 def blended_attention(matrix: SparseMatrix, source: Tensor, target: Tensor, share: float) -> SparseMatrix:
@@ -83,9 +85,10 @@ class _Blend(torch.autograd.Function):
         return grads[1:].sum(dim=0).float().view(source.shape), grads[0].float().view(source.shape), None, None, None
 
 
-def _portable(structure: Structure, negative_slope: float, source: Tensor, target: Tensor) -> Tensor:
+def _portable(structure: Structure, slope: float, source: Tensor, target: Tensor, edge: Tensor | None = None) -> Tensor:
     row = structure.row
-    scores = F.leaky_relu(source.index_select(0, structure.col) + target.index_select(0, row), negative_slope)
+    scores = source.index_select(0, structure.col) + target.index_select(0, row)
+    scores = F.leaky_relu(scores if edge is None else scores + edge, slope)
     cells = row.long().unsqueeze(1).expand_as(scores)
     largest = torch.zeros_like(target).scatter_reduce(0, cells, scores.detach(), "amax", include_self=False)
     weights = (scores - largest.index_select(0, row)).exp()

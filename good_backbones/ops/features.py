@@ -88,7 +88,7 @@ class Features:
     @property
     def dense(self) -> Tensor:
         if isinstance(x := self.values, SparseMatrix):
-            return derived(vars(self).setdefault("_forms", {}), "dense", x.values, x.to_dense)
+            return derived(vars(self).setdefault("_forms", {}), "dense", x.to_dense, x.values)
         return x
 
     def __getitem__(self, rows: slice) -> "Features":

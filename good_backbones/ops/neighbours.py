@@ -21,6 +21,8 @@ class Neighbourhood(NamedTuple):
     edge_index: Tensor
     """Between positions in `nodes`."""
     edge_weight: Tensor | None
+    entries: Tensor
+    """The places of the drawn edges among all, stably sorted by target. Self-loops that stand in come after them."""
 
 
 class Neighbours:
@@ -54,7 +56,7 @@ class Neighbours:
         The seeds must be distinct. The result is None past `most_edges`.
         """
         kernels, position = host_kernels(), self._position
-        levels, hops = [array(seeds.cpu()).astype(np.int64)], [(_NONE, _NONE, _NONE.astype(np.float32))]
+        levels, hops = [array(seeds.cpu()).astype(np.int64)], [(_NONE, _NONE, _NONE, _NONE.astype(np.float32))]
         if len(levels[0]) and not 0 <= levels[0].min() <= levels[0].max() < len(position):
             raise IndexError(f"a seed lies outside the {len(position)} nodes")
         position[levels[0]], found, edges = np.arange(len(seeds)), len(seeds), 0
@@ -68,18 +70,18 @@ class Neighbours:
                 source, new = self._col[entries].astype(np.int64), np.empty(size, np.int64)
                 levels.append(new[: kernels.renumber(source, position, found, new)])
                 found += len(levels[-1])
-                hops.append((source, counts, weight))
+                hops.append((source, counts, entries, weight))
         finally:
             position[nodes := np.concatenate(levels)] = -1
-        source, counts, weight = map(np.concatenate, zip(*hops, strict=True))
+        source, counts, entries, weight = map(np.concatenate, zip(*hops, strict=True))
         target = np.repeat(np.arange(len(counts)), counts)
         if keep_degrees:
             last = len(counts) + np.flatnonzero(self._degree[levels[-1]])
             source, target = np.concatenate([source, last]), np.concatenate([target, last])
             weight = np.concatenate([weight, self._looped_degree[nodes[last]]])
-        edge_index = torch.from_numpy(np.stack([source, target]))
+        found_nodes, edge_index, drawn = map(torch.from_numpy, (nodes, np.stack([source, target]), entries))
         is_weighted = keep_degrees or self._weights is not None
-        return Neighbourhood(torch.from_numpy(nodes), edge_index, torch.from_numpy(weight) if is_weighted else None)
+        return Neighbourhood(found_nodes, edge_index, torch.from_numpy(weight) if is_weighted else None, drawn)
 
     def _counts(self, rows: np.ndarray, most: int, keep_degrees: bool) -> np.ndarray:
         counts = self._rowptr[rows + 1] - self._rowptr[rows]

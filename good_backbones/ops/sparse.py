@@ -65,7 +65,7 @@ class SparseMatrix:
     @property
     def transposed(self) -> "SparseMatrix":
         """The transpose, cut off from autograd."""
-        return derived(vars(self).setdefault("_forms", {}), "transposed", self.values, self._transpose)
+        return derived(vars(self).setdefault("_forms", {}), "transposed", self._transpose, self.values)
 
     def _transpose(self) -> "SparseMatrix":
         structure, order = self.structure.transposed
@@ -77,7 +77,7 @@ class SparseMatrix:
     @property
     def row_blocks(self) -> list["SparseMatrix"]:
         """The matrix in blocks of rows, cut off from autograd."""
-        return derived(vars(self).setdefault("_forms", {}), "row blocks", self.values, self._split)
+        return derived(vars(self).setdefault("_forms", {}), "row blocks", self._split, self.values)
 
     def _split(self) -> list["SparseMatrix"]:
         return [SparseMatrix(block, self.values.detach()[entries]) for block, entries in self.structure.row_blocks]

@@ -39,6 +39,7 @@ _SYNONYMS = {
     **dict.fromkeys(("in_features", "in_dim", "dim_in", "input_dim", "input_size"), "in_channels"),
     **dict.fromkeys(("num_classes", "n_classes", "nclass", "out_feats"), "out_channels"),
     **dict.fromkeys(("out_features", "out_dim", "dim_out", "output_dim", "output_size"), "out_channels"),
+    **dict.fromkeys(("edge_dim", "num_edge_features"), "edge_width"),
 }
 _FROM_THE_DATA = object()
 PASSED_ON = "kwargs"
@@ -119,7 +120,7 @@ class Component:
 
     @cached_property
     def _widths(self) -> dict[str, str]:
-        """The arguments that stand for `in_channels` or `out_channels`."""
+        """The arguments that stand for `in_channels`, `out_channels` or the width of `edge_attr`."""
         required = (name for name, one in self._parameters.items() if one.default is REQUIRED)
         found = {name: _SYNONYMS[name] for name in required if name in _SYNONYMS and self.kind == "backbone"}
         return {name: meant for name, meant in found.items() if not self.declares(meant)}
@@ -127,7 +128,9 @@ class Component:
     def _is_supplied(self, parameter: inspect.Parameter) -> bool:
         # A data set's `source` is the path that was given, unless it has a name as its default, as in ArnetMiner.
         names_a_source = parameter.name == "source" and isinstance(parameter.default, str)
-        return parameter.name in _SUPPLIED[self.kind] and not names_a_source
+        # A third party's `edge_dim` is also an option, for the weights that stand in for edge features.
+        is_our_edge_dim = parameter.name == "edge_dim" and self.package == BUILT_IN
+        return is_our_edge_dim or (parameter.name in _SUPPLIED[self.kind] and not names_a_source)
 
     def declares(self, argument: str) -> bool:
         return argument in self._parameters

@@ -13,12 +13,14 @@ from ..api.contracts import no_tap
 from ..api.graph import Graph
 from ..config import Config
 from ..devices import seed_all
+from ..errors import UsageError
 from ..nn.model import Model
 from ..ops import Features
-from ..training.building import build_backbone, refuse_unreached_parameters
+from ..training.building import build_backbone, refuse_unreached_parameters, uses_edge_features
 from ..training.probe import random_graph
 from .common import (
     CLASSES,
+    EDGE_FEATURES,
     FEATURES,
     NotApplicable,
     close,
@@ -55,7 +57,7 @@ def no_trailing_softmax(config: Config) -> None:
 
 
 def gradients(config: Config) -> None:
-    graph = random_graph(FEATURES)
+    graph = random_graph(FEATURES, edge_dim=EDGE_FEATURES * _has_free_edge_dim(config))
     model = _model(config, graph)
     for training in (True, False):  # batch norm cancels a bias in training, and some layers act only there
         logits = model.train(training)(graph).logits
@@ -135,6 +137,25 @@ def edges_matter(config: Config) -> None:
         )
 
 
+def edge_features(config: Config) -> None:
+    graph = weighted(random_graph(FEATURES, edge_dim=EDGE_FEATURES))
+    try:
+        model = _model(config, graph)
+    except UsageError as error:
+        if _has_free_edge_dim(config):
+            raise
+        raise NotApplicable("It fits edge features of one width only. Its factory could take edge_dim.") from error
+    if not uses_edge_features(model, graph):
+        require(not _has_free_edge_dim(config), "It takes edge_dim, and other edge features give the same output.")
+        raise NotApplicable("It does not use edge features.")
+    shuffled, order = permuted(graph)
+    with unchanged(tensors_of(graph)):
+        require(
+            close(model.evaluate(shuffled).logits, model.evaluate(graph).logits[order]),
+            "The logits depend on the order of the edges. Whatever adds, drops or sorts edges must do so to edge_attr.",
+        )
+
+
 def sparse_features(config: Config) -> None:
     edges = random_graph(FEATURES)
     x = edges.x * (torch.rand_like(edges.x) < 0.08)
@@ -179,6 +200,17 @@ def taps(config: Config) -> None:
 def mixup_at_one(config: Config) -> None:
     graph = weighted(random_graph(FEATURES))
     check_two_branch(_model(config, graph), graph, torch.arange(0, graph.num_nodes, 2))
+
+
+def _has_free_edge_dim(config: Config) -> bool:
+    """Its factory takes `edge_dim`, and no option has fixed that."""
+    component = config.backbone.component
+    given = config.backbone.options.get("edge_dim", component.default_of("edge_dim"))
+    return (
+        component.declares("edge_dim")
+        and "edge_dim" not in component.fixed
+        and given == component.default_of("edge_dim")
+    )
 
 
 def _model(config: Config, graph: Graph, out_channels: int = CLASSES) -> Model:

@@ -18,6 +18,7 @@ from ..training.probe import random_graph
 from ..training.trainer import Trainer
 
 FEATURES = 11
+EDGE_FEATURES = 4
 CLASSES = 3
 
 
@@ -58,6 +59,17 @@ def weighted(graph: Graph) -> Graph:
     return graph.with_edges(graph.edge_index, torch.linspace(0.5, 2, graph.num_edges))
 
 
+def require_edge_features(whole: Graph, edges: Tensor, attr: Tensor | None, remedy: str) -> None:
+    """That those of `edges` that `whole` has too, self-loops aside, did not get another's features in `attr`."""
+    assert whole.edge_attr is not None
+    require(attr is not None, f"It loses the edge features. {remedy}")
+    assert attr is not None
+    theirs, ours = (edges.unsqueeze(2) == whole.edge_index.unsqueeze(1)).all(dim=0).nonzero().T
+    has_features_of = (attr[theirs, None] == whole.edge_attr).all(dim=2)  # of none, if they were changed on purpose
+    is_mixed_up = has_features_of.any(dim=1) & ~has_features_of[torch.arange(len(ours)), ours]
+    require(not (is_mixed_up & (edges[0] != edges[1])[theirs]).any(), f"An edge gets the features of another. {remedy}")
+
+
 @torch.no_grad()
 def jitter(module: nn.Module) -> None:
     """Move the parameters a little, so that those that start at zero hide nothing."""
@@ -79,6 +91,7 @@ def tensors_of(graph: Graph) -> dict[str, Tensor]:
         "x": graph.x,
         "edge_index": graph.edge_index,
         "edge_weight": graph.edge_weight,
+        "edge_attr": graph.edge_attr,
         "adjacency": graph.adjacency.values,
         "mean_adjacency": graph.mean_adjacency.values,
         "normalized_adjacency": graph.normalized_adjacency.values,
@@ -94,23 +107,24 @@ def unchanged(tensors: dict[str, Tensor]) -> Iterator[None]:
     require(not changed, f"It changes {', '.join(changed)} in place. Work on a copy.")
 
 
-def small_problem(config: Config, one_logit: bool = False) -> Problem:
+def small_problem(config: Config, one_logit: bool = False, edge_dim: int = 0) -> Problem:
     """90 generated nodes in three environments, whose labels the features give away. A few label cells are missing."""
-    graph, task = random_graph(FEATURES, 90), config.data.task or CLASSIFICATION
+    graph, task = random_graph(FEATURES, 90, edge_dim=edge_dim), config.data.task or CLASSIFICATION
     nodes, x = np.arange(graph.num_nodes), graph.x.numpy()
     y = x[:, : 2 if one_logit else CLASSES].argmax(axis=1)
     if task != CLASSIFICATION:  # 0 and 1 are numbers, counts and yeses alike
         y, one_logit = (x[:, : 1 if one_logit else CLASSES] > 0).astype(np.float32), False
         y[::7, 1:] = np.nan
     masks = {"train": nodes < 60, "id_val": (nodes >= 60) & (nodes < 70), "ood_val": nodes >= 70}
-    data = NodeData(x, graph.edge_index.numpy(), y, masks=masks, env_id=nodes % 3)
+    attr = None if graph.edge_attr is None else graph.edge_attr.numpy()
+    data = NodeData(x, graph.edge_index.numpy(), y, masks=masks, env_id=nodes % 3, edge_attr=attr)
     dataset = with_task(Dataset.of(data, one_logit=one_logit, task=task), config)
     return Problem(dataset, torch.device("cpu"), config.general.plugin)
 
 
-def small_trainer(config: Config, one_logit: bool = False) -> Trainer:
+def small_trainer(config: Config, one_logit: bool = False, edge_dim: int = 0) -> Trainer:
     short = replace(config, train=config.train.model_copy(update={"max_epoch": 4}))
-    return Trainer(short, small_problem(config, one_logit), seed=0)
+    return Trainer(short, small_problem(config, one_logit, edge_dim), seed=0)
 
 
 def trains(config: Config) -> None:

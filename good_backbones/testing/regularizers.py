@@ -11,12 +11,14 @@ from ..config import Config
 from ..devices import seed_all
 from ..training.probe import random_graph
 from .common import (
+    EDGE_FEATURES,
     FEATURES,
     NotApplicable,
     close,
     jitter,
     permuted,
     require,
+    require_edge_features,
     require_gradients,
     tensors_of,
     unchanged,
@@ -37,6 +39,12 @@ def valid_edit(config: Config) -> None:
         require(((edges >= 0) & (edges < graph.num_nodes)).all(), "An edited edge names a node that does not exist.")
         require(weight is not None or graph.edge_weight is None, "edit loses the edge weights. Try graph.keep_edges.")
         require(weight is None or weight.shape == edges.shape[1:], "edit must leave one weight for each edge.")
+
+
+def edge_features(config: Config) -> None:
+    graph = random_graph(FEATURES, edge_dim=EDGE_FEATURES)
+    edited = _regularizer(config).edit(graph)
+    require_edge_features(graph, edited.edge_index, edited.edge_attr, "Try graph.keep_edges or graph.with_edges.")
 
 
 def finite_penalty(config: Config) -> None:

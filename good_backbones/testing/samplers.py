@@ -5,7 +5,7 @@ import torch
 from ..api.batch import Batch
 from ..api.contracts import Sampler
 from ..config import Config
-from .common import require, small_trainer, tensors_of, unchanged
+from .common import EDGE_FEATURES, require, require_edge_features, small_trainer, tensors_of, unchanged
 
 _EPOCHS = 30
 
@@ -31,6 +31,14 @@ def edges_are_real(config: Config) -> None:
         edges = _originals(batch, whole)[batch.graph.edge_index]
         edges = edges[:, edges[0] != edges[1]]  # a self-loop may stand in for neighbours that were left out
         require(set(map(tuple, edges.T.tolist())) <= known, "A batch has an edge that the graph lacks. Renumber them.")
+
+
+def edge_features(config: Config) -> None:
+    trainer = small_trainer(config, edge_dim=EDGE_FEATURES)
+    whole, remedy = trainer.batch, "Try graph.subgraph or graph.around, or give Graph the edges' rows of edge_attr."
+    for batch in trainer.sampler.batches(whole, 0):
+        edges = _originals(batch, whole)[batch.graph.edge_index]
+        require_edge_features(whole.graph, edges, batch.graph.edge_attr, remedy)
 
 
 def follows_seed(config: Config) -> None:

@@ -3,7 +3,7 @@
 import inspect
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -48,7 +48,9 @@ def build_model(config: Config, graph: Graph, out_channels: int, seed: int) -> B
                 f"{choice.name} works on hidden states, and {config.backbone.name} shows none. "
                 "It needs two layers or more, and a Backbone must pass each one's output through tap."
             )
-    return Built(Model(backbone, regularizers).to(graph.device), output.features.shape[1], widths)
+    model = Model(backbone, regularizers).to(graph.device)
+    model.edge_dim = graph.edge_dim
+    return Built(model, output.features.shape[1], widths)
 
 
 def restore_model(
@@ -62,7 +64,7 @@ def restore_model(
         learner.calibration = calibration
         return learner
     model = Model(build_backbone(config, graph, task.out_channels))
-    model.task, model.calibration = task, calibration
+    model.task, model.calibration, model.edge_dim = task, calibration, graph.edge_dim
     if any(map(nn.parameter.is_lazy, model.parameters())):
         model.evaluate(graph if getattr(model.backbone, "needs_own_graph", False) else graph.excerpt)
     try:
@@ -76,7 +78,7 @@ def restore_model(
 
 
 def build_learner(config: Config, task: Task, graph: Graph) -> Learner:
-    learner = _built_module(config.backbone, in_channels=graph.features.shape[1], out_channels=task.out_channels)
+    learner = _built_module(config.backbone, graph, task.out_channels)
     if not isinstance(learner, Learner):
         raise UsageError(f"{config.backbone.name} is not differentiable, so it must be a good_backbones.Learner.")
     task.refuse_unserved(learner, config.backbone.name)
@@ -91,7 +93,7 @@ def build_backbone(config: Config, graph: Graph, out_channels: int) -> Backbone:
     # PyG's own models have an argument `norm` too, with another meaning.
     has_slot = choice.component.declares("norm") and (not inspect.isclass(factory) or issubclass(factory, Backbone))
     slot = {"norm": norm} if has_slot and config.norm is not None else {}
-    module = _built_module(choice, in_channels=graph.features.shape[1], out_channels=out_channels, **slot)
+    module = _built_module(choice, graph, out_channels, **slot)
     if isinstance(module.to(graph.device), Learner):
         raise UsageError(f"{choice.name} builds a Learner. Register its class, and pin the arguments with fixed=.")
     if not isinstance(module, Backbone):
@@ -105,14 +107,24 @@ def build_backbone(config: Config, graph: Graph, out_channels: int) -> Backbone:
     return module
 
 
-def _built_module(choice: Choice, **supplied: Any) -> nn.Module:
+def _with_edge_dim(choice: Choice, edge_dim: int) -> Choice:
+    """The width of the graph's edge features takes the place of the factory's default."""
+    if not edge_dim or not choice.component.declares("edge_dim"):
+        return choice
+    if (given := choice.options.get("edge_dim", edge_dim)) not in (edge_dim, choice.component.default_of("edge_dim")):
+        raise UsageError(f"model.edge_dim is {given}, and the graph has {edge_dim} edge features. Leave it out.")
+    return replace(choice, options={**choice.options, "edge_dim": edge_dim})
+
+
+def _built_module(choice: Choice, graph: Graph, out_channels: int, **supplied: Any) -> nn.Module:
     if isinstance(choice.component.factory, nn.Module):
         raise UsageError(
             f"{choice.name} is a module that is built already, and each seed needs a new one. Give its class, or a "
             "function of in_channels and out_channels that builds it."
         )
+    widths = {"in_channels": graph.features.shape[1], "out_channels": out_channels, "edge_width": graph.edge_dim or 1}
     try:
-        module = choice.build(**supplied)
+        module = _with_edge_dim(choice, graph.edge_dim).build(**widths, **supplied)
     except (TypeError, ValueError, AssertionError, RuntimeError) as error:  # how layers refuse their arguments
         if isinstance(error, UsageError) or is_out_of_memory(error):
             raise
@@ -164,6 +176,14 @@ def uses_edge_weights(model: Model, graph: Graph) -> bool:
         return getattr(model.backbone, "takes_weights", False)
     weights = torch.linspace(0.5, 2, graph.num_edges, device=graph.device)
     return differ(model.evaluate(graph).logits, model.evaluate(graph.with_edges(graph.edge_index, weights)).logits)
+
+
+def uses_edge_features(model: Model, graph: Graph) -> bool:
+    """Tried with the graph's own values and zeros, since a module may take them as indices."""
+    assert graph.edge_attr is not None
+    attr = graph.edge_attr.flip(0) * (torch.arange(graph.num_edges, device=graph.device) % 2).unsqueeze(1)
+    other = graph.with_edges(graph.edge_index, graph.edge_weight, edge_attr=attr)
+    return differ(model.evaluate(graph).logits, model.evaluate(other).logits)
 
 
 def differ(first: Tensor, second: Tensor) -> bool:

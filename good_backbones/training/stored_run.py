@@ -188,6 +188,7 @@ def _finish(trainer: Trainer | Learning, folder: RunFolder, events: EventLog) ->
             "fingerprint": problem.fingerprint,
             **({"source_fingerprint": source_fingerprint(problem.dataset)} if has_target else {}),
             "features": problem.dataset.num_features,
+            **({"edge_features": problem.dataset.edge_dim} if problem.dataset.edge_dim else {}),
             "sparse_features": problem.batch.graph.features.is_sparse,
             "class_names": list(problem.dataset.class_names),
             "task": problem.dataset.task,

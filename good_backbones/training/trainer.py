@@ -23,7 +23,7 @@ from ..ops.features import keeping_products
 from ..ops.precision import precision
 from ..registry.component import BUILT_IN
 from .averaging import Averaging
-from .building import build_model, uses_edge_weights
+from .building import build_model, uses_edge_features, uses_edge_weights
 from .diagnostics import layer_energies
 from .optimizers import adam
 from .probe import depends_on_numbering, ignores_seed
@@ -192,6 +192,11 @@ class Trainer:
         name, graph = self.config.backbone.name, self._tried_graph
         if graph.edge_weight is not None and not uses_edge_weights(self.model, graph):
             self.notes.append(f"{name} cannot use the edge weights of this graph and ignores them.")
+        if graph.edge_dim and graph.num_edges and not uses_edge_features(self.model, graph):
+            self.notes.append(
+                f"{name} cannot use the edge features of this graph and ignores them. DGAT, GAT and GraphSAGE use "
+                "them, and so can a module that takes edge_attr and edge_dim."
+            )
         if self.config.backbone.component.package == BUILT_IN:
             return
         if ignores_seed(self.config, self.model, graph, self.problem.task.out_channels, self.seed):

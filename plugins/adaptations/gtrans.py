@@ -41,7 +41,7 @@ class GTrans(Adaptation):
         for step in range(1, self.steps + 1):
             moving = x if step % _CYCLE else p
             features, removal = (one if one is moving else one.detach() for one in (x, p))
-            value = loss(Graph(features, graph.edge_index, weights * (1 - removal[pair_of_edge])))
+            value = loss(Graph(features, graph.edge_index, weights * (1 - removal[pair_of_edge]), graph.edge_attr))
             if not value.isfinite():
                 raise RunFailed("Its loss is not finite.")
             if value.requires_grad:  # p gets no gradient from a backbone that ignores edge weights

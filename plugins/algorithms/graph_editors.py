@@ -120,7 +120,7 @@ class Editors(nn.Module):
 
 
 def flip_edges(graph: Graph, flipped: Tensor) -> Graph:
-    """Remove those of the distinct edges `flipped` that the graph has, and add the others with weight 1."""
+    """Remove those of the distinct edges `flipped` that the graph has, and add the others: weight 1, features 0."""
     return next(_views(graph, [flipped], new_loops=True))
 
 
@@ -130,9 +130,10 @@ def _views(graph: Graph, flips: Sequence[Tensor], new_loops: bool = False) -> It
     sizes = torch.stack([stays.sum() for _, stays in masks]).tolist()
     for (flipped, stays), size in zip(masks, sizes, strict=True):
         kept = stays.nonzero()[:, 0] if stays.is_cpu else (~stays).byte().argsort(stable=True)[:size]
-        weight = graph.edge_weight
+        weight, attr = graph.edge_weight, graph.edge_attr
         weight = None if weight is None else torch.cat([weight, weight.new_ones(flipped.shape[1])])[kept]
-        yield graph.with_edges(torch.cat([graph.edge_index, flipped], dim=1)[:, kept], weight, new_loops)
+        attr = None if attr is None else torch.cat([attr, attr.new_zeros(flipped.shape[1], graph.edge_dim)])[kept]
+        yield graph.with_edges(torch.cat([graph.edge_index, flipped], dim=1)[:, kept], weight, new_loops, attr)
 
 
 def _staying(graph: Graph, flipped: Tensor) -> tuple[Tensor, Tensor]:

@@ -28,10 +28,13 @@ class TwoBranch:
         source, copy = incoming.structure.col.long(), incoming.structure.row.long()
         target = copy + graph.num_nodes
         source = torch.where(source == originals[copy], target, source)  # a self-loop stays one
+        if (attr := graph.edge_attr) is not None:
+            attr = torch.cat([attr, attr[graph.incoming.select_rows(originals)[0].col]])
         return Graph(
             graph.features.append_blends(self.first.repeat(2), self.second.repeat(2), self.share),
             torch.cat([graph.edge_index, torch.stack([source, target])], dim=1),
             None if graph.edge_weight is None else torch.cat([graph.edge_weight, incoming.values]),
+            attr,
         )
 
     def rewrite(self, state: Tensor) -> Tensor:

@@ -47,8 +47,23 @@ def _stack(
 
 
 gcn = partial(_stack, GCNLayer, linear_head=True)
-graph_sage = partial(_stack, SAGELayer)
 mlp = partial(_stack, Dense)
+
+
+def graph_sage(
+    in_channels: int,
+    out_channels: int,
+    hidden_channels: Count = 64,
+    num_layers: Count = 2,
+    dropout: DropRate = 0.5,
+    norm: NormFactory = BatchNorm,
+    input_dropout: DropRate = 0.0,
+    linear_head: bool = False,
+    activation: Annotated[Activation, ADDED] = "relu",
+    edge_dim: int = 0,
+) -> LayerStack:
+    settings = (hidden_channels, num_layers, dropout, norm, input_dropout, linear_head, activation)
+    return _stack(partial(SAGELayer, edge_dim=edge_dim), in_channels, out_channels, *settings)
 
 
 def gat(
@@ -66,6 +81,7 @@ def gat(
     activation: Activation = "relu",
     message_dropout: Annotated[DropRate, ADDED] = 0.0,
     mask_per_head: Annotated[bool, ADDED] = False,
+    edge_dim: int = 0,
 ) -> LayerStack:
     """Graph attention network (Veličković et al. 2018)."""
     if linear_head and output_heads != 1:
@@ -74,15 +90,16 @@ def gat(
     if message_dropout or mask_per_head:
         rates = (input_dropout, dropout) if mask_per_head else (0.0, 0.0)
         layer = partial(DroppingGATLayer, feature_rate=rates[0], state_rate=rates[1], message_rate=message_dropout)
+    layer = partial(layer, dropout=attention_dropout, edge_dim=edge_dim)
     stack = LayerStack(
-        partial(layer, heads=heads, dropout=attention_dropout),
+        partial(layer, heads=heads),
         *(in_channels, hidden_channels, num_layers, out_channels),
         dropout=dropout,
         norm=norm,
         linear_head=linear_head,
         input_dropout=input_dropout,
         activation=activation,
-        output_layer=partial(layer, heads=output_heads, dropout=attention_dropout, average=True),
+        output_layer=partial(layer, heads=output_heads, average=True),
     )
     if mask_per_head:  # the layers drop their own inputs
         stack.input_dropout = 0.0

@@ -2,6 +2,9 @@
 
 Guo, Wen, Jin, Guo, Tang and Chang: Investigating Out-of-Distribution Generalization of GNNs: An Architecture
 Perspective. KDD 2024.
+
+The paper has no edge features. Here their mean over a node's incoming edges joins its input in (8), and each edge's
+own join its score in (9).
 """
 
 import math
@@ -40,6 +43,7 @@ class DGAT(Backbone):
         gamma: Share = 0.5,
         heads: Few = 2,
         attention_dropout: DropRate = 0.0,
+        edge_dim: int = 0,
     ) -> None:
         super().__init__()
         self.hops, self.beta, self.gamma, self.input_dropout = num_layers, beta, gamma, input_dropout
@@ -48,7 +52,9 @@ class DGAT(Backbone):
         self.second = Linear(hidden_channels, hidden_channels if linear_head else out_channels, bias=True)  # W_0, b_0
         self.head = Linear(hidden_channels, out_channels, bias=True) if linear_head else None  # section 3.4's ablation
         head_channels = math.ceil(hidden_channels / heads)
-        self.attention = Attention(hidden_channels, head_channels, heads, attention_dropout) if gamma < 1 else None
+        sizes = (hidden_channels, head_channels, heads)
+        self.attention = Attention(*sizes, attention_dropout, edge_dim) if gamma < 1 else None
+        self.edge_dim, self.edges = edge_dim, Linear(edge_dim, hidden_channels) if edge_dim else None  # W_e
 
     def forward(self, graph: Graph, tap: Tap = no_tap) -> tuple[Tensor, Tensor]:
         z_init = self.transform(graph, tap)
@@ -56,8 +62,12 @@ class DGAT(Backbone):
         return (z, z_init) if self.head is None else (self.head(z), z)  # the loss applies the softmax of (10)
 
     def transform(self, graph: Graph, tap: Tap) -> Tensor:
-        x = graph.features.dropout(self.input_dropout, self.training)
-        return self.finish(self.first(x), tap)  # (8) Z_init = σ(W_init X + b_init)
+        graph.require_edge_dim(self.edge_dim)
+        return self.initial(graph.features.dropout(self.input_dropout, self.training), graph.mean_edge_attr, tap)
+
+    def initial(self, x: ops.Features, mean_edge_attr: Tensor, tap: Tap = no_tap) -> Tensor:
+        """(8) Z_init = σ(W_init X + W_e Ē + b_init)."""
+        return self.finish(self.first(x) if self.edges is None else self.first(x) + self.edges(mean_edge_attr), tap)
 
     def read_out(self, z_init: Tensor) -> tuple[Tensor, Tensor]:
         """H, and each node's two terms of the attention score."""
@@ -67,7 +77,7 @@ class DGAT(Backbone):
         return h + self.second.get_parameter("bias"), scores  # (8) H = W_0 Z_init + b_0
 
     def operator(self, scores: Tensor, graph: Graph) -> ops.SparseMatrix:
-        """(9) P_ij = softmax over j of LeakyReLU(aᵀ[W Z_i ‖ W Z_j]), blended as in (10): (1 - γ) P + γ Â."""
+        """(9) P_ij = softmax over j of LeakyReLU(aᵀ[W Z_i ‖ W Z_j ‖ W' e_ij]), and of (10), (1 - γ) P + γ Â."""
         if self.attention is None:
             return graph.normalized_adjacency
         return self.attention.blended(scores, graph, share=1 - self.gamma)
@@ -78,7 +88,9 @@ class DGAT(Backbone):
 
     def logits_in_pieces(self, graph: Graph) -> Tensor:
         """The network works row by row, so that only H and the scores are ever held for all nodes."""
-        h, scores = self.finish.by_rows(lambda x: self.read_out(self.finish(self.first(x))), graph.features)
+        graph.require_edge_dim(self.edge_dim)
+        inputs = (graph.features, graph.mean_edge_attr)
+        h, scores = self.finish.by_rows(lambda *rows: self.read_out(self.initial(*rows)), *inputs)
         z = page_rank(self.operator(scores, graph), h, self.beta, self.hops, no_tap)
         return z if self.head is None else self.head(z)
 

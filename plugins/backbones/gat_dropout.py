@@ -21,8 +21,9 @@ class DroppingGATLayer(GATLayer):
         feature_rate: float,
         state_rate: float,
         message_rate: float,
+        edge_dim: int = 0,
     ) -> None:
-        super().__init__(in_channels, out_channels, heads, dropout, average)
+        super().__init__(in_channels, out_channels, heads, dropout, average, edge_dim)
         self.heads, self.feature_rate, self.state_rate, self.message_rate = (
             heads,
             feature_rate,
@@ -35,8 +36,7 @@ class DroppingGATLayer(GATLayer):
             return super().forward(x, graph)
         messages = self._transformed(x)
         attention = self.attention(self.attention.scores(messages), graph)
-        out = ops.SparseMatrix(graph.neighbourhoods, attention) @ ops.dropout(messages, self.message_rate)
-        return out if self.averaged_heads == 1 else out.unflatten(1, (self.averaged_heads, -1)).mean(dim=1)
+        return self.aggregate(self.attention.edges_of(graph), attention, ops.dropout(messages, self.message_rate))
 
     def _transformed(self, x: State) -> Tensor:
         weight = self.attention.linear.weight

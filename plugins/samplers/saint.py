@@ -69,7 +69,8 @@ class SaintSampler:
             training = (slot[nodes] >= 0).nonzero()[:, 0]
             if len(nodes) < 2 or not len(training):
                 continue
-            graph = Graph(self.graph.features.select_rows(nodes), edge_index, self.edge_weight[edges])
+            attr = None if self.graph.edge_attr is None else self.graph.edge_attr[edges]
+            graph = Graph(self.graph.features.select_rows(nodes), edge_index, self.edge_weight[edges], attr)
             if is_reference is not None:
                 sampled = is_reference[nodes].nonzero()[:, 0]
                 reference = Reference(graph, sampled) if len(sampled) else None

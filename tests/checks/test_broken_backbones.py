@@ -35,6 +35,8 @@ class Faulty(Backbone):
         h = self.first(x)
         if fault == "position":
             h = h + torch.arange(len(h)).unsqueeze(1) / 40
+        if fault == "edges by position" and graph.edge_dim:
+            h = h + graph.edge_attr[: len(h), :1]
         if fault == "mean over nodes":
             h = h - h.mean(dim=0)
         if fault == "dropout always":
@@ -76,6 +78,7 @@ FAULTS = [
     ("second_graph", "keeps the graph", "depends on the first"),
     ("edges_matter", "keeps the graph", "same output"),
     ("edges_matter", "no edges", "ignores_edges"),
+    ("edge_features", "edges by position", "order of the edges"),
     ("sparse_features", "sparse differs", "Sparse"),
     ("inputs_unmodified", "in place", "changes x"),
     ("inputs_unmodified", "scales the cached matrix", "normalized_adjacency"),

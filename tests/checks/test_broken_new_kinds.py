@@ -59,9 +59,12 @@ class FaultySampler(Sampler):
         batch = whole.subgraph(torch.arange(40) if self.fault == "first nodes" else order[:60])
         if self.fault == "in place":
             whole.y[0] += 1
+        edges, attr = batch.graph.edge_index, batch.graph.edge_attr
+        in_old_order = batch.graph.with_edges(edges.flip(1), edge_attr=attr)
         changes = {
             "labels": {"y": whole.y[: len(batch.y)]},
             "old numbers": {"graph": batch.graph.with_edges(batch.graph.edge_index.roll(1, dims=1) // 2)},
+            "features in old order": {"graph": in_old_order},
             "empty": {"nodes": batch.nodes[:0]},
         }
         return [replace(batch, **changes.get(self.fault, {}))]
@@ -82,6 +85,7 @@ FAULTS = [
     ("metric", "inputs_unmodified", "in place", "probabilities"),
     ("sampler", "labels_follow_nodes", "labels", "labels"),
     ("sampler", "edges_are_real", "old numbers", "Renumber"),
+    ("sampler", "edge_features", "features in old order", "features of another"),
     ("sampler", "follows_seed", "global stream", "resume"),
     ("sampler", "covers_training_nodes", "first nodes", "never drawn"),
     ("sampler", "inputs_unmodified", "in place", "changes y"),

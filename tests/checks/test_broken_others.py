@@ -6,7 +6,7 @@ import scipy.sparse as sp
 import torch
 from torch import nn
 
-from good_backbones import Algorithm, NodeData, Regularizer
+from good_backbones import Algorithm, Graph, NodeData, Regularizer
 from good_backbones.testing import checks_for
 from support.third_party import add_component
 
@@ -18,6 +18,8 @@ class FaultyRegularizer(Regularizer):
         self.spare = nn.Linear(1, 1) if fault == "unused layer" else None
 
     def edit(self, graph):
+        if self.fault == "new graph":
+            return Graph(graph.x, graph.edge_index, graph.edge_weight)
         if self.fault == "in place":
             graph.edge_index[0, 0] = 7
         if self.fault == "stray edge":
@@ -97,6 +99,7 @@ FACTORIES = {
 FAULTS = [
     ("regularizer", "valid_edit", "stray edge", "does not exist"),
     ("regularizer", "valid_edit", "loses weights", "loses the edge weights"),
+    ("regularizer", "edge_features", "new graph", "loses the edge features"),
     ("regularizer", "finite_penalty", "vector", "scalar"),
     ("regularizer", "finite_penalty", "root", "gradient is NaN or infinite on states with equal rows"),
     ("regularizer", "finite_logit_penalty", "softmax of one", "With 1 logit"),

@@ -46,7 +46,7 @@ def test_command_reports_passes_and_skips(capsys):
     out = capsys.readouterr().out
     assert "DropEdge, regularizer from good-backbones" in out
     assert "skip  finite_penalty: It has no penalty." in out
-    assert out.endswith("4 passed, 4 skipped\n")
+    assert out.endswith("5 passed, 4 skipped\n")
 
 
 def test_command_exits_with_1_and_names_the_failure(monkeypatch, capsys):

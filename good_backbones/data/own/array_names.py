@@ -24,10 +24,13 @@ _EDGES = {
     "adj_t": "adj_t",
     "adj": "adj adj_matrix adjacency adjacency_matrix network net a w",
 }
+_EDGE_FEATURES = "edge_attr edge_features edge_feat edge_feats edge_attrs edge_attributes"
 _SPLITS = "split splits split_idx split_index split_dict"
 
 
-def standard_names(names: Iterable[str], needs_labels: bool, with_split: bool) -> dict[str, str]:
+def standard_names(
+    names: Iterable[str], needs_labels: bool, with_split: bool, with_edge_attr: bool = False
+) -> dict[str, str]:
     """For each of `names` that is a part of the graph, our name of it."""
     names, found = [name for name in names if isinstance(name, str)], {}
 
@@ -43,6 +46,7 @@ def standard_names(names: Iterable[str], needs_labels: bool, with_split: bool) -
         take("x", _FEATURES.split())
     take("y", _LABELS.split()[: 5 if "x" in names and not needs_labels else None])
     take("edge_weight", WEIGHTS)
+    take("edge_attr", _EDGE_FEATURES.split() * with_edge_attr)
     masks = {name: mask for name in names if (mask := as_mask(name))}
     is_split = len(masks) > 1 or any(
         mask.is_certain or name_key(name) not in SPLIT_NAMES for name, mask in masks.items()
@@ -94,6 +98,14 @@ class Arrays:
         elif size != count and (may_be_stale or may_be_of_nodes):
             self.notes.append(f"'{name}' has {size:,} values for {count:,} edges, so the edges have no weights.")
             del self.fields["edge_weight"]
+
+    def edge_features(self, wanted: bool) -> None:
+        if not wanted:
+            self.fields.pop("edge_attr", None)
+        elif "edge_attr" in self.fields and not {"edge_index", "edge_source"} & self.own_names.keys():
+            raise UsageError(
+                f"{self.where}: a matrix does not say which edge a row of edge_attr is of. Give edge_index."
+            )
 
     def labels(self, needed: bool, are_classes: bool) -> None:
         y: Any = self.fields.get("y")

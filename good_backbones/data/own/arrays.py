@@ -12,7 +12,7 @@ from ...api.mapped import Blocks, edge_blocks, stays_on_disk, stored
 from ...errors import UsageError, first_few
 from ..cache import derived
 from ..checks import check_graph
-from ..edges import RepeatedEdges, merge_edges
+from ..edges import RepeatedEdges, merge_edges, with_merged_features
 from ..fields import FOR_AMOUNTS, class_numbers, dataset_from_fields
 from ..large_edges import as_arrays, merged_pieces
 from ..members import array_files
@@ -23,7 +23,7 @@ from ..shifts import is_missing
 from .array_names import Arrays, standard_names
 from .edges import CONFLICT_REMEDY
 from .labels import MAX_CLASSES
-from .options import Shift
+from .options import ALL_COLUMNS, Names, Shift, listed
 from .splitting import check_shift, split_by_options, without_missing_domain
 
 _EDGES_SAMPLED = 10_000
@@ -55,21 +55,26 @@ def read_arrays(
     shift: Shift | None = None,
     count_from: int | None = None,
     task: str = CLASSIFICATION,
+    edge_features: Names = None,
 ) -> Dataset:
     """Features stay as they are, and so do edges unless an option says otherwise."""
     where = name_of(source)
-    dataset = _load(source, where, needs_labels, shift or Shift(), count_from, directed, task)
+    if (with_attr := edge_features is not None) and listed(edge_features) not in ([ALL_COLUMNS], ["edge_attr"]):
+        raise UsageError(f"{where} has no columns to choose from. dataset.edge_features=all takes its edge_attr.")
+    dataset = _load(source, where, needs_labels, shift or Shift(), count_from, directed, task, with_attr)
+    if with_attr and not dataset.edge_dim:
+        cause = "dataset.edge_features asks for" if needs_labels else "the run was trained with"
+        raise UsageError(f"{where} has no 'edge_attr' (the edge features, [edges, features]), which {cause}.")
     for graph in dataset.graphs:
         check_graph(graph, graph.x.shape[-1], where)
     if directed is not False and repeated is None:
         return dataset
+    notes, info = list(dataset.notes), {**dataset.info, **({"edges": "symmetric"} if directed is False else {})}
     graphs = tuple(
-        _with_distinct_edges(graph, directed is not False, repeated, source, index)
+        _with_distinct_edges(graph, directed is not False, repeated, source, index, notes)
         for index, graph in enumerate(dataset.graphs)
     )
-    return replace(
-        dataset, graphs=graphs, info={**dataset.info, **({"edges": "symmetric"} if directed is False else {})}
-    )
+    return replace(dataset, graphs=graphs, info=info, notes=tuple(notes))
 
 
 def split_arrays(dataset: Dataset, shift: Shift, where: str) -> Dataset:
@@ -93,7 +98,14 @@ def split_arrays(dataset: Dataset, shift: Shift, where: str) -> Dataset:
 
 
 def _load(
-    source: Any, where: str, needs_labels: bool, shift: Shift, count_from: int | None, directed: bool | None, task: str
+    source: Any,
+    where: str,
+    needs_labels: bool,
+    shift: Shift,
+    count_from: int | None,
+    directed: bool | None,
+    task: str,
+    with_attr: bool,
 ) -> Dataset:
     if isinstance(source, Dataset):
         return source
@@ -107,7 +119,7 @@ def _load(
             )
         return Dataset.of(source)
     seed = shift.split_seed if needs_labels and shift.shift_type is None else None
-    rename = partial(standard_names, needs_labels=needs_labels, with_split=seed is not None)
+    rename = partial(standard_names, needs_labels=needs_labels, with_split=seed is not None, with_edge_attr=with_attr)
     suffix = array_suffix(source)
     if suffix == ".npz":
         if NOTES in (fields := npz_fields(source, rename)):
@@ -123,12 +135,13 @@ def _load(
     arrays.weights(may_be_stale=suffix not in (".npz", ".mat"))
     is_chosen = arrays.split(arrays.features(), seed)
     unused = [name for name in arrays.unused() if name != shift.domain]
-    arrays.fields.pop("edge_attr", None)
-    dataset = dataset_from_fields(arrays.fields, where, shifted=True, task=task)
+    arrays.edge_features(with_attr)
+    dataset = dataset_from_fields(arrays.fields, where, shifted=True, task=task, with_edge_attr=with_attr)
     if unused := [name for name in unused if needs_labels or name not in dataset.graphs[0].columns]:
         hint = " One weight per edge can be given as edge_weight." * any(
             "edge" in one or "weight" in one for one in unused
         )
+        hint += " dataset.edge_features=all uses edge_attr." * ("edge_attr" in unused and needs_labels)
         arrays.notes.append(f"In {Path(where).name}, not used: {first_few(unused, 10)}.{hint}")
     if directed is None and _is_one_way(dataset.graphs[0]):
         arrays.notes.append(
@@ -167,7 +180,7 @@ def _matlab_fields(path: Path) -> dict[str, Any]:
 
 
 def _with_distinct_edges(
-    graph: NodeData, directed: bool, repeated: RepeatedEdges | None, source: Any, index: int
+    graph: NodeData, directed: bool, repeated: RepeatedEdges | None, source: Any, index: int, notes: list[str]
 ) -> NodeData:
     def conflict(first: int, second: int) -> UsageError:
         cause = f"edges {first} and {second} join the same nodes and differ"
@@ -176,6 +189,8 @@ def _with_distinct_edges(
     def in_pieces() -> dict[str, Blocks]:
         return as_arrays(merged_pieces(edges, *rules))
 
+    if graph.edge_attr is not None:
+        return with_merged_features(graph, directed, repeated, conflict, notes)
     edges, rules = graph.edge_index, (graph.edge_weight, graph.num_nodes, directed, repeated, conflict)
     if not stays_on_disk(edges.nbytes * (1 if directed else 2)):
         edge_index, weight = merge_edges(edges[0], edges[1], *rules)

@@ -13,7 +13,7 @@ from .table import Column, Table
 
 _SAMPLE = 2000
 _FEW_VALUES = 10
-_EDGE_IDS = ("edge_id", "edgeid", "eid", "edge", "rel_id", "link_id", "index")
+EDGE_IDS = ("edge_id", "edgeid", "eid", "edge", "rel_id", "link_id", "index")
 
 
 def end_columns(table: Table, nodes: Nodes, weight: Column | None) -> list[Column]:
@@ -37,11 +37,11 @@ def end_columns(table: Table, nodes: Nodes, weight: Column | None) -> list[Colum
         return pair
     # A type or a rating that follows the ends may well be a valid id too.
     ends = [one for one in holding if one in columns[:2] or len(pc.unique(one.texts)) > _FEW_VALUES]
-    ends = [one for one in ends if bare_key(one.name) not in _EDGE_IDS]
+    ends = [one for one in ends if bare_key(one.name) not in EDGE_IDS]
     if len(ends) < 2:  # so that the message names the unknown nodes
         if named:
             return named[0]
-        ends = [one for one in columns if bare_key(one.name) not in _EDGE_IDS][:2]
+        ends = [one for one in columns if bare_key(one.name) not in EDGE_IDS][:2]
     keys = [name_key(column.name) for column in ends]
     misplaced = any(key in table.columns and key not in keys[at:][:1] for at, key in enumerate(("source", "target")))
     if len(ends) != 2 or misplaced or columns.index(ends[1]) != columns.index(ends[0]) + 1:

@@ -10,7 +10,7 @@ from ...errors import UsageError, first_few
 from ..columns import ABOUT_CODES
 from .faults import going_on
 from .features import refuse_missing
-from .nodes import Nodes, Values
+from .nodes import TableRows, Values
 from .options import listed
 from .table import Column
 
@@ -20,7 +20,7 @@ MAX_CATEGORIES = 1000
 _NAMES_A_CODE = re.compile(r"(^|[_ ]|(?<=[a-z])(?=[A-Z]))(?i:(zip|post|postal)?_?code|zip|id|plz|fips|sku|naics|icd)$")
 
 
-def named_columns(nodes: Nodes, option: str) -> list[Column]:
+def named_columns(nodes: TableRows, option: str) -> list[Column]:
     """Those that an option lists. A column of vectors stands for its parts."""
     table = nodes.table
     return [
@@ -30,7 +30,7 @@ def named_columns(nodes: Nodes, option: str) -> list[Column]:
     ]
 
 
-def read_feature_columns(nodes: Nodes, candidates: dict[str, Column], domain: Column | None) -> dict[str, Values]:
+def read_feature_columns(nodes: TableRows, candidates: dict[str, Column], domain: Column | None) -> dict[str, Values]:
     kinds = {column: kind for kind in ("category", "text") for column in named_columns(nodes, f"{kind}_columns")}
     for column, kind in kinds.items():
         if column not in candidates.values() and (column is not domain or kind == "text"):
@@ -47,10 +47,10 @@ def read_feature_columns(nodes: Nodes, candidates: dict[str, Column], domain: Co
             columns[key] = values
             if column not in kinds and values.kind == "category" and len(values.categories) > max(len(nodes) // 2, 10):
                 message = (
-                    "%s: the column '%s' differs for most nodes, like a name. dataset.ignore_columns leaves it out, "
+                    "%s: the column '%s' differs for most %s, like a name. dataset.ignore_columns leaves it out, "
                     "and dataset.text_columns uses its words."
                 )
-                log.warning(message, nodes.table.path, column.name)
+                log.warning(message, nodes.table.path, column.name, nodes.noun)
     if codes := [key for key, values in columns.items() if _looks_like_codes(candidates[key], values)]:
         notes.append(
             f"{ABOUT_CODES} {first_few([repr(candidates[key].name) for key in codes], 8)} look like codes, and "
@@ -63,7 +63,7 @@ def read_feature_columns(nodes: Nodes, candidates: dict[str, Column], domain: Co
     return columns
 
 
-def read_feature(nodes: Nodes, key: str, column: Column, kind: str | None, limit: int | None = None) -> Values:
+def read_feature(nodes: TableRows, key: str, column: Column, kind: str | None, limit: int | None = None) -> Values:
     """Without a `limit` on its categories, the column is one that a run was trained with."""
     remedy = (
         f"Each would become a feature. Give --set dataset.ignore_columns={key}, or dataset.text_columns={key} to use "
@@ -78,7 +78,7 @@ def read_feature(nodes: Nodes, key: str, column: Column, kind: str | None, limit
         raise
     if values.kind == "text":
         if 0 < (empty := values.missing.sum()) < len(nodes):
-            nodes.table.notes.append(f"{empty:,} nodes have no text in '{column.name}', and get zeros for it.")
+            nodes.table.notes.append(f"{empty:,} {nodes.noun} have no text in '{column.name}', and get zeros for it.")
     elif values.kind != "tags" and (limit is None or not values.missing.all()):
         refuse_missing(nodes, key, values, can_ignore=limit is not None)
     return values

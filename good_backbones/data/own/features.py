@@ -12,7 +12,8 @@ from ..columns import Feature, rescale, signed_log
 from ..columns import source_columns as source_columns
 from ..outliers import LARGEST_VALUE
 from .cells import matching as matching
-from .nodes import Nodes, Values
+from .nodes import TableRows, Values
+from .options import TableOptions
 from .table import quoted
 from .tags import tags_of
 from .texts import describe_text, encode_text
@@ -26,13 +27,17 @@ HEAVY_TAIL = 100
 _DENSE_CATEGORIES = 64
 
 
-def describe_all(nodes: Nodes, columns: Mapping[str, Values], train: np.ndarray) -> list[Feature]:
+def describe_all(nodes: TableRows, columns: Mapping[str, Values], train: np.ndarray) -> list[Feature]:
     options = nodes.options
     if options.text_model and options.max_words:
         raise UsageError("dataset.max_words applies to TF-IDF, and not to dataset.text_model. Leave one out.")
     if (options.text_model or options.max_words) and not any(column.kind == "text" for column in columns.values()):
         option = "text_model" if options.text_model else "max_words"
         raise UsageError(f"dataset.{option} applies to free text, and none was found. Name it in dataset.text_columns.")
+    return describe_columns(options, columns, train)
+
+
+def describe_columns(options: TableOptions, columns: Mapping[str, Values], train: np.ndarray) -> list[Feature]:
     return [
         describe_text(name, column.values[train], options)
         if column.kind == "text"
@@ -64,14 +69,14 @@ def describe(name: str, column: Values, train: np.ndarray, scaled: bool) -> Feat
     return {**feature, "log": logarithmic, "centre": float(known.mean()), "scale": float(spread)}
 
 
-def refuse_missing(nodes: Nodes, name: str, column: Values, can_ignore: bool) -> None:
+def refuse_missing(nodes: TableRows, name: str, column: Values, can_ignore: bool) -> None:
     if nodes.options.fill_missing is None and (missing := column.missing).any():
         cause = f"the value is missing ({missing.sum():,} in this column). Give --fill_missing mean, median or zero"
         remedy = f", or --set dataset.ignore_columns={name}." if can_ignore else "."
         raise nodes.error(missing, nodes.table.column(name), cause + remedy)
 
 
-def encode(nodes: Nodes, features: Sequence[Feature], columns: Mapping[str, Values]) -> np.ndarray | sp.csr_matrix:
+def encode(nodes: TableRows, features: Sequence[Feature], columns: Mapping[str, Values]) -> np.ndarray | sp.csr_matrix:
     """The numbers and dates, then the features of texts and tags, and then one feature for each category."""
     numeric = [feature for feature in features if feature["kind"] in ("number", "date", "duration")]
     categorical = [feature for feature in features if feature["kind"] == "category"]
@@ -106,21 +111,21 @@ def row_sums(columns: Mapping[str, Values], count: int) -> np.ndarray:
     return total
 
 
-def _within_float32(nodes: Nodes, feature: Feature, values: np.ndarray) -> np.ndarray:
+def _within_float32(nodes: TableRows, feature: Feature, values: np.ndarray) -> np.ndarray:
     """The scaled values, checked before a cast can turn one into inf."""
     with np.errstate(over="ignore"):
         result = rescale(values, feature)
     if (extreme := np.abs(result) > LARGEST_VALUE).any():
         node = np.flatnonzero(extreme)[nodes.positions[extreme].argmin()]
         cause = (
-            f"the value {values[node]:.15g} of node {quoted(nodes.ids[node])} is too large for float32 arithmetic "
+            f"the value {values[node]:.15g} of {nodes.name(node)} is too large for float32 arithmetic "
             f"({extreme.sum():,} in this column). Correct it, or leave it empty and give --fill_missing."
         )
         raise nodes.error(extreme, nodes.table.column(feature["column"]), cause)
     return result
 
 
-def _multi_hot(nodes: Nodes, feature: Feature, texts: np.ndarray) -> sp.csr_matrix:
+def _multi_hot(nodes: TableRows, feature: Feature, texts: np.ndarray) -> sp.csr_matrix:
     codes, distinct = pd.factorize(texts)
     places, lists = {tag: at for at, tag in enumerate(feature["words"])}, tags_of(distinct, feature["words"])
     if unseen := sorted({tag for tags in lists for tag in tags} - places.keys()):
@@ -131,7 +136,7 @@ def _multi_hot(nodes: Nodes, feature: Feature, texts: np.ndarray) -> sp.csr_matr
     return sp.csr_matrix((np.ones(len(indices), np.float32), indices, starts), (len(rows), len(places)))[codes]
 
 
-def _one_hot(nodes: Nodes, feature: Feature, column: Values) -> sp.csr_matrix:
+def _one_hot(nodes: TableRows, feature: Feature, column: Values) -> sp.csr_matrix:
     known = feature["categories"]
     places = matching(column.categories, known)
     if nodes.options.similar_values == "keep":
@@ -139,7 +144,7 @@ def _one_hot(nodes: Nodes, feature: Feature, column: Values) -> sp.csr_matrix:
     codes = np.append(places, -1)[column.values]
     if unseen := int(((codes < 0) & ~column.missing).sum()):
         example = quoted(column.categories[int(places.argmin())])
-        message = "%s, column '%s': %d nodes have a category that the run never saw, such as %s. They get none."
-        log.warning(message, nodes.table.path, feature["column"], unseen, example)
+        message = "%s, column '%s': %d %s have a category that the run never saw, such as %s. They get none."
+        log.warning(message, nodes.table.path, feature["column"], unseen, nodes.noun, example)
     rows = np.flatnonzero(codes >= 0)
     return sp.csr_matrix((np.ones(len(rows), np.float32), (rows, codes[rows])), shape=(len(codes), len(known)))

@@ -55,48 +55,28 @@ class Values:
         return Values(self.kind, codes, tuple(self.categories[at] for at in order))
 
 
-class Nodes:
+class TableRows:
+    """Reads the columns of a table, in an order of its own."""
+
+    noun = "nodes"
+    positions: np.ndarray
+    """Where in the table each is."""
+
     def __init__(self, table: Table, options: TableOptions, spelling: Mapping[str, Any] | None = None) -> None:
         """`spelling` is that of the training table."""
         self.table = table
         self.options = options
-        usual = None if options.id_column else table.find(*IDS)
-        self.id_column = usual or table.column(options.id_column or "id", ID_REMEDY)
-        if not len(table):
-            raise UsageError(f"{table.path} has a header and no rows.")
         self.spelling = {what: Spelling((spelling or {}).get(what)) for what in ("decimal", "date_order", "weight")}
         self._numbers = NumberReader(table, options.decimal, self.spelling["decimal"])
-        rounding = note_rounding(table, self.id_column)
-        ids = self.id_column.texts
-        ids = mapped(ids, without_point) if WITH_EXPONENT.fullmatch(self.id_column.cell(0)) else ids
-        named, originals = pc.not_equal(ids, "").to_numpy(), _index_in(ids, ids).to_numpy()
-        if not named.all():
-            cause = "the id is empty. Give it one, or remove the row if it is not a node."
-            report(table.error(np.flatnonzero(~named), self.id_column, cause))
-        is_first = originals == np.arange(len(ids))
-        first_rows = np.flatnonzero(named & is_first)
-        self._check_repeats(np.flatnonzero(named & ~is_first), originals, rounding or "Keep one row for each node.")
-        self.positions = first_rows[_order(ids.take(first_rows))]
-        """Where in the table each node is."""
-        self._ids = ids.take(self.positions)
-        self.ids = self._ids.to_numpy()
 
     def __len__(self) -> int:
-        return len(self.ids)
+        return len(self.positions)
 
-    def __contains__(self, name: object) -> bool:
-        return as_whole(str(name)) in self._by_whole
+    def name(self, index: int) -> str:
+        return "this row"
 
-    def find(self, column: Column, count: int | None = None) -> np.ndarray:
-        """The node that each cell names, or -1. 3.0 is node 3 unless there is a node 3.0."""
-        found = _index_in(column.texts, self._ids)
-        if found.null_count:
-            found = pc.coalesce(found, mapped(column.texts, lambda at: self._by_whole.get(as_whole(at)), "int32"))
-        return found.fill_null(-1).to_numpy()
-
-    @cached_property
-    def _by_whole(self) -> dict[str, int]:
-        return {as_whole(name): number for number, name in enumerate(self.ids)}
+    def saved_spelling(self) -> dict[str, Any]:
+        return {what: saved for what, spelling in self.spelling.items() if (saved := spelling.saved())}
 
     def read(self, column: Column, kind: str | None = None, limit: int | None = None, remedy: str = "") -> Values:
         """As `kind`, or as what most of its cells are. `limit` bounds the categories, and admits text and tags."""
@@ -136,6 +116,48 @@ class Nodes:
     def error(self, nodes: np.ndarray, column: Column | None, cause: str) -> UsageError:
         """About the nodes of a mask. `cause` concerns the one that comes first in the file."""
         return self.table.error(np.sort(self.positions[nodes]), column, cause)
+
+
+class Nodes(TableRows):
+    def __init__(self, table: Table, options: TableOptions, spelling: Mapping[str, Any] | None = None) -> None:
+        super().__init__(table, options, spelling)
+        usual = None if options.id_column else table.find(*IDS)
+        self.id_column = usual or table.column(options.id_column or "id", ID_REMEDY)
+        if not len(table):
+            raise UsageError(f"{table.path} has a header and no rows.")
+        rounding = note_rounding(table, self.id_column)
+        ids = self.id_column.texts
+        ids = mapped(ids, without_point) if WITH_EXPONENT.fullmatch(self.id_column.cell(0)) else ids
+        named, originals = pc.not_equal(ids, "").to_numpy(), _index_in(ids, ids).to_numpy()
+        if not named.all():
+            cause = "the id is empty. Give it one, or remove the row if it is not a node."
+            report(table.error(np.flatnonzero(~named), self.id_column, cause))
+        is_first = originals == np.arange(len(ids))
+        first_rows = np.flatnonzero(named & is_first)
+        self._check_repeats(np.flatnonzero(named & ~is_first), originals, rounding or "Keep one row for each node.")
+        self.positions = first_rows[_order(ids.take(first_rows))]
+        self._ids = ids.take(self.positions)
+        self.ids = self._ids.to_numpy()
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def name(self, index: int) -> str:
+        return f"node {quoted(self.ids[index])}"
+
+    def __contains__(self, name: object) -> bool:
+        return as_whole(str(name)) in self._by_whole
+
+    def find(self, column: Column, count: int | None = None) -> np.ndarray:
+        """The node that each cell names, or -1. 3.0 is node 3 unless there is a node 3.0."""
+        found = _index_in(column.texts, self._ids)
+        if found.null_count:
+            found = pc.coalesce(found, mapped(column.texts, lambda at: self._by_whole.get(as_whole(at)), "int32"))
+        return found.fill_null(-1).to_numpy()
+
+    @cached_property
+    def _by_whole(self) -> dict[str, int]:
+        return {as_whole(name): number for number, name in enumerate(self.ids)}
 
     def _check_repeats(self, repeats: np.ndarray, originals: np.ndarray, remedy: str) -> None:
         if not repeats.size:

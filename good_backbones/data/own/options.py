@@ -8,6 +8,7 @@ from ...errors import UsageError
 
 Names = list[str | int | float] | str | int | float | None
 """A list, one value, or several in one text with commas between them."""
+ALL_COLUMNS = "all"
 Fill = Literal["mean", "median", "zero"]
 DecimalMark = Literal["point", "comma"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
@@ -32,6 +33,7 @@ class TableOptions:
     text_encoding: str | None = None
     edge_columns: Names = None
     weight_column: str | None = None
+    edge_features: Names = None
     text_columns: Names = None
     text_model: str | None = None
     max_words: int | None = None

@@ -45,6 +45,7 @@ def read_own_graph(
     text_model: Annotated[str | None, ADDED] = None,
     max_words: Annotated[Count | None, ADDED] = None,
     count_from: Annotated[Literal[0, 1] | None, ADDED] = None,
+    edge_features: Annotated[Names, ADDED] = None,
     task: Annotated[str | None, ADDED] = None,
     offline: bool = False,
     earlier_rules: bool = False,
@@ -71,8 +72,10 @@ def read_own_graph(
     if (is_tables or array_suffix(source) != ".mat") and count_from is not None:
         raise UsageError(f"dataset.count_from applies to a .mat file, not to {name_of(source)}. Leave it out.")
     if not is_tables:
-        options.refuse_for(name_of(source))
-        dataset = read_arrays(source, directed, repeated_edges, encoding is None, shift, count_from, task)
+        replace(options, edge_features=None).refuse_for(name_of(source))
+        dataset = read_arrays(
+            source, directed, repeated_edges, encoding is None, shift, count_from, task, edge_features
+        )
         dataset = split_arrays(dataset, shift, name_of(source)) if encoding is None else dataset
     elif encoding is None:
         settings = (shift, directed, repeated_edges)

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,15 @@ import pyarrow as pa
 
 from ...api.dataset import CLASSIFICATION, Dataset, NodeData, is_labelled
 from ...errors import UsageError, first_few, suggestion
-from ..edges import Edges, RepeatedEdges
+from ..edges import RepeatedEdges
 from ..encodings import READING
 from ..groups import MAX_GROUPS
 from ..shifts import BUILT_IN_DOMAINS
 from ..structure import PROFILE_NOTE, degree_profile
 from . import features
 from .bookkeeping import without_bookkeeping
-from .edges import look_up_edges
+from .edge_features import has, options_for
+from .edges import EdgeRows, look_up_edges
 from .faults import all_faults, going_on
 from .feature_columns import named_columns, read_feature, read_feature_columns
 from .given_splits import find_split
@@ -40,6 +42,8 @@ log = logging.getLogger(__name__)
 FORMAT = 3
 """Of `Dataset.encoding`. Each is written in the lowest format that holds it, so that earlier releases can read it."""
 _FORMAT_OF_KIND = {"text": 2, "duration": 3, "tags": 3}
+_ReadEdges = tuple[np.ndarray, np.ndarray | None, EdgeRows | None]
+"""The distinct edges, their weights, and the table's rows if they have features."""
 _TOTALS = ("total", "totals", "grand_total", "sum")
 
 
@@ -74,7 +78,7 @@ def read_tables(
         with going_on():
             along, order = (None, "alphabet") if domain is None else _read_domain(nodes, domain, labels, shift)
         with going_on():
-            edge_index, weight = read_edges(directed, repeated, None)
+            edge_index, weight, edge_rows = read_edges(directed, repeated, {})
         if faults and split is not None:  # for its own faults
             with_own_split(NodeData(np.zeros((len(nodes), 0)), np.zeros((2, 0)), np.zeros(len(nodes))), nodes, split)
 
@@ -92,7 +96,11 @@ def read_tables(
     encoding = {"format": version, "features": described, "directed": directed, "weighted": weight is not None}
     if not options.label_column and labels != named_labels(nodes.table, ["label"], options.task):
         encoding["labels"] = labels[0].name
-    encoding |= {} if options.earlier_rules else {READING: _reading(nodes, labels)}
+    encoding |= {} if options.earlier_rules else {READING: _reading(nodes, labels, edge_rows)}
+    if edge_rows and edge_rows.columns is not None:  # after the split, which so is the same without them
+        of_edges = edge_rows.columns.describe(graph.masks["train"])
+        encoding |= {"format": FORMAT, "edge_features": of_edges}
+        graph = edge_rows.with_features(graph, of_edges, directed, repeated, nodes.table.notes)
     graph = replace(graph, x=_features(nodes, described, columns, edge_index))
     return replace(dataset, graphs=(graph,), encoding=encoding, notes=(*nodes.table.notes, *dataset.notes))
 
@@ -128,29 +136,34 @@ def read_tables_like(
         for vector in {one.part_of for one in others.values()} & {one.part_of for one in used if one} - {""}:
             nodes.table.notes.append(f"The lists in '{vector}' are longer than the run's. Check that they are alike.")
         ends = NodesBeside(nodes, known)
-        edge_index, weight = read_edges(encoding["directed"], repeated, encoding["weighted"], ends)
+        edge_index, weight, edge_rows = read_edges(encoding["directed"], repeated, encoding, ends)
     splits = find_split(nodes, list(others.values()), None)[1]
     if unused := [column.name for column in others.values() if column not in (*labels, *splits)]:
         log.info("%s: not used, since they are not features of the run: %s.", nodes.table.path, first_few(unused, 8))
     x = features.encode(nodes, encoding["features"], columns) if kinds else np.zeros((len(nodes), 0), np.float32)
     graph = NodeData(x, edge_index, y, weight, node_ids=nodes.ids)
+    if edge_rows:
+        graph = edge_rows.with_features(
+            graph, encoding["edge_features"], encoding["directed"], repeated, nodes.table.notes
+        )
     data = ends.joined(Dataset((graph,), names, info={"split": "unused"} if splits else {}, task=options.task))
     (graph,) = data.graphs
     if not kinds:
         graph = replace(graph, x=_features(ends, [], columns, graph.edge_index))
-    reading = _reading(nodes, labels)
+    reading = _reading(nodes, labels, edge_rows)
     reading["label_type"] = reading["label_type"] or trained.get("label_type")
     return replace(data, graphs=(graph,), encoding={**encoding, READING: reading}, notes=tuple(nodes.table.notes))
 
 
-def _reading(nodes: Nodes, labels: list[Column]) -> dict[str, Any]:
+def _reading(nodes: Nodes, labels: list[Column], edges: EdgeRows | None) -> dict[str, Any]:
     is_typed = nodes.table.unit == "row"  # a DataFrame or Parquet, and not the attributes of a graph's file
     label, label_type = labels[0] if labels and nodes.options.task == CLASSIFICATION else None, None
     if is_typed and label is not None and (label.dtype or label.levels) and not label.is_empty():
         label_type = {"dtype": label.dtype, "levels": list(label.levels or ()), "ordered": label.ordered}
     return {
         "ids": hashlib.sha256("\0".join(nodes.ids).encode()).hexdigest()[:16],
-        "spelling": {what: saved for what, spelling in nodes.spelling.items() if (saved := spelling.saved())},
+        "spelling": nodes.saved_spelling(),
+        **({"edge_spelling": edges.columns.saved_spelling()} if edges and edges.columns is not None else {}),
         "id_type": nodes.id_column.dtype if is_typed else "",
         "label_type": label_type,
     }
@@ -158,19 +171,24 @@ def _reading(nodes: Nodes, labels: list[Column]) -> dict[str, Any]:
 
 def _open(
     source: Any, options: TableOptions, whole: list[str | None], faults: list[UsageError], trained: Any = None
-) -> tuple[Nodes, Callable[..., Edges], bool]:
+) -> tuple[Nodes, Callable[..., _ReadEdges], bool]:
     """The nodes, a reader of the edges, and whether the source calls them directed. `whole` are not vectors."""
     tables = open_tables(source, options)
     lost_rows, edge_table = bool(faults), tables.edges
     whole = [*whole, options.id_column, *options.label_columns, *listed(options.ignore_columns)]
     named = {name_key(name) for name in whole if name}
     table = without_bookkeeping(tables.nodes, options, named, in_training=trained is None)
-    nodes = Nodes(with_vectors(table, {*named, *IDS, *LABELS}), options, (trained or {}).get("spelling"))
+    table = with_vectors(table, {*named, *IDS, *LABELS})
+    own = options if options.edge_features is None else options_for(options, partial(has, table))
+    nodes = Nodes(table, own, (trained or {}).get("spelling"))
 
-    def read_edges(directed: bool, repeated: RepeatedEdges | None, weighted: bool | None, ends: Nodes = nodes) -> Edges:
-        """`weighted` is what training found, and None in training."""
+    def read_edges(
+        directed: bool, repeated: RepeatedEdges | None, encoding: Mapping[str, Any], ends: Nodes = nodes
+    ) -> _ReadEdges:
+        """`encoding` is that of the run, and empty in training."""
+        weighted = encoding.get("weighted")
         if lost_rows:  # their nodes would all be reported as unknown
-            return np.zeros((2, 0), np.int64), None
+            return np.zeros((2, 0), np.int64), None, None
         table = edge_table(nodes)
         last = nodes.positions == len(nodes.table) - 1
         for name in (name for name in nodes.ids[last] if name_key(name).rstrip(":") in _TOTALS):
@@ -179,13 +197,14 @@ def _open(
                 faults.insert(0, nodes.error(last, None, cause))  # its empty cells have made the others
         if weighted is None and not len(table):
             raise UsageError(f"{table.path} has a header and no edges.")
-        path, merged = table.path, look_up_edges(table, ends, directed, repeated, weighted is not False)
+        path, rows = table.path, look_up_edges(table, ends, directed, weighted is not False, options, encoding)
         del table
         pa.default_memory_pool().release_unused()
-        edge_index, weight = merged()
+        edge_index, weight = rows.merged(len(ends), directed, repeated)
         if weighted and weight is None and edge_index.size:
             raise UsageError(f"{path} has no column 'weight', and the run was trained with edge weights.")
-        return edge_index, np.zeros(0, np.float32) if weighted and weight is None else weight
+        weight = np.zeros(0, np.float32) if weighted and weight is None else weight
+        return edge_index, weight, None if rows.columns is None else rows
 
     return nodes, read_edges, tables.directed
 

@@ -86,7 +86,8 @@ def _isolated(problem: Problem, subsets: Sequence[Subset]) -> list[Subset]:
         return [replace(subset, graph=subset.graph.keep_edges(subset.nodes[:0])) for subset in subsets]
     rows, alone = Rows((problem.dataset.graphs[subset.index], subset.rows) for subset in subsets), []
     for data, some in rows.take(_thinned(np.arange(len(rows)))).parts:
-        graph = to_graph(NodeData(data.x[some], np.zeros((2, 0), np.int64), data.y[some]), problem.device)
+        attr = None if data.edge_attr is None else data.edge_attr[:0]
+        graph = to_graph(NodeData(data.x[some], np.zeros((2, 0), int), data.y[some], edge_attr=attr), problem.device)
         alone.append(replace(subsets[0], graph=graph, nodes=torch.arange(len(some), device=problem.device)))
     return alone
 
