@@ -17,11 +17,14 @@ class Learner(Predictor):
     differentiable: ClassVar[bool] = False
     tasks: ClassVar[tuple[str, ...]] = (CLASSIFICATION,)
     """The kinds of task that it serves, or `ANY_TASK`."""
+    notes: Sequence[str] = ()
+    """What a reader of its scores should know. `restore` may set them."""
 
     def learn(self, train: Batch, validation: Sequence[Batch], seed: int) -> Mapping[str, Any]:
         """What it learnt, as tensors, text and numbers in dicts and lists. That is stored, and no pickle.
 
         `validation` has a batch for each graph of the split that selects the model, as for stopping early.
+        The batches hold labelled nodes only, and their `task` has the class weights of the run.
         """
         raise NotImplementedError
 

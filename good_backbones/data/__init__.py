@@ -23,7 +23,9 @@ if TYPE_CHECKING:
     from .shifts import domain_values as domain_values
     from .shifts import mask_of as mask_of
     from .splitting import split_dataset as split_dataset
+    from .structure import PROFILE_NOTE as PROFILE_NOTE
     from .structure import STRUCTURAL_DOMAINS as STRUCTURAL_DOMAINS
+    from .structure import degree_profile as degree_profile
 
 # Imported on first use, so that help and listings stay quick.
 _BY_MODULE = {
@@ -36,7 +38,7 @@ _BY_MODULE = {
     "pyg": "dataset_from_pyg",
     "shifts": "Recipe apply_shift cut_id_sets domain_values mask_of",
     "splitting": "split_dataset",
-    "structure": "STRUCTURAL_DOMAINS",
+    "structure": "PROFILE_NOTE STRUCTURAL_DOMAINS degree_profile",
 }
 _LAZY = {name: module for module, names in _BY_MODULE.items() for name in names.split()}
 

@@ -19,7 +19,7 @@ from .component import BUILT_IN, KINDS, SAVED_BACKBONE, Component, Kind
 
 log = logging.getLogger(__name__)
 
-_LATER_BUILT_INS = {"Trees", "Airports", "micro_f1", "mae", "rmse", "r2", "spearman"}
+_LATER_BUILT_INS = {"Trees", "RankedLinear", "Airports", "micro_f1", "mae", "rmse", "r2", "spearman"}
 """Names that were free in an earlier release. A plugin that has one keeps it."""
 
 

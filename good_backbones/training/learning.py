@@ -11,6 +11,7 @@ from ..devices import seed_all
 from ..errors import UsageError
 from ..evaluation.problem import Problem
 from ..evaluation.scoring import evaluate
+from ..evaluation.subsets import Subset
 from .building import build_learner, check_logits
 from .trainer import Record, Trainer
 
@@ -33,10 +34,7 @@ class Learning:
         problem, name = self.problem, self.config.backbone.name
         for split in problem.validation_splits:
             seed_all(self.seed, "training")
-            validation = [
-                Batch(one.graph, self.batch.task, one.nodes, one.y, torch.zeros_like(one.nodes))
-                for one in problem.subsets_in(split)
-            ]
+            validation = [self._batch_of(one) for one in problem.subsets_in(split) if one.is_scored]
             if not isinstance(state := self.model.learn(self.batch, validation, self.seed), dict):
                 raise UsageError(f"{name}.learn must return a dict of what it learnt, not a {type(state).__name__}.")
             self.best_weights[split] = state
@@ -48,7 +46,7 @@ class Learning:
 
     def best(self, split: str) -> tuple[Predictor, Record]:
         self.model.restore(self.best_weights[split])
-        return self.model, {"epoch": 1, "notes": []}
+        return self.model, {"epoch": 1, "notes": list(self.model.notes)}
 
     def weights(self) -> dict[str, Any]:
         return self.best_weights[self.problem.validation_splits[0]]
@@ -58,6 +56,10 @@ class Learning:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.history, self.best_weights = state["history"], state["best_weights"]
+
+    def _batch_of(self, subset: Subset) -> Batch:
+        nodes = subset.labelled(subset.nodes)
+        return Batch(subset.graph, self.batch.task, nodes, subset.labelled(subset.y), torch.zeros_like(nodes))
 
 
 def trainer_of(config: Config, problem: Problem, seed: int) -> Trainer | Learning:

@@ -44,6 +44,8 @@ def register_backbones(register: Register) -> None:
     register("GCNII", f"{deep}:GCNII")
     register("CaNet", f"{__name__}.canet:CaNet", preset={"train": {"weight_decay": 5e-5}})
     register("SGFormer", f"{__name__}.sgformer:SGFormer")
+    register("Trees", f"{__name__}.trees:Trees")
+    register("RankedLinear", f"{__name__}.ranked_linear:RankedLinear")
     register(
         "MGAT",
         f"{coupled}:gat",

@@ -20,6 +20,7 @@ _FACTORIES = {
     "ChameleonFiltered": "heterophilous:chameleon_filtered",
     "Minesweeper": "heterophilous:minesweeper",
     "ArnetMiner": "arnetminer:arnetminer",
+    "Airports": "airports:airports",
     "Twitch": "twitch:twitch",
     "GOODCora": "good:good_cora",
     "GOODArxiv": "good:good_arxiv",

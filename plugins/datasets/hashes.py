@@ -7,6 +7,12 @@ from good_backbones.data import fetch_file
 
 # As `sha256sum` prints them in the data folder.
 _LISTING = """\
+896b7bd460ad2da9160888d99bc9099ffe8ed7de3e410833889ea393831bcaa7  Airports/brazil-airports.edgelist
+bd202178d0d1253c15bd3c9a22cc2a25f630244bbef9060bc30adbf0a5e130f6  Airports/europe-airports.edgelist
+8f9d19f10192fbaeb91dfb46dd7eae0fef28bfe1272d41ab96a4494a0d06785f  Airports/labels-brazil-airports.txt
+92bace031cc02937ac9629d6c69387458e5d5016a7dab98490fbf33e392cec4e  Airports/labels-europe-airports.txt
+d4062ff3b3a67c3ae72b581bb68228433223e35d6f0b2d41844d197ad3772195  Airports/labels-usa-airports.txt
+c73fec3eef27ed6d6ef4d8dfa7fd1604b959601a38d399eeaa1f87e8d8d58fc0  Airports/usa-airports.edgelist
 ee072387b0ea6599d9e9b4e60957b7b690aae4eb30adb3b9968a1e2c4e36cd74  ArnetMiner/acmv9.mat
 98f8f96b4d6141ad6d413bbc43116da54462e10a6b5e10d1b056202f82520c25  ArnetMiner/citationv1.mat
 986b5505025a188a2526be37225408bbb1eef2da8b643775ad3f7e1c12768932  ArnetMiner/dblpv7.mat

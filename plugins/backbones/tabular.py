@@ -1,0 +1,96 @@
+"""What the learners on a graph's aggregates have in common: which features they take, and their rows."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+
+from good_backbones import ANY_TASK, Batch, Graph, Learner, Output
+from good_backbones.api.mapped import row_blocks
+
+from .aggregates import aggregates, feature_matrix
+
+Rows = tuple[np.ndarray, Tensor]
+"""The inputs and the labels of some nodes."""
+
+
+class OnAggregates(Learner):
+    tasks = ANY_TASK
+
+    def __init__(self, in_channels: int, ranks: bool, max_features: int) -> None:
+        super().__init__()
+        self.in_channels, self.ranks, self.max_features = in_channels, ranks, max_features
+
+    def fit_rows(self, train: Batch, x: np.ndarray, validation: Rows, seed: int) -> dict[str, Any]:
+        """What it learns from `x`, the inputs of the training nodes."""
+        raise NotImplementedError
+
+    def logits_of_rows(self, x: np.ndarray) -> Tensor:
+        raise NotImplementedError
+
+    def learn(self, train: Batch, validation: Sequence[Batch], seed: int) -> dict[str, Any]:
+        is_wide = self.in_channels > self.max_features
+        self.columns = _most_related(train, self.max_features) if is_wide else list(range(self.in_channels))
+        x = self._rows(train)
+        self.means = torch.from_numpy(np.nansum(x, axis=0, dtype=np.float64) / (x == x).sum(axis=0).clip(1)).float()
+        held_out = np.concatenate([*map(self._rows, validation)]), torch.cat([one.y for one in validation]).cpu()
+        return {"columns": self.columns, "means": self.means, **self.fit_rows(train, x, held_out, seed)}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self.columns, self.means = list(state["columns"]), state["means"].cpu()
+        if len(self.columns) < self.in_channels:
+            self.notes = [
+                f"The model uses the {len(self.columns):,} of the {self.in_channels:,} features that correlate most "
+                "with the training labels. Raise model.max_features for more."
+            ]
+
+    def forward(self, graph: Graph) -> Output:
+        features = self.filled(aggregates(graph, self.columns, self.ranks))
+        return Output(self.evaluate_logits(graph), features.to(graph.device))
+
+    def evaluate_logits(self, graph: Graph) -> Tensor:
+        x = aggregates(graph, self.columns, self.ranks)
+        logits = [self.logits_of_rows(np.ascontiguousarray(x[rows])) for rows in row_blocks(*x.shape)]
+        return torch.cat(logits).float().to(graph.device)
+
+    def filled(self, x: np.ndarray) -> Tensor:
+        """With the training nodes' mean where an isolated node has no value."""
+        return torch.from_numpy(np.where(np.isnan(x), self.means.numpy(), x)).contiguous()
+
+    def _rows(self, batch: Batch) -> np.ndarray:
+        graph, nodes = batch.graph, batch.nodes.cpu().numpy()
+        if not self.ranks or len(batch.graph_sizes or ()) < 2:
+            return aggregates(graph, self.columns, self.ranks)[nodes]
+        # Graphs that were joined for training are ranked apart, as they are in prediction.
+        parts = torch.arange(graph.num_nodes, device=graph.device).split(batch.graph_sizes)
+        return np.concatenate([aggregates(graph.subgraph(part), self.columns, True) for part in parts])[nodes]
+
+
+def for_loss(y: Tensor) -> Tensor:
+    """Labels to go with logits in float64 on the host."""
+    return y.cpu().double() if y.is_floating_point() else y.cpu()
+
+
+def _most_related(train: Batch, count: int) -> list[int]:
+    """The features that correlate most with the gradient of the loss, at the node itself or at its neighbours."""
+    graph = train.graph
+    with torch.enable_grad():
+        logits = torch.zeros(len(train.nodes), train.task.out_channels, device=graph.device, requires_grad=True)
+        (gradient,) = torch.autograd.grad(train.task.losses(logits, train.y).sum(), logits)
+    own = gradient.new_zeros(graph.num_nodes, gradient.shape[1])
+    own[train.nodes] = gradient - gradient.mean(dim=0)
+    signals = torch.cat([own, graph.mean_adjacency.transposed @ own], dim=1).double()
+    signals = torch.nn.functional.normalize(signals - signals.mean(dim=0), dim=0).cpu().numpy()
+    x = feature_matrix(graph)
+    products, sums, squares = np.zeros((x.shape[1], signals.shape[1])), np.zeros(x.shape[1]), np.zeros(x.shape[1])
+    for rows in [slice(None)] if sp.issparse(x) else row_blocks(*x.shape):
+        block = (sp.csr_array(x) if sp.issparse(x) else x[rows]).astype(np.float64)
+        products += block.T @ signals[rows]
+        sums += block.sum(axis=0)
+        squares += (block * block).sum(axis=0)
+    spread = squares - sums**2 / graph.num_nodes
+    scores = (products**2).sum(axis=1) / np.where(spread > 1e-12 * squares, spread, np.inf)
+    return sorted(np.argsort(-scores.astype(np.float32), kind="stable")[:count].tolist())

@@ -1,0 +1,160 @@
+"""Gradient-boosted trees, by LightGBM (Ke et al. 2017), on a graph's aggregates."""
+
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+import torch
+from pydantic import Field
+from threadpoolctl import threadpool_limits
+from torch import Tensor
+
+from good_backbones import Batch, Multilabel, Regression, Task, UsageError
+from good_backbones.api.options import Count, NonNegative
+
+from .tabular import OnAggregates, Rows, for_loss
+
+Fraction = Annotated[float, Field(gt=0, le=1)]
+
+
+class _Objective(NamedTuple):
+    """What one booster learns from some nodes."""
+
+    settings: dict[str, Any]
+    label: np.ndarray
+    """NaN leaves a node out."""
+    weight: np.ndarray | None = None
+    loss: Callable[..., tuple[str, float, bool]] | None = None
+    """To stop early on, where LightGBM does not know the objective."""
+
+
+class Trees(OnAggregates):
+    """Boosted trees on a node's features and degree, and their mean, least and greatest among its neighbours."""
+
+    def __init__(
+        self,
+        in_channels: int,
+        ranks: bool = False,
+        rounds: Count = 1000,
+        patience: Count = 30,
+        learning_rate: Fraction = 0.05,
+        leaves: Annotated[int, Field(ge=2, le=131_072)] = 31,
+        leaf_size: Count = 20,
+        l2: NonNegative = 1.0,
+        row_share: Fraction = 0.8,
+        input_share: Fraction = 0.5,
+        max_features: Count = 256,
+    ) -> None:
+        super().__init__(in_channels, ranks, max_features)
+        _lightgbm()
+        self.rounds, self.leaf_size = rounds, leaf_size
+        self.settings = {
+            "early_stopping_round": patience,
+            "learning_rate": learning_rate,
+            "num_leaves": leaves,
+            "lambda_l2": l2,
+            "bagging_fraction": row_share,
+            "bagging_freq": 1,
+            "feature_fraction": input_share,
+            "deterministic": True,
+            "force_col_wise": True,
+            "verbosity": -1,
+        }
+
+    def fit_rows(self, train: Batch, x: np.ndarray, validation: Rows, seed: int) -> dict[str, Any]:
+        lightgbm, (held_out, y), boosters = _lightgbm(), validation, []
+
+        def dataset(rows: np.ndarray, objective: _Objective) -> Any:
+            known = slice(None) if not np.isnan(objective.label).any() else ~np.isnan(objective.label)
+            weight = None if objective.weight is None else objective.weight[known]
+            return lightgbm.Dataset(rows[known], objective.label[known], weight=weight)
+
+        for own, other in zip(_objectives(train.task, train.y.cpu()), _objectives(train.task, y), strict=True):
+            settings = {**self.settings, **own.settings, "seed": seed % 2**31, "num_threads": _threads()}
+            # With few labelled nodes, leaves of the full size would allow no split.
+            settings["min_data_in_leaf"] = min(self.leaf_size, max(int((~np.isnan(own.label)).sum()) // 20, 1))
+            watched = [] if np.isnan(other.label).all() else [dataset(held_out, other)]
+            if not watched:
+                del settings["early_stopping_round"]
+            booster = lightgbm.train(settings, dataset(x, own), self.rounds, watched, feval=other.loss)
+            # As bytes, since a checkpoint's header, which holds its strings, is limited to 100 MB.
+            boosters.append(torch.frombuffer(bytearray(booster.model_to_string().encode()), dtype=torch.uint8))
+        return {"boosters": boosters}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        super().restore(state)
+        texts = [text.cpu().numpy().tobytes().decode() for text in state["boosters"]]
+        with threadpool_limits(_threads(), "openmp"):  # reading a model takes no num_threads
+            self.boosters = [_lightgbm().Booster(model_str=text) for text in texts]
+
+    def logits_of_rows(self, x: np.ndarray) -> Tensor:
+        scores = [booster.predict(x, raw_score=True, num_threads=_threads()) for booster in self.boosters]
+        logits = torch.from_numpy(np.column_stack(scores))
+        if logits.shape[1] < self.task.out_channels:  # two classes, from one log-odds
+            return torch.cat([-logits, logits], dim=1) / 2
+        return logits
+
+
+def _objectives(task: Task, y: Tensor) -> Iterator[_Objective]:
+    """LightGBM's own for the built-in tasks. A subclass may have another loss."""
+    weights = None if task.class_weights is None else np.array(task.class_weights)
+    if type(task) is Task:
+        many = {"objective": "multiclass", "num_class": task.num_classes}
+        settings = {"objective": "binary"} if task.num_classes == 2 else many
+        yield _Objective(settings, y.numpy(), None if weights is None else weights[y.numpy()])
+    elif type(task) is Multilabel:
+        for index, label in enumerate(y.numpy().T):
+            weight = None if weights is None else np.where(label == 1, *weights.reshape(2, -1)[::-1, index])
+            yield _Objective({"objective": "binary"}, label, weight)
+    elif type(task) is Regression:
+        for label in task.encode(y.double()).numpy().T:
+            yield _Objective({"objective": "l1" if task.metric == "mae" else "l2"}, label)
+    else:
+        # Without a start near the labels, a first Newton step can overshoot by far, as under a Poisson loss.
+        settings = {
+            "num_class": task.out_channels,
+            "metric": "None",
+            "max_delta_step": 1.0,
+            "feature_pre_filter": False,
+        }
+        yield _Objective(
+            {**settings, "objective": partial(_derivatives, task, for_loss(y))},
+            np.zeros(len(y)),
+            loss=partial(_mean_loss, task, for_loss(y)),
+        )
+
+
+def _mean_loss(task: Task, y: Tensor, scores: np.ndarray, _: Any) -> tuple[str, float, bool]:
+    return "loss", float(task.losses(torch.tensor(scores).reshape(len(y), -1), y).mean()), False
+
+
+@torch.enable_grad()
+def _derivatives(task: Task, y: Tensor, scores: np.ndarray, _: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The first and second of the task's loss. Where a slope has no curvature, all steps are plain gradient steps."""
+    logits = torch.tensor(scores).reshape(len(y), -1).requires_grad_()
+    (slopes,) = torch.autograd.grad(task.losses(logits, y).sum(), logits, create_graph=True)
+    curvatures = torch.zeros_like(logits)
+    for index, slope in enumerate(slopes.unbind(dim=1) if slopes.requires_grad else ()):
+        (second,) = torch.autograd.grad(slope.sum(), logits, retain_graph=True, materialize_grads=True)
+        curvatures[:, index] = second[:, index]
+    if ((curvatures <= 0) & (slopes.abs() > 1e-6)).any():
+        curvatures = torch.ones_like(logits)
+    return slopes.detach().numpy().reshape(scores.shape), curvatures.numpy().reshape(scores.shape)
+
+
+def _threads() -> int:
+    """On macOS, the wheels of torch and LightGBM each load an OpenMP of their own, and the second's threads crash."""
+    return 1 if sys.platform == "darwin" else torch.get_num_threads()
+
+
+def _lightgbm() -> Any:
+    try:
+        import lightgbm
+    except (ImportError, OSError) as error:
+        raise UsageError(
+            f"Trees needs LightGBM, which failed to load: {error}\nIt needs OpenMP: `brew install libomp` on macOS, "
+            "or the package libgomp1 on Debian."
+        ) from error
+    return lightgbm
