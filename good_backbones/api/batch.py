@@ -23,10 +23,13 @@ class Batch:
     """A graph and its training nodes. No other label is in reach."""
 
     graph: Graph
+    """All nodes pass messages, also those without a label here."""
     task: Task
+    """It supplies the loss."""
     nodes: Tensor
     """The training nodes. `y`, `env` and `weight` have one value for each."""
     y: Tensor
+    """The labels, laid out as in `NodeData.y`."""
     env: Tensor
     """Environments, numbered from 0 over those that have training nodes in the data set."""
     weight: Tensor | None = None
@@ -41,6 +44,7 @@ class Batch:
         return self.weighted(self.task.losses(logits.index_select(0, self.nodes), self.y))
 
     def weighted(self, values: Tensor) -> Tensor:
+        """One value for each training node, times the sampler's weights."""
         return values if self.weight is None else values * self.weight * len(self.nodes)
 
     def risks(self, values: Tensor) -> Tensor:

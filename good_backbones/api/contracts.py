@@ -22,8 +22,12 @@ def no_tap(state: Tensor) -> Tensor:
 
 
 class Output(NamedTuple):
+    """What a pass gives."""
+
     logits: Tensor
+    """`[nodes, outputs]`."""
     features: Tensor
+    """`[nodes, width]`: the last hidden state."""
 
 
 class Branches(Protocol):
@@ -37,7 +41,8 @@ class Branches(Protocol):
 class Run(Protocol):
     """Applies the regularizers' edits, calls the backbone, and collects the penalties of both, averaged over calls."""
 
-    def __call__(self, graph: Graph, branches: Branches | None = None) -> Output: ...
+    def __call__(self, graph: Graph, branches: Branches | None = None) -> Output:
+        """A training pass."""
 
     def recomputed(self, graph: Graph, reduce: Callable[[Output], Tensor]) -> Tensor:
         """`reduce(run(graph))` without holding activations: the backward pass computes them again."""
@@ -75,6 +80,7 @@ class Algorithm(Trainable):
     needs_environments: ClassVar[bool] = False
     """Refuses a data set with one training environment."""
     full_batch_only: ClassVar[bool] = False
+    """Refuses a sampler that cuts the graph."""
     sees_validation_nodes: ClassVar[bool] = False
     """Asks for `Batch.reference`. Results then say that those nodes were seen."""
     extra_params: ClassVar[tuple[str, ...]] = ()
@@ -97,6 +103,7 @@ class Regularizer(Trainable):
     """Its penalty trains on the unlabelled nodes' predictions. Results then say that both sides were seen."""
 
     def edit(self, graph: Graph) -> Graph:
+        """The graph for one training pass."""
         return graph
 
     def penalty(self, layers: Sequence[Tensor], graph: Graph) -> Tensor:
@@ -121,6 +128,7 @@ class Regularizer(Trainable):
 
     @property
     def makes_weights(self) -> bool:
+        """Whether it defines `after_epoch`."""
         return type(self).after_epoch is not Regularizer.after_epoch
 
     @property

@@ -30,11 +30,13 @@ class NodeData:
     """For classification `[nodes]`, int64 class indices or `UNLABELLED`. For any other task `[nodes, labels]`, float32
     in the labels' own units, with NaN where one is missing."""
     edge_weight: np.ndarray | None = None
+    """`[edges]`, 0 or more."""
     masks: Mapping[str, np.ndarray] = field(default_factory=dict)
     """Boolean `[nodes]` masks under names from `SPLITS`."""
     env_id: np.ndarray | None = None
     """The environment of each training node. Values elsewhere are not read."""
     domain_id: np.ndarray | None = None
+    """GOOD's number of each node's domain."""
     columns: Mapping[str, np.ndarray] = field(default_factory=dict)
     """Sortable per-node values that `--domain` can name, besides `degree` and `word`."""
     node_ids: np.ndarray | None = None
@@ -72,6 +74,7 @@ class Dataset:
     class_names: tuple[str, ...]
     """Or, where `y` has columns, the names of those."""
     metric: Metric = "accuracy"
+    """The name of the default metric."""
     one_logit: bool = False
     """Two classes told apart by one logit, instead of one logit each."""
     info: Mapping[str, Any] = field(default_factory=dict)

@@ -68,6 +68,7 @@ class Graph:
 
     @property
     def edge_weight(self) -> Tensor | None:
+        """`[edges]`, or None."""
         return self._edge_weight
 
     @property
@@ -94,6 +95,7 @@ class Graph:
 
     @property
     def has_loops(self) -> bool:
+        """Whether any node has an edge to itself."""
         return self.cached("has loops", lambda: bool(torch.eq(*self._edge_index).any()))
 
     @property
@@ -144,7 +146,7 @@ class Graph:
         return other
 
     def with_features(self, x: Tensor | Features) -> "Graph":
-        """It shares the adjacency matrices of this graph."""
+        """This graph with other node features. It shares the adjacency matrices."""
         other = Graph(x, self._edge_index, self._edge_weight, self._edge_attr)
         other._matrices = self._matrices
         return other
@@ -189,6 +191,7 @@ class Graph:
         return Graph(features, edge_index, weight, attr)
 
     def to(self, device: torch.device) -> "Graph":
+        """This graph on another device."""
         weight, attr = (None if one is None else one.to(device) for one in (self._edge_weight, self._edge_attr))
         return Graph(self._features.to(device), self._edge_index.to(device), weight, attr)
 

@@ -21,6 +21,7 @@ class Target(NamedTuple):
 
     graph: Graph
     nodes: Tensor
+    """Indices into `graph`."""
 
 
 class Calibration(NamedTuple):
@@ -36,7 +37,9 @@ class Predictor(Trainable):
     """Turns a graph into logits and features. A trained model is one, and so are an adapted one and an ensemble."""
 
     task: Task
+    """It says what the logits stand for."""
     calibration: Calibration
+    """The `temperature` and the `class_shares` of the validation nodes."""
     differentiable: ClassVar[bool] = True
     """Whether a loss on its logits can train it."""
 
@@ -47,6 +50,7 @@ class Predictor(Trainable):
             self.task, self.calibration = like.task, like.calibration
 
     def forward(self, graph: Graph) -> Output:
+        """Logits and features of all nodes, with gradients."""
         raise NotImplementedError
 
     def evaluate(self, graph: Graph) -> Output:

@@ -30,6 +30,7 @@ class Predictions:
     logits: np.ndarray
     """`[nodes, classes]`, also where the model has one logit. A metric gets several labels one at a time."""
     y: np.ndarray
+    """The true labels."""
     positive_class: int | None = None
     """What a binary metric is about. None stands for the second of two classes, and for each in turn of more."""
 
@@ -67,6 +68,7 @@ class Predictions:
 
     @cached_property
     def probabilities(self) -> np.ndarray:
+        """`[nodes, classes]`, in float64."""
         return np.exp(self.log_probabilities)
 
     def log_probability_of(self, classes: int | np.ndarray) -> np.ndarray:
@@ -109,6 +111,7 @@ class Metric:
     """It is about `positive_class`, which results then name."""
 
     def score(self, predictions: Predictions) -> float:
+        """One number for these nodes."""
         raise NotImplementedError
 
     def score_label(self, predictions: Predictions) -> float:
@@ -116,6 +119,7 @@ class Metric:
         return self.score(predictions)
 
     def applies(self, num_classes: int) -> bool:
+        """Whether it is defined for so many classes."""
         return True
 
     def by_class(self, predictions: Predictions) -> np.ndarray:

@@ -26,7 +26,9 @@ class Task:
     num_classes: int
     """Or of label columns."""
     metric: str = "accuracy"
+    """The name of the metric that selects and is reported."""
     one_logit: bool = False
+    """Two classes told apart by one logit."""
     class_weights: tuple[float, ...] | None = None
     """The factor on the loss of each class's nodes."""
     scorer: Metric | None = field(default=None, compare=False)
@@ -54,6 +56,7 @@ class Task:
 
     @property
     def out_channels(self) -> int:
+        """The width of the logits."""
         return 1 if self.one_logit else self.num_classes
 
     def losses(self, logits: Tensor, y: Tensor) -> Tensor:
@@ -87,6 +90,7 @@ class Task:
         return self.decode(logits)
 
     def predictions(self, logits: Tensor) -> Tensor:
+        """The answer for each node: here its class index."""
         return (logits[:, 0] > 0).long() if self.one_logit else logits.max(dim=1).indices
 
     def columns(self, values: np.ndarray, y: np.ndarray | None, names: Sequence[str]) -> dict[str, Any]:
@@ -114,20 +118,24 @@ class Task:
         return metric if self.is_served_by(metric) and metric.applies(self.num_classes) else None
 
     def score(self, logits: Tensor, y: Tensor) -> float:
+        """The value of `metric`."""
         scorer = self.scorer or self.scored_by(catalogue().metric(self.metric)).scorer
         assert scorer is not None
         return float(scorer.score(self.paired(logits, y)))
 
     def scored_by(self, metric: Metric) -> "Task":
+        """With this metric as its `scorer`. It raises `UsageError` if that does not apply."""
         if (scorer := self.adapted_metric(metric)) is None:
             what = f"{self.num_classes} classes" if self.is_served_by(metric) else self.kind
             raise UsageError(f"The metric {self.metric} does not apply to {what}.")
         return replace(self, scorer=scorer)
 
     def is_served_by(self, component: Any) -> bool:
+        """Whether the `tasks` of a component include this kind."""
         return component.tasks == ANY_TASK or self.kind in component.tasks
 
     def refuse_unserved(self, component: Any, name: str) -> None:
+        """Raise `UsageError` unless they do."""
         if not self.is_served_by(component):
             raise UsageError(f"{name} is for {' and '.join(component.tasks)}, and cannot be used for {self.kind}.")
 

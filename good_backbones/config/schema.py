@@ -52,6 +52,7 @@ class Data(Section):
     generate: bool = False
     target: Annotated[str | None, ADDED] = None
     inductive: Annotated[bool, ADDED] = False
+    """Keep the OOD nodes out of the training graph."""
     metric: Annotated[str | None, ADDED] = None
     task: Annotated[str | None, ADDED] = None
     positive_class: Annotated[str | None, ADDED] = None
@@ -64,17 +65,24 @@ class Training(Section):
     lr: Positive = 0.01
     weight_decay: NonNegative = 0.0
     optimizer: Literal["adam", "adamw"] = "adam"
+    """`adam` or `adamw`."""
     mile_stones: list[Count] = []
+    """The learning rate is multiplied by 0.1 after each of these epochs."""
     patience: Count | None = None
     sampler: str = "full"
     train_bs: Count | None = None
     num_steps: Count = 10
     walk_length: Count | None = None
+    """Of saint's random walks. Default: `model_layer`."""
     sample_coverage: Count = 100
+    """How often saint covers the graph to estimate its weights."""
     energies: bool = False
     test_curves: Annotated[bool, ADDED] = True
+    """With false, the test sets are scored at the chosen epoch only. That saves time and changes no score."""
     select_by: Annotated[Literal["score", "loss"], ADDED] = "score"
+    """With `loss`, the validation loss chooses the epoch and counts the patience."""
     class_weight: Annotated[Literal["balanced"] | None, ADDED] = None
+    """`balanced` gives each class an equal part of the loss, under every algorithm."""
     precision: Annotated[Literal["float32", "bf16"], ADDED] = "float32"
 
 

@@ -33,7 +33,9 @@ class Description(Displayed):
     nodes: int
     class_counts: list[int]
     mean_degree: float
+    """The mean out-degree."""
     homophily: float | None
+    """Of the edges between labelled nodes, the share within one class."""
     edges: int
     features: int
     feature_columns: dict[str, int]
@@ -46,6 +48,7 @@ class Description(Displayed):
     splits: dict[str, int | None]
     """The sizes. That of a split which the data set lacks is None."""
     by_split: dict[str, Summary]
+    """The same statistics for each split. `environments` has them for each training environment."""
     environments: dict[str, Summary]
     graphs: list[dict[str, Any]]
     inductive: dict[str, dict[str, int]] | None

@@ -18,7 +18,7 @@ _EPOCHS = 4
 
 
 def shapes(config: Config) -> None:
-    """With several logits and with one, on a second graph and on some nodes of the training graph."""
+    """The logits are finite and of the model's shape, on a second graph and on part of the training graph."""
     for one_logit in (False, True):
         trial = _Trial(config, one_logit)
         for target in (trial.target, Target(trial.source.graph, torch.arange(70, 90))):
@@ -33,24 +33,28 @@ def shapes(config: Config) -> None:
 
 
 def changes_predictions(config: Config) -> None:
+    """It has an effect."""
     trial = _Trial(config)
     before, after = (one.evaluate(trial.target.graph).logits for one in (trial.model(), trial.adapt(trial.target)))
     require(not before.equal(after), "The logits are those of the unadapted model. Return the predictor that changed.")
 
 
 def one_target_node(config: Config) -> None:
+    """It copes with a target of one node."""
     trial = _Trial(config)
     target = trial.target._replace(nodes=torch.tensor([3]))
     require(trial.adapt(target).evaluate(target.graph).logits.isfinite().all(), "One target node gives NaN.")
 
 
 def repeatable(config: Config) -> None:
+    """A seed gives the same result."""
     trial = _Trial(config)
     first, second = (trial.adapt(trial.target).evaluate(trial.target.graph).logits for _ in range(2))
     require(first.equal(second), "One seed gives two results. Draw from torch's random stream, and keep no state.")
 
 
 def inputs_unmodified(config: Config) -> None:
+    """The graphs stay as they were."""
     trial = _Trial(config)
     source = {f"the source's {name}": one for name, one in tensors_of(trial.source.graph).items()}
     nodes = {"the target's nodes": trial.target.nodes, "the source's nodes": trial.source.nodes, "y": trial.source.y}
@@ -59,6 +63,7 @@ def inputs_unmodified(config: Config) -> None:
 
 
 def can_be_saved(config: Config) -> None:
+    """Its predictor gives the same output after pickling."""
     trial = _Trial(config)
     predictor = trial.adapt(trial.target)
     try:

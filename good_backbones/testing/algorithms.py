@@ -13,6 +13,7 @@ from .common import NotApplicable, require, require_gradients, small_trainer, te
 
 
 def named_scalars(config: Config) -> None:
+    """`losses` gives finite scalars, with one logit and with several."""
     for one_logit in (False, True):
         trainer = small_trainer(config, one_logit)
         for progress in (0.0, 0.99):
@@ -20,6 +21,7 @@ def named_scalars(config: Config) -> None:
 
 
 def gradients(config: Config) -> None:
+    """The backbone and the algorithm's optimised parameters get gradients."""
     trainer = small_trainer(config)
     for progress in (0.5, 0.99):
         _total(trainer, trainer.batch, progress).backward()
@@ -32,7 +34,7 @@ def gradients(config: Config) -> None:
 
 
 def sampled_batch(config: Config) -> None:
-    """A sampled batch has weights, may hold one environment only, and may hold no validation node."""
+    """It uses the sampler's weights, and copes with one environment, few nodes and no validation node."""
     trainer = small_trainer(config)
     if trainer.algorithm.full_batch_only:
         raise NotApplicable("It trains on the whole graph only.")
@@ -50,6 +52,7 @@ def sampled_batch(config: Config) -> None:
 
 
 def inputs_unmodified(config: Config) -> None:
+    """The batch stays as it was."""
     trainer = small_trainer(config)
     batch = trainer.batch
     with unchanged({**tensors_of(batch.graph), "nodes": batch.nodes, "y": batch.y, "env": batch.env}):
@@ -57,6 +60,7 @@ def inputs_unmodified(config: Config) -> None:
 
 
 def resumes(config: Config) -> None:
+    """A run restored from its saved state goes on exactly as one that never stopped."""
     whole = small_trainer(config)
     for _ in range(2):
         whole.run_epoch()

@@ -39,14 +39,17 @@ _PATH_NODES = 12
 
 
 def shapes(config: Config) -> None:
+    """The logits are finite, and they, the features and the tapped states have one row for each node."""
     _require_shapes(config, CLASSES)
 
 
 def one_logit(config: Config) -> None:
+    """So they are with one logit."""
     _require_shapes(config, 1)
 
 
 def no_trailing_softmax(config: Config) -> None:
+    """The output is not probabilities or log-probabilities, and can be negative."""
     graph = random_graph(FEATURES)
     logits = _model(config, graph, _MANY_LOGITS).evaluate(graph).logits
     require((logits < 0).any(), "The output is never negative. Remove the last softmax, sigmoid or ReLU.")
@@ -57,6 +60,7 @@ def no_trailing_softmax(config: Config) -> None:
 
 
 def gradients(config: Config) -> None:
+    """Every trainable parameter gets a finite, non-zero gradient, and is in `parameter_groups()`."""
     graph = random_graph(FEATURES, edge_dim=EDGE_FEATURES * _has_free_edge_dim(config))
     model = _model(config, graph)
     for training in (True, False):  # batch norm cancels a bias in training, and some layers act only there
@@ -70,7 +74,7 @@ def gradients(config: Config) -> None:
 
 
 def same_gradients_on_both_paths(config: Config) -> None:
-    """For every tensor that a plugin can get. Without dropout, whose masks the two paths draw differently."""
+    """The CPU kernels give the gradients of the portable path. Dropout is off, since their masks differ."""
     for record in (False, True):  # a layer fuses more where nothing is tapped
         fast = _gradients(config, record)
         with ops.portable():
@@ -85,6 +89,7 @@ def same_gradients_on_both_paths(config: Config) -> None:
 
 
 def loss_terms(config: Config) -> None:
+    """Its own terms are finite and have gradients."""
     graph = random_graph(FEATURES)
     model = _model(config, graph).train()
     model(graph)
@@ -95,6 +100,7 @@ def loss_terms(config: Config) -> None:
 
 
 def repeatable_evaluation(config: Config) -> None:
+    """Two evaluations agree."""
     graph = random_graph(FEATURES)
     model = _model(config, graph)
     require(
@@ -104,6 +110,7 @@ def repeatable_evaluation(config: Config) -> None:
 
 
 def permutation_equivariance(config: Config) -> None:
+    """Reordering nodes and edges only reorders the output."""
     graph = weighted(random_graph(FEATURES))
     model = _model(config, graph)
     shuffled, order = permuted(graph)
@@ -112,6 +119,7 @@ def permutation_equivariance(config: Config) -> None:
 
 
 def second_graph(config: Config) -> None:
+    """The output on a graph does not depend on graphs seen before."""
     first = random_graph(FEATURES)
     for second in (random_graph(FEATURES, seed=1), random_graph(FEATURES, 53, seed=2)):
         model = _model(config, first)
@@ -123,6 +131,7 @@ def second_graph(config: Config) -> None:
 
 
 def edges_matter(config: Config) -> None:
+    """Other edges give another output; with `ignores_edges`, the same one."""
     graph = random_graph(FEATURES)
     model = _model(config, graph)
     rewired = graph.with_edges(torch.randperm(graph.num_nodes)[graph.edge_index])
@@ -138,6 +147,7 @@ def edges_matter(config: Config) -> None:
 
 
 def edge_features(config: Config) -> None:
+    """If it takes edge features, they matter, and follow their edges."""
     graph = weighted(random_graph(FEATURES, edge_dim=EDGE_FEATURES))
     try:
         model = _model(config, graph)
@@ -157,6 +167,7 @@ def edge_features(config: Config) -> None:
 
 
 def sparse_features(config: Config) -> None:
+    """Sparse and dense features give the same output."""
     edges = random_graph(FEATURES)
     x = edges.x * (torch.rand_like(edges.x) < 0.08)
     dense, sparse = (Graph(values, edges.edge_index) for values in (x, Features.from_array(sp.csr_matrix(x.numpy()))))
@@ -167,6 +178,7 @@ def sparse_features(config: Config) -> None:
 
 
 def inputs_unmodified(config: Config) -> None:
+    """Features, edges, weights and the graph's matrices stay as they were."""
     graph = weighted(random_graph(FEATURES))
     with unchanged(tensors_of(graph)):
         model = _model(config, graph)
@@ -175,7 +187,7 @@ def inputs_unmodified(config: Config) -> None:
 
 
 def taps(config: Config) -> None:
-    """Mixup blends at each tap. So its result must be used, and a message must not travel two hops between taps."""
+    """What `tap` returns is used, and no message travels two hops without a tap. Mixup blends at each one."""
     nodes = torch.arange(_PATH_NODES)
     path = Graph(torch.randn(_PATH_NODES + 1, FEATURES), torch.stack([nodes[:-1], nodes[1:]]))  # and a lone last node
     model = _model(config, path)
@@ -198,6 +210,7 @@ def taps(config: Config) -> None:
 
 
 def mixup_at_one(config: Config) -> None:
+    """Mixup at λ = 1 equals the plain pass."""
     graph = weighted(random_graph(FEATURES))
     check_two_branch(_model(config, graph), graph, torch.arange(0, graph.num_nodes, 2))
 

@@ -128,7 +128,7 @@ def small_trainer(config: Config, one_logit: bool = False, edge_dim: int = 0) ->
 
 
 def trains(config: Config) -> None:
-    """A few steps of the real trainer, with several outputs and with one."""
+    """A few steps of the real trainer move the weights and keep them finite, with several outputs and with one."""
     for one_logit in (False, True):
         trainer = small_trainer(config, one_logit)
         backbone = trainer.model.backbone

@@ -11,11 +11,12 @@ from .common import CannotCheck, require
 
 
 def valid(config: Config) -> None:
-    """Loading refuses bad shapes, values, labels and splits."""
+    """The loader accepts its shapes, values, labels and splits."""
     _load(config)
 
 
 def repeatable(config: Config) -> None:
+    """Two loads give the same data."""
     fingerprints = set()
     for seed in (0, 1):
         seed_all(seed, "dataset")
@@ -24,6 +25,7 @@ def repeatable(config: Config) -> None:
 
 
 def labels_not_in_features(config: Config) -> None:
+    """No feature is a copy of the label, in any code or one-hot."""
     leak = label_leak(_load(config))
     require(leak is None, str(leak))
 

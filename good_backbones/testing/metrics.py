@@ -14,6 +14,7 @@ _NODES = 300
 
 
 def finite_scores(config: Config) -> None:
+    """It gives a number in its declared range."""
     for metric, predictions in _trials(config, signal=1.0):
         score = metric.score(predictions)
         require(isinstance(score, float | int | np.floating) and math.isfinite(score), f"It gives {score!r}.")
@@ -25,6 +26,7 @@ def finite_scores(config: Config) -> None:
 
 
 def direction(config: Config) -> None:
+    """Right answers beat wrong ones in its declared direction."""
     for metric, right in _trials(config, signal=8.0):
         wrong = Predictions(right.logits, (right.y + 1) % (right.num_classes if right.y.ndim == 1 else 2))
         require(
@@ -34,6 +36,7 @@ def direction(config: Config) -> None:
 
 
 def order_of_nodes(config: Config) -> None:
+    """The order of the nodes does not matter."""
     for metric, predictions in _trials(config, signal=1.0):
         shuffled = predictions[np.random.default_rng(0).permutation(_NODES)]
         require(
@@ -42,13 +45,14 @@ def order_of_nodes(config: Config) -> None:
 
 
 def small_groups(config: Config) -> None:
-    """A group of test nodes may hold one class, or one node. NaN is a fine answer, and an error is not."""
+    """It copes with one class or one node. NaN is a fine answer, and an error is not."""
     for metric, predictions in _trials(config, signal=1.0):
         for nodes in (predictions.y.reshape(_NODES, -1)[:, 0] == 0, np.arange(1)):
             require(not math.isinf(metric.score(predictions[nodes])), "It is infinite on nodes of one class.")
 
 
 def inputs_unmodified(config: Config) -> None:
+    """The predictions stay as they were."""
     for metric, predictions in _trials(config, signal=1.0):
         shared = ("logits", "y", "classes", "probabilities", "log_probabilities")
         before = {name: getattr(predictions, name).copy() for name in shared}

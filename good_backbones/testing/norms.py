@@ -12,6 +12,7 @@ _WIDTH = 7
 
 
 def shapes(config: Config) -> None:
+    """The shape is kept and the output is finite, also where all rows are equal."""
     norm = _norm(config)
     for training in (True, False):
         for x in (_state(), _state(53), torch.ones(5, _WIDTH)):
@@ -21,6 +22,7 @@ def shapes(config: Config) -> None:
 
 
 def gradients(config: Config) -> None:
+    """Its input and its parameters get gradients."""
     norm, x = _norm(config), nn.Parameter(_state())
     for training in (True, False):
         out = norm.train(training)(x.clone())
@@ -30,6 +32,7 @@ def gradients(config: Config) -> None:
 
 
 def permutation_equivariance(config: Config) -> None:
+    """Reordering the rows only reorders the output."""
     x = _state()
     order = reordering(len(x))
     for training in (True, False):
@@ -38,6 +41,7 @@ def permutation_equivariance(config: Config) -> None:
 
 
 def inputs_unmodified(config: Config) -> None:
+    """Its input stays as it was."""
     x = _state()
     with unchanged({"its input": x}):
         for training in (True, False):
@@ -45,6 +49,7 @@ def inputs_unmodified(config: Config) -> None:
 
 
 def mixup_rows(config: Config) -> None:
+    """Mixup's extra rows do not change the others."""
     x = _state()
     for training in (True, False):
         norm = _norm(config).train(training)

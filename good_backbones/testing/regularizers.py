@@ -29,6 +29,7 @@ _WIDTHS = [7, 5]
 
 
 def valid_edit(config: Config) -> None:
+    """An edit keeps the nodes, and gives valid edges with their weights."""
     regularizer = _regularizer(config)
     for graph in (random_graph(FEATURES), weighted(random_graph(FEATURES, 53, seed=1))):
         edited = regularizer.edit(graph)
@@ -42,12 +43,14 @@ def valid_edit(config: Config) -> None:
 
 
 def edge_features(config: Config) -> None:
+    """An edit keeps the edges' features."""
     graph = random_graph(FEATURES, edge_dim=EDGE_FEATURES)
     edited = _regularizer(config).edit(graph)
     require_edge_features(graph, edited.edge_index, edited.edge_attr, "Try graph.keep_edges or graph.with_edges.")
 
 
 def finite_penalty(config: Config) -> None:
+    """The penalty is a scalar with a finite value and gradient, also where all rows are equal."""
     regularizer = _penalising(config)
     for graph in (random_graph(FEATURES), random_graph(FEATURES, 53, seed=1)):
         for spread, kind in ((1.0, "random"), (0.0, "equal")):
@@ -60,6 +63,7 @@ def finite_penalty(config: Config) -> None:
 
 
 def finite_logit_penalty(config: Config) -> None:
+    """A penalty on the logits is finite and has a gradient, also with one logit."""
     for width in (3, 1):
         penalty, logits = _logit_penalty(_regularizer(config), width)
         if penalty is None:
@@ -71,6 +75,7 @@ def finite_logit_penalty(config: Config) -> None:
 
 
 def has_effect(config: Config) -> None:
+    """It changes the graph, adds a penalty with a gradient, or makes the final weights."""
     regularizer, graph = _regularizer(config), random_graph(FEATURES, 200)
     edited = tensors_of(regularizer.edit(graph))
     edits = not all(tensor.equal(edited[name]) for name, tensor in tensors_of(graph).items())
@@ -84,6 +89,7 @@ def has_effect(config: Config) -> None:
 
 
 def gradients(config: Config) -> None:
+    """Its parameters get gradients."""
     regularizer, graph = _penalising(config), random_graph(FEATURES)
     for states in _varied_states(graph):
         if (penalty := regularizer.penalty(states, regularizer.edit(graph))).requires_grad:
@@ -92,6 +98,7 @@ def gradients(config: Config) -> None:
 
 
 def permutation_invariance(config: Config) -> None:
+    """The order of nodes and edges does not change the penalty."""
     graph = weighted(random_graph(FEATURES))
     shuffled, order = permuted(graph)
     regularizer = _penalising(config)
@@ -104,6 +111,7 @@ def permutation_invariance(config: Config) -> None:
 
 
 def inputs_unmodified(config: Config) -> None:
+    """The graph and the states stay as they were."""
     regularizer, graph = _regularizer(config), weighted(random_graph(FEATURES))
     states = [state.clone() for state in _states(graph, 1.0)]
     with unchanged({**tensors_of(graph), **{f"state {index + 1}": state for index, state in enumerate(states)}}):

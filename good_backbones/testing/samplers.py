@@ -11,7 +11,7 @@ _EPOCHS = 30
 
 
 def labels_follow_nodes(config: Config) -> None:
-    """The rows of the features differ, so each tells which node it is."""
+    """A batch's labels and environments are those of its nodes, which their distinct features identify."""
     sampler, whole = _sampler(config)
     slots = torch.full((whole.graph.num_nodes,), -1).index_copy(0, whole.nodes, torch.arange(len(whole.nodes)))
     for batch in sampler.batches(whole, 0):
@@ -25,6 +25,7 @@ def labels_follow_nodes(config: Config) -> None:
 
 
 def edges_are_real(config: Config) -> None:
+    """A batch's edges are edges of the graph."""
     sampler, whole = _sampler(config)
     known = set(map(tuple, whole.graph.edge_index.T.tolist()))
     for batch in sampler.batches(whole, 0):
@@ -34,6 +35,7 @@ def edges_are_real(config: Config) -> None:
 
 
 def edge_features(config: Config) -> None:
+    """Sampled edges keep their features."""
     trainer = small_trainer(config, edge_dim=EDGE_FEATURES)
     whole, remedy = trainer.batch, "Try graph.subgraph or graph.around, or give Graph the edges' rows of edge_attr."
     for batch in trainer.sampler.batches(whole, 0):
@@ -42,6 +44,7 @@ def edge_features(config: Config) -> None:
 
 
 def follows_seed(config: Config) -> None:
+    """A seed gives the same batches."""
     sampler, whole = _sampler(config)
     first, _, again = ([_originals(b, whole).tolist() for b in sampler.batches(whole, seed)] for seed in (1, 2, 1))
     require(first == again, "One seed gives different batches, so a run could not resume. Draw from that seed alone.")
@@ -49,6 +52,7 @@ def follows_seed(config: Config) -> None:
 
 
 def covers_training_nodes(config: Config) -> None:
+    """30 epochs draw every training node."""
     sampler, whole = _sampler(config)
     batches = (batch for seed in range(_EPOCHS) for batch in sampler.batches(whole, seed))
     missed = set(whole.nodes.tolist()).difference(*(_originals(b, whole)[b.nodes].tolist() for b in batches))
@@ -56,6 +60,7 @@ def covers_training_nodes(config: Config) -> None:
 
 
 def inputs_unmodified(config: Config) -> None:
+    """The whole batch stays as it was."""
     sampler, whole = _sampler(config)
     with unchanged({**tensors_of(whole.graph), "nodes": whole.nodes, "y": whole.y, "env": whole.env}):
         list(sampler.batches(whole, 0))

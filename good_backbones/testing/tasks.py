@@ -9,6 +9,7 @@ from .common import close, require, small_problem
 
 
 def one_loss_per_node(config: Config) -> None:
+    """`losses` gives one finite value for each node."""
     batch = small_problem(config).batch
     logits = torch.randn(len(batch.y), batch.task.out_channels, requires_grad=True)
     losses = batch.task.losses(logits, batch.y)
@@ -18,12 +19,14 @@ def one_loss_per_node(config: Config) -> None:
 
 
 def encode_undoes_decode(config: Config) -> None:
+    """`encode` is the inverse of `decode`."""
     task = small_problem(config).task
     values = task.decode(torch.randn(50, task.out_channels, dtype=torch.float64))
     require(close(task.decode(task.encode(values)), values), "encode is not the inverse of decode.")
 
 
 def can_be_stored(config: Config) -> None:
+    """Its fields can be written as JSON."""
     try:
         json.dumps(small_problem(config).task.state, allow_nan=False)
     except (TypeError, ValueError) as error:
