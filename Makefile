@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 QUICK := tests/ops tests/config tests/stored tests/backbones tests/algorithms/test_losses.py \
 	tests/training/test_trainer.py tests/own_graph/test_tables.py tests/studies/test_plan.py tests/studies/test_statistics.py
 
-.PHONY: demo test quick lint gpu-check
+.PHONY: demo test quick lint docs gpu-check
 
 demo: $(VENV)/.package
 	$(BIN)/goodb-run --backbone DGAT --ood_alg VREx --offline
@@ -22,6 +22,11 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Rewrites the tables of results, the reference, and the examples' output. PAGES="tutorial README" does only those pages.
+docs: $(VENV)/.dev
+	$(BIN)/python results/render.py
+	OMP_NUM_THREADS=1 $(BIN)/python docs/tools/refresh.py $(PAGES)
 
 # Installs nothing. It takes PYTHON if that is given, and otherwise .venv's if there is one.
 DEVICE ?= cuda

@@ -39,5 +39,5 @@ if __name__ == "__main__":
         try:
             from device_check.command import main
         except ModuleNotFoundError as error:
-            sys.exit(f"{sys.executable} lacks {error.name}. Install it or put it on PYTHONPATH; see docs/gpu.md.")
+            sys.exit(f"{sys.executable} lacks {error.name}. Install it or put it on PYTHONPATH; see docs/scale.md.")
         sys.exit(main(started=started))

@@ -33,12 +33,13 @@ def fit_parts() -> str:
     steps = {
         "DGAT": "Plain DGAT",
         "chosen_by_validation": "The candidate of best validation score",
-        "unadapted": "The mixture",
-        "fit": "The mixture, adapted",
+        "unadapted": "The ensemble",
+        "fit": "`fit`: the ensemble, adapted",
     }
     runs = 100 * _fit_runs()[list(steps)].rename(columns=steps)
+    runs = runs.assign(**{title: PUBLISHED[name] for name, title in _PUBLISHED_ROWS.items()})
     groups = {"18 structural": STRUCTURAL, "6 ArnetMiner": ARNETMINER, "PubMed year": ["PubMed year"]}
-    return _markdown(pd.DataFrame({name: runs.loc[tasks].mean() for name, tasks in groups.items()}), "", 2)
+    return _markdown(pd.DataFrame({name: runs.loc[tasks].mean() for name, tasks in groups.items()}), "")
 
 
 def fit_estimates() -> str:

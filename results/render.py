@@ -16,11 +16,8 @@ from matplotlib.figure import Figure
 from good_backbones.storage.results import SCORE_NAMES
 
 HERE = Path(__file__).resolve().parent
-PAGES = [
-    HERE / "README.md",
-    *(HERE.parent / "docs" / f"{name}.md" for name in ("results", "fit", "diagnose", "adaptation")),
-]
-FIGURE = HERE.parent / "docs" / "depth.svg"
+PAGES = [HERE / "README.md", HERE.parent / "docs" / "results.md"]
+FIGURE = HERE / "depth.svg"
 _SLOT = re.compile(r"(<!-- ([^;\n]+); (\w+); ([^;\n]+); ([^;\n]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 _NAMED_SLOT = re.compile(r"(<!-- (?!end)(\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 _MARKS = {"better": " ▲", "worse": " ▼"}

@@ -244,7 +244,7 @@ def test_refused(words, capsys, storage, flags, message):
 
 
 def test_commands_and_yaml_of_the_page(train):
-    page = (ROOT / "docs" / "inside-good.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "plugins.md").read_text(encoding="utf-8").partition("## Inside GOOD")[2]
     commands, text = (re.search(rf"```{kind}\n(.*?)```", page, re.DOTALL)[1] for kind in ("sh", "yaml"))
     runs = [
         train(Path(path), *flags) for _, _, _, path, *flags in map(str.split, commands.replace("\\\n", "").splitlines())

@@ -12,6 +12,7 @@ from good_backbones.testing import parametrize_with_checks
     "Recentre",
     "brier",
     "RandomParts",
+    "counts",
 )
 def test_contract(check):
     check()
