@@ -17,6 +17,10 @@ class DataAbsent(UsageError):
     """A file that `--offline` forbids fetching. A study lists such cells and runs the others."""
 
 
+class NeedsGradients(UsageError):
+    """A method that a learner, such as trees, cannot use. A study leaves such cells out."""
+
+
 class RunFailed(RuntimeError):
     """A run that started and cannot finish. The command exits with status 1."""
 

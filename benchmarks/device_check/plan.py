@@ -53,6 +53,9 @@ def checks(device: str, scale: float = 1.0) -> list[Check]:
 def _backbones(side: Side) -> Iterator[Check]:
     for backbone in _built_in("backbone"):
         name, chosen = f"backbone {backbone.name}", _chosen(backbone)
+        if backbone.is_learner:  # it learns on the host
+            yield _pair(f"{name}: predict", side, probes.predicted, chosen, trained_on=side)
+            continue
         for one in (replace(side, path=path) for path in ops.SPARSE_PATHS):
             yield _pair(f"{name}: dense, {one.path}", one, probes.stepped, chosen)
             yield _pair(f"{name}: sparse, weighted, {one.path}", one, probes.stepped, chosen | _WORDS, weighted=True)
@@ -120,6 +123,8 @@ def _whole_runs(side: Side) -> Iterator[Check]:
 
 def _waits(side: Side) -> Iterator[Check]:
     for component in (one for kind in ("backbone", "algorithm", "regularizer", "sampler") for one in _built_in(kind)):
+        if component.is_learner:
+            continue
         only_counted = component.name in _DATA_DEPENDENT
         counting = partial(speed.host_waits, side, _chosen(component), None if only_counted else 1)
         yield Check(f"waits {component.kind} {component.name}", counting)

@@ -29,5 +29,8 @@ class Learner(Predictor):
         raise NotImplementedError
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        """Become the model that `learn` returned. It is always called before `forward`."""
+        """Become the model that `learn` returned. It is always called before `forward`, on another instance.
+
+        The tensors may be on the CPU. Buffers and parameters are then moved to the graph's device.
+        """
         raise NotImplementedError

@@ -20,10 +20,11 @@ def command(as_json: bool, **flags: Any) -> None:
         from ..training.experiment import run_config
 
         tasks: dict[int, Any] = {}
+        epochs = 1 if config.backbone.component.is_learner else config.train.max_epoch
 
         def on_epoch(seed: int, record: dict[str, Any]) -> None:
             if seed not in tasks:
-                tasks[seed] = bars.add_task(f"seed {seed}", total=config.train.max_epoch, status="")
+                tasks[seed] = bars.add_task(f"seed {seed}", total=epochs, status="")
             scores = [f"{s} {score:.3f}" for s in ("id_val", "ood_val") if (score := record["scores"][s]) is not None]
             status = "  ".join([f"loss {record['losses']['total']:.3f}", *scores])
             bars.update(tasks[seed], completed=record["epoch"], status=status)

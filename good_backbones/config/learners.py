@@ -3,13 +3,13 @@
 import logging
 from collections.abc import Sequence
 
-from ..errors import UsageError
+from ..errors import NeedsGradients
 from .schema import Training
 from .yaml_files import Layer
 
 log = logging.getLogger(__name__)
 
-_FOR_ANY_MODEL = ("class_weight", "test_curves")
+FOR_ANY_MODEL = ("class_weight", "test_curves")
 
 
 def without_gradients(name: str, algorithm: str, user: Layer, presets: Sequence[Layer]) -> None:
@@ -17,16 +17,16 @@ def without_gradients(name: str, algorithm: str, user: Layer, presets: Sequence[
     train = user["train"]
     asked = {
         f"--ood_alg {algorithm}": algorithm != "ERM",
-        "a regularizer": any(options is not False for options in user["regularizer"].values()),
-        "--norm": user["model"].get("norm") not in (None, "none"),
-        "a sampler": str(train.get("sampler", "full")).lower() != "full",
+        **{f"--regularizer {one}": options is not False for one, options in user["regularizer"].items()},
+        "--norm": str(user["model"].get("norm")).lower() != "none",
+        f"--sampler {train.get('sampler')}": str(train.get("sampler") or "full").lower() != "full",
         "--energies": train.get("energies"),
     }
     for what in (what for what, is_asked in asked.items() if is_asked):
-        raise UsageError(f"{name} is not trained by gradients, so it cannot use {what}. Leave that out.")
-    for key in [key for key in train if key in Training.model_fields and key not in _FOR_ANY_MODEL]:
+        raise NeedsGradients(f"{name} is not trained by gradients, so it cannot use {what}. Leave that out.")
+    for key in [key for key in train if key in Training.model_fields and key not in FOR_ANY_MODEL]:
         if train.pop(key) != Training.model_fields[key].default:
             log.warning("%s is not trained by gradients, so train.%s does not apply to it.", name, key)
     for preset in presets:
-        preset.update(regularizer={}, train={k: v for k, v in preset["train"].items() if k in _FOR_ANY_MODEL})
+        preset.update(regularizer={}, train={k: v for k, v in preset["train"].items() if k in FOR_ANY_MODEL})
         preset["model"].pop("norm", None)

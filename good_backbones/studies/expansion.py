@@ -1,6 +1,7 @@
 """Expand a study into its cells, and give each the settings that apply to it."""
 
 import itertools
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,9 +11,10 @@ from ..config import IN_MEMORY, Config, merge, resolve
 from ..config.components import chosen_components
 from ..config.flags import nest
 from ..config.layers import BY_COMPONENT, plugin_files
+from ..config.learners import FOR_ANY_MODEL
 from ..config.schema import Training
 from ..config.validation import option_keys
-from ..errors import UsageError, suggestion
+from ..errors import NeedsGradients, UsageError, suggestion
 from ..registry import Component, catalogue
 from .adaptations import adaptation_of, applying_to, steps_of, switching_on, with_registered_names
 from .entries import Entry, read_axis, read_entry, refuse_misplaced
@@ -21,6 +23,8 @@ from .manifest import Published
 from .search import Space, checked_space
 from .settings import NAME_KEYS, Settings, as_layer, as_text, dotted, leaves
 from .spec import Study
+
+log = logging.getLogger(__name__)
 
 TARGET = "dataset.target"
 
@@ -76,19 +80,29 @@ class Expansion:
             self.unused |= set(filter(adaptation_of, (*entry.settings, *entry.search)))
         points = [dict(zip(self.options, values, strict=True)) for values in itertools.product(*self.options.values())]
         found: dict[tuple[str, str], Cell] = {}
-        every = []
+        every, refused = [], {}
         for entries, point in itertools.product(itertools.product(*axes), points):
             every.append(labels := self._labels(entries, point))
             if not any(map(labels.matches, self.study.exclude)):
-                cell = self._cell(labels, entries)
+                try:
+                    cell = self._cell(labels, entries)
+                except NeedsGradients as error:
+                    refused[replace(labels, options={}).method] = error
+                    continue
                 # Cells that differ only in an option which they do not have are one cell.
                 found.setdefault((cell.labels.table, cell.labels.method), cell)
         for conditions in (*self.study.exclude, *(when for when, _ in self.overrides)):
             if not any(labels.matches(conditions) for labels in every):
                 raise UsageError(f"No cell fits {conditions}. Check its labels against --dry_run.")
         if not found:
-            raise UsageError("'exclude' leaves no cell.")
+            raise next(iter(refused.values()), UsageError("'exclude' leaves no cell."))
+        if refused:
+            log.warning("Skipped what needs a backbone that is trained by gradients: %s.", "; ".join(refused))
+        given = {**self.base.settings, **self.flags.settings}
         for key in sorted(self.unused):
+            if key in given and _is_for_gradients(key) and all(map(_has_learner, found.values())):
+                next(iter(found.values())).config({key: given[key]})  # warns or refuses, as a single run does
+                continue
             known = {name for cell in found.values() for name in _keys_of(cell.config())}
             remedy = f"List {name} under 'adaptations', or give --adapt {name}." if (name := adaptation_of(key)) else ""
             raise UsageError(f"No cell of this study has the option '{key}'. {remedy or suggestion(key, known)}")
@@ -183,9 +197,19 @@ class Expansion:
         return cell
 
 
+def _is_for_gradients(key: str) -> bool:
+    return key == "model.norm" or (key.startswith("train.") and key.removeprefix("train.") not in FOR_ANY_MODEL)
+
+
+def _has_learner(cell: Cell) -> bool:
+    return cell.config().backbone.component.is_learner
+
+
 def _takes(key: str, components: Mapping[str, Component]) -> bool:
     """Whether a key that is given for the whole study applies to every cell with these components."""
     section, _, option = key.partition(".")
+    if _is_for_gradients(key) and components["model"].is_learner:
+        return False
     if section == "model" and option not in ("model_name", "norm"):
         return option.partition(".")[0] in option_keys(components["model"])
     if section == "ood" and option != "ood_alg":
@@ -212,4 +236,5 @@ def _keys_of(config: Config) -> list[str]:
     sections.update({f"regularizer.{choice.name}": choice for choice in config.regularizers})
     sections.update({"train": config.sampler} if config.sampler else {})
     keys = [f"{section}.{key}" for section, choice in sections.items() for key in option_keys(choice.component)]
-    return [*keys, *(f"train.{key}" for key in Training.model_fields)]
+    training = FOR_ANY_MODEL if config.backbone.component.is_learner else Training.model_fields
+    return [*keys, *(f"train.{key}" for key in training)]

@@ -83,7 +83,8 @@ def checks_for(name: str, *, kind: Kind | None = None, **flags: Any) -> list[Che
     chosen = [choice.component for choice in config.choices if choice.component.kind == component.kind]
     if chosen != [component]:
         raise UsageError(f"The flags choose another {component.kind} than {component.name}. Check one at a time.")
-    return [Check(component, function, config) for function in checks_of(component.kind)]
+    subject = "learner" if component.is_learner else component.kind
+    return [Check(component, function, config) for function in checks_of(subject)]
 
 
 def parametrize_with_checks(*names: str, kind: Kind | None = None, **flags: Any) -> Any:
@@ -96,7 +97,7 @@ def parametrize_with_checks(*names: str, kind: Kind | None = None, **flags: Any)
     return pytest.mark.parametrize("check", checks, ids=repr)
 
 
-def checks_of(kind: Kind) -> list[Callable[[Config], None]]:
+def checks_of(kind: str) -> list[Callable[[Config], None]]:
     """Every public function of the kind's module is a check, and they run in its order."""
     module = import_module(f"{__package__}.{kind}s")
     public = (one for name, one in vars(module).items() if isfunction(one) and not name.startswith("_"))

@@ -62,7 +62,7 @@ def restore_model(
         learner = build_learner(config, task, graph)
         learner.restore(weights)
         learner.calibration = calibration
-        return learner
+        return learner.to(graph.device)
     model = Model(build_backbone(config, graph, task.out_channels))
     model.task, model.calibration, model.edge_dim = task, calibration, graph.edge_dim
     if any(map(nn.parameter.is_lazy, model.parameters())):
@@ -171,14 +171,14 @@ def looks_like_probabilities(logits: Tensor) -> bool:
     return bool((logits >= 0).all()) and torch.allclose(logits.sum(dim=1), logits.new_ones(()), atol=1e-4)
 
 
-def uses_edge_weights(model: Model, graph: Graph) -> bool:
-    if getattr(model.backbone, "caches_graph", False):
+def uses_edge_weights(model: Predictor, graph: Graph) -> bool:
+    if isinstance(model, Model) and getattr(model.backbone, "caches_graph", False):
         return getattr(model.backbone, "takes_weights", False)
     weights = torch.linspace(0.5, 2, graph.num_edges, device=graph.device)
     return differ(model.evaluate(graph).logits, model.evaluate(graph.with_edges(graph.edge_index, weights)).logits)
 
 
-def uses_edge_features(model: Model, graph: Graph) -> bool:
+def uses_edge_features(model: Predictor, graph: Graph) -> bool:
     """Tried with the graph's own values and zeros, since a module may take them as indices."""
     assert graph.edge_attr is not None
     attr = graph.edge_attr.flip(0) * (torch.arange(graph.num_edges, device=graph.device) % 2).unsqueeze(1)

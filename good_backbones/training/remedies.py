@@ -7,6 +7,9 @@ _ROOTS = 512
 
 def less_memory(config: Config) -> str:
     """Flags that take less than this configuration does, and that it accepts."""
+    if config.backbone.component.is_learner:
+        fewer = " Lower model.max_features, or use" if "max_features" in config.backbone.options else " Use"
+        return f"{config.backbone.name} holds all training nodes at once.{fewer} a network with --sampler neighbor."
     narrower = " A lower --dim_hidden helps too." * ("hidden_channels" in config.backbone.options)
     if getattr(config.algorithm.component.factory, "full_batch_only", False):
         return (

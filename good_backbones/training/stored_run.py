@@ -208,6 +208,7 @@ def _config_of_seed(trainer: Trainer | Learning) -> dict[str, Any]:
 def _versions(trainer: Trainer | Learning) -> dict[str, Any]:
     device = trainer.problem.device
     packages = ["torch", "torch_geometric", "numpy", "scipy", "numba"]
+    packages += ["lightgbm"] * trainer.config.backbone.component.is_learner
     return {
         "format": FORMAT,
         "good-backbones": __version__,

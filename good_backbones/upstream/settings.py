@@ -36,6 +36,8 @@ class Settings:
 
     @classmethod
     def read(cls, good: Munch, backbone: str) -> "Settings":
+        if plugins_of(good).get("backbone", backbone).is_learner:
+            raise UsageError(f"{backbone} is not trained by gradients, as GOOD's pipeline needs. Use `goodb run`.")
         sizes = {key: good.model[key] for key in SIZE_KEYS.values() if good.model.get(key) is not None}
         model = {**sizes, **_our_model_options(good.model), "model_name": backbone}
         # No named data set, so that no data set's preset applies.

@@ -47,8 +47,12 @@ class FineTuning(Adaptation):
         predictor.eval()
 
 
+def has_learner(predictor: Predictor) -> bool:
+    return any(isinstance(part, Learner) for part in predictor.modules())
+
+
 def require_differentiable(predictor: Predictor) -> None:
-    if isinstance(predictor, Learner):
+    if has_learner(predictor):
         raise UsageError("It trains the model by gradients, and this one has none.")
     if not all(part.differentiable for part in predictor.modules() if isinstance(part, Predictor)):
         raise UsageError("It trains the model, and the adaptation before it gives no gradients. Swap the two.")

@@ -7,7 +7,7 @@ from torch import Tensor
 from good_backbones import Adaptation, Batch, Graph, Output, Predictor, Target, UsageError
 from good_backbones.api.options import Count
 
-from .fine_tuning import entropy
+from .fine_tuning import entropy, has_learner
 
 MAX_HOPS = 4
 LEAST_EXPLAINED = 0.5
@@ -18,6 +18,10 @@ class T3A(Adaptation):
 
     def __init__(self, supports: Count = 20) -> None:
         self.supports = supports
+
+    def check(self, predictor: Predictor) -> None:
+        if has_learner(predictor):
+            raise UsageError("It replaces the last layer of a network, and this model is none.")
 
     def adapt(self, predictor: Predictor, target: Target, source: Batch | None) -> Predictor:
         logits, features = predictor.evaluate(target.graph)

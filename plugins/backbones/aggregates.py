@@ -1,6 +1,6 @@
-"""A graph as a table: each node's features and degree, and their summaries over its neighbours."""
+"""A graph as a table: each node's features and degree, and summaries of its neighbours and its edges."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,21 +13,22 @@ from good_backbones.api.mapped import Blocks, row_blocks, stored
 from good_backbones.ops import SparseMatrix
 
 
-def aggregates(graph: Graph, columns: Sequence[int], ranks: bool = False) -> np.ndarray:
+def aggregates(graph: Graph, columns: Sequence[int], ranks: bool = False, edge_features: bool = False) -> np.ndarray:
     """`[nodes, inputs]`, on disk if that is large.
 
     For each feature in `columns`, and then the degree: the node's own value, and the mean, least and greatest among
-    its in-neighbours, which are NaN if it has none. `ranks` replaces each input by its rank in this graph, in (0, 1).
+    its in-neighbours, which are NaN if it has none. With `edge_features`, then the sum, mean, least and greatest of
+    each over the edges into the node. `ranks` replaces each input by its rank in this graph, between 0 and 1.
     """
 
     def table() -> np.ndarray:
-        shape = (4 * (len(columns) + 1), graph.num_nodes)
-        inputs = (one.T.float().numpy() for one in _inputs(graph, list(columns)))
+        shape = (4 * (len(columns) + 1 + edge_features * graph.edge_dim), graph.num_nodes)
+        inputs = (one.T.float().numpy() for one in _inputs(graph, list(columns), edge_features))
         return np.asarray(
             stored(Blocks(shape, np.dtype(np.float32), lambda: map(_ranked, inputs) if ranks else inputs))
         ).T
 
-    return graph.cached(("aggregates", tuple(columns), ranks), table)
+    return graph.cached(("aggregates", tuple(columns), ranks, edge_features), table)
 
 
 def feature_matrix(graph: Graph) -> np.ndarray | sp.csr_matrix:
@@ -40,7 +41,7 @@ def feature_matrix(graph: Graph) -> np.ndarray | sp.csr_matrix:
     return sp.csr_matrix(tuple(part.detach().cpu().numpy() for part in parts), shape=x.shape)
 
 
-def _inputs(graph: Graph, columns: list[int]) -> Iterator[Tensor]:
+def _inputs(graph: Graph, columns: list[int], edge_features: bool) -> Iterator[Tensor]:
     """A few columns at a time, in float64, so that the order of the edges breaks no tie between means."""
     x, sources = feature_matrix(graph), graph.edge_index[0].cpu()
     degree = torch.zeros(graph.num_nodes, 1, dtype=torch.float64)
@@ -48,26 +49,32 @@ def _inputs(graph: Graph, columns: list[int]) -> Iterator[Tensor]:
         degree.index_add_(0, targets, torch.ones_like(weights))
 
     def with_neighbours(own: Tensor) -> Tensor:
-        around = _summaries(graph, lambda edges: own[sources[edges]], own.shape[1])
+        _, *around = _summaries(graph, own, sources)
         return torch.stack([own, *around], dim=2).flatten(1)
 
     for span in row_blocks(len(columns), graph.num_nodes):
         own = x[:, columns[span]]
         yield with_neighbours(torch.tensor(own if isinstance(own, np.ndarray) else own.toarray(), dtype=torch.float64))
     yield with_neighbours(degree)
+    if edge_features and graph.edge_attr is not None:
+        for span in row_blocks(graph.edge_dim, graph.num_nodes):
+            yield torch.stack(_summaries(graph, graph.edge_attr[:, span].detach().cpu()), dim=2).flatten(1)
 
 
-def _summaries(graph: Graph, values_of: Callable[[Tensor], Tensor], width: int) -> list[Tensor]:
-    """The weighted mean, the least and the greatest of values on the edges into each node."""
-    weight, total = (torch.zeros(graph.num_nodes, size, dtype=torch.float64) for size in (1, width))
+def _summaries(graph: Graph, values: Tensor, row_of_edge: Tensor | None = None) -> list[Tensor]:
+    """The sum, the weighted mean, the least and the greatest of the rows of the edges into each node."""
+    width = values.shape[1]
+    weight, total, weighted = (torch.zeros(graph.num_nodes, size, dtype=torch.float64) for size in (1, width, width))
     least, greatest = torch.full_like(total, torch.inf), torch.full_like(total, -torch.inf)
     for edges, targets, weights in _edge_chunks(graph, width):
-        values, cells = values_of(edges), targets[:, None].expand(-1, width)
+        rows = values[edges if row_of_edge is None else row_of_edge[edges]].double()
+        cells = targets[:, None].expand(-1, width)
         weight.index_add_(0, targets, weights)
-        total.scatter_add_(0, cells, values * weights)
-        least.scatter_reduce_(0, cells, values, "amin")
-        greatest.scatter_reduce_(0, cells, values, "amax")
-    return [one.where(weight != 0, torch.nan) for one in (total / weight, least, greatest)]
+        total.scatter_add_(0, cells, rows)
+        weighted.scatter_add_(0, cells, rows * weights)
+        least.scatter_reduce_(0, cells, rows, "amin")
+        greatest.scatter_reduce_(0, cells, rows, "amax")
+    return [total, *(one.where(weight != 0, torch.nan) for one in (weighted / weight, least, greatest))]
 
 
 def _edge_chunks(graph: Graph, width: int) -> Iterator[tuple[Tensor, Tensor, Tensor]]:

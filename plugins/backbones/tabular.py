@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 import torch
+from scipy.optimize import minimize
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 
-from good_backbones import ANY_TASK, Batch, Graph, Learner, Output
+from good_backbones import ANY_TASK, Batch, Graph, Learner, Output, Task
 from good_backbones.api.mapped import row_blocks
 
 from .aggregates import aggregates, feature_matrix
@@ -20,9 +22,9 @@ Rows = tuple[np.ndarray, Tensor]
 class OnAggregates(Learner):
     tasks = ANY_TASK
 
-    def __init__(self, in_channels: int, ranks: bool, max_features: int) -> None:
+    def __init__(self, in_channels: int, edge_dim: int, ranks: bool, max_features: int) -> None:
         super().__init__()
-        self.in_channels, self.ranks, self.max_features = in_channels, ranks, max_features
+        self.in_channels, self.edge_dim, self.ranks, self.max_features = in_channels, edge_dim, ranks, max_features
 
     def fit_rows(self, train: Batch, x: np.ndarray, validation: Rows, seed: int) -> dict[str, Any]:
         """What it learns from `x`, the inputs of the training nodes."""
@@ -48,13 +50,16 @@ class OnAggregates(Learner):
             ]
 
     def forward(self, graph: Graph) -> Output:
-        features = self.filled(aggregates(graph, self.columns, self.ranks))
-        return Output(self.evaluate_logits(graph), features.to(graph.device))
+        return Output(self.evaluate_logits(graph), self.filled(self.inputs(graph)).to(graph.device))
 
     def evaluate_logits(self, graph: Graph) -> Tensor:
-        x = aggregates(graph, self.columns, self.ranks)
+        x = self.inputs(graph)
         logits = [self.logits_of_rows(np.ascontiguousarray(x[rows])) for rows in row_blocks(*x.shape)]
         return torch.cat(logits).float().to(graph.device)
+
+    def inputs(self, graph: Graph) -> np.ndarray:
+        graph.require_edge_dim(self.edge_dim)
+        return aggregates(graph, self.columns, self.ranks, self.edge_dim > 0)
 
     def filled(self, x: np.ndarray) -> Tensor:
         """With the training nodes' mean where an isolated node has no value."""
@@ -63,15 +68,31 @@ class OnAggregates(Learner):
     def _rows(self, batch: Batch) -> np.ndarray:
         graph, nodes = batch.graph, batch.nodes.cpu().numpy()
         if not self.ranks or len(batch.graph_sizes or ()) < 2:
-            return aggregates(graph, self.columns, self.ranks)[nodes]
+            return self.inputs(graph)[nodes]
         # Graphs that were joined for training are ranked apart, as they are in prediction.
         parts = torch.arange(graph.num_nodes, device=graph.device).split(batch.graph_sizes)
-        return np.concatenate([aggregates(graph.subgraph(part), self.columns, True) for part in parts])[nodes]
+        return np.concatenate([self.inputs(graph.subgraph(part)) for part in parts])[nodes]
 
 
 def for_loss(y: Tensor) -> Tensor:
     """Labels to go with logits in float64 on the host."""
     return y.cpu().double() if y.is_floating_point() else y.cpu()
+
+
+@torch.enable_grad()
+def fit_linear(task: Task, inputs: Tensor, y: Tensor, l2: float) -> Tensor:
+    """The bias, and below it the weights W, that minimise the sum of the losses plus `l2` ‖W‖² / 2."""
+    y, shape = for_loss(y), (inputs.shape[1] + 1, task.out_channels)
+
+    def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        weights = torch.tensor(flat.reshape(shape), requires_grad=True)
+        losses = task.losses(inputs @ weights[1:] + weights[0], y)
+        total = (losses.sum() + l2 / 2 * weights[1:].square().sum()) / len(y)
+        return total.item(), torch.autograd.grad(total, weights)[0].numpy().ravel()
+
+    with threadpool_limits(torch.get_num_threads(), "blas"):
+        best = minimize(objective, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B", options={"maxiter": 500})
+    return torch.from_numpy(best.x.reshape(shape))
 
 
 def _most_related(train: Batch, count: int) -> list[int]:

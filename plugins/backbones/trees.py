@@ -14,9 +14,12 @@ from torch import Tensor
 from good_backbones import Batch, Multilabel, Regression, Task, UsageError
 from good_backbones.api.options import Count, NonNegative
 
-from .tabular import OnAggregates, Rows, for_loss
+from .tabular import OnAggregates, Rows, fit_linear, for_loss
 
 Fraction = Annotated[float, Field(gt=0, le=1)]
+
+_VALUES_PER_THREAD = 10**6
+"""On less work, threads mostly wait for each other, and on a busy machine for very long."""
 
 
 class _Objective(NamedTuple):
@@ -36,18 +39,19 @@ class Trees(OnAggregates):
     def __init__(
         self,
         in_channels: int,
+        edge_dim: int = 0,
         ranks: bool = False,
         rounds: Count = 1000,
         patience: Count = 30,
         learning_rate: Fraction = 0.05,
-        leaves: Annotated[int, Field(ge=2, le=131_072)] = 31,
+        leaves: Annotated[int, Field(ge=2, le=131_072)] = 7,
         leaf_size: Count = 20,
         l2: NonNegative = 1.0,
         row_share: Fraction = 0.8,
-        input_share: Fraction = 0.5,
+        input_share: Fraction = 1.0,
         max_features: Count = 256,
     ) -> None:
-        super().__init__(in_channels, ranks, max_features)
+        super().__init__(in_channels, edge_dim, ranks, max_features)
         _lightgbm()
         self.rounds, self.leaf_size = rounds, leaf_size
         self.settings = {
@@ -64,15 +68,18 @@ class Trees(OnAggregates):
         }
 
     def fit_rows(self, train: Batch, x: np.ndarray, validation: Rows, seed: int) -> dict[str, Any]:
-        lightgbm, (held_out, y), boosters = _lightgbm(), validation, []
+        lightgbm, (held_out, y), task, boosters = _lightgbm(), validation, train.task, []
+        start = torch.zeros(task.out_channels, dtype=torch.float64)
+        if type(task) not in (Task, Multilabel, Regression):  # LightGBM finds the best constant of its own losses only
+            start = fit_linear(task, torch.zeros(len(x), 0, dtype=torch.float64), train.y, 0)[0]
 
         def dataset(rows: np.ndarray, objective: _Objective) -> Any:
-            known = slice(None) if not np.isnan(objective.label).any() else ~np.isnan(objective.label)
+            known = ~np.isnan(objective.label)
             weight = None if objective.weight is None else objective.weight[known]
-            return lightgbm.Dataset(rows[known], objective.label[known], weight=weight)
+            return lightgbm.Dataset(rows if known.all() else rows[known], objective.label[known], weight=weight)
 
-        for own, other in zip(_objectives(train.task, train.y.cpu()), _objectives(train.task, y), strict=True):
-            settings = {**self.settings, **own.settings, "seed": seed % 2**31, "num_threads": _threads()}
+        for own, other in zip(_objectives(task, train.y.cpu(), start), _objectives(task, y, start), strict=True):
+            settings = {**self.settings, **own.settings, "seed": seed % 2**31, "num_threads": _threads(x.size)}
             # With few labelled nodes, leaves of the full size would allow no split.
             settings["min_data_in_leaf"] = min(self.leaf_size, max(int((~np.isnan(own.label)).sum()) // 20, 1))
             watched = [] if np.isnan(other.label).all() else [dataset(held_out, other)]
@@ -81,23 +88,25 @@ class Trees(OnAggregates):
             booster = lightgbm.train(settings, dataset(x, own), self.rounds, watched, feval=other.loss)
             # As bytes, since a checkpoint's header, which holds its strings, is limited to 100 MB.
             boosters.append(torch.frombuffer(bytearray(booster.model_to_string().encode()), dtype=torch.uint8))
-        return {"boosters": boosters}
+        return {"boosters": boosters, "start": start}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         super().restore(state)
+        self.start = state["start"].cpu()
         texts = [text.cpu().numpy().tobytes().decode() for text in state["boosters"]]
-        with threadpool_limits(_threads(), "openmp"):  # reading a model takes no num_threads
+        with threadpool_limits(1, "openmp"):  # reading a model takes no num_threads
             self.boosters = [_lightgbm().Booster(model_str=text) for text in texts]
 
     def logits_of_rows(self, x: np.ndarray) -> Tensor:
-        scores = [booster.predict(x, raw_score=True, num_threads=_threads()) for booster in self.boosters]
+        threads = _threads(len(x) * self.boosters[0].num_trees())
+        scores = [booster.predict(x, raw_score=True, num_threads=threads) for booster in self.boosters]
         logits = torch.from_numpy(np.column_stack(scores))
         if logits.shape[1] < self.task.out_channels:  # two classes, from one log-odds
             return torch.cat([-logits, logits], dim=1) / 2
-        return logits
+        return logits + self.start
 
 
-def _objectives(task: Task, y: Tensor) -> Iterator[_Objective]:
+def _objectives(task: Task, y: Tensor, start: Tensor) -> Iterator[_Objective]:
     """LightGBM's own for the built-in tasks. A subclass may have another loss."""
     weights = None if task.class_weights is None else np.array(task.class_weights)
     if type(task) is Task:
@@ -112,29 +121,23 @@ def _objectives(task: Task, y: Tensor) -> Iterator[_Objective]:
         for label in task.encode(y.double()).numpy().T:
             yield _Objective({"objective": "l1" if task.metric == "mae" else "l2"}, label)
     else:
-        # Without a start near the labels, a first Newton step can overshoot by far, as under a Poisson loss.
-        settings = {
-            "num_class": task.out_channels,
-            "metric": "None",
-            "max_delta_step": 1.0,
-            "feature_pre_filter": False,
-        }
-        yield _Objective(
-            {**settings, "objective": partial(_derivatives, task, for_loss(y))},
-            np.zeros(len(y)),
-            loss=partial(_mean_loss, task, for_loss(y)),
-        )
+
+        def losses(scores: Tensor) -> Tensor:
+            return task.losses(scores.reshape(len(y), -1) + start, for_loss(y))
+
+        own = {"objective": partial(_derivatives, losses), "metric": "None", "feature_pre_filter": False}
+        yield _Objective({**own, "num_class": task.out_channels}, np.zeros(len(y)), loss=partial(_mean_loss, losses))
 
 
-def _mean_loss(task: Task, y: Tensor, scores: np.ndarray, _: Any) -> tuple[str, float, bool]:
-    return "loss", float(task.losses(torch.tensor(scores).reshape(len(y), -1), y).mean()), False
+def _mean_loss(losses: Callable[[Tensor], Tensor], scores: np.ndarray, _: Any) -> tuple[str, float, bool]:
+    return "loss", float(losses(torch.tensor(scores)).mean()), False
 
 
 @torch.enable_grad()
-def _derivatives(task: Task, y: Tensor, scores: np.ndarray, _: Any) -> tuple[np.ndarray, np.ndarray]:
+def _derivatives(losses: Callable[[Tensor], Tensor], scores: np.ndarray, _: Any) -> tuple[np.ndarray, np.ndarray]:
     """The first and second of the task's loss. Where a slope has no curvature, all steps are plain gradient steps."""
-    logits = torch.tensor(scores).reshape(len(y), -1).requires_grad_()
-    (slopes,) = torch.autograd.grad(task.losses(logits, y).sum(), logits, create_graph=True)
+    logits = torch.tensor(scores).reshape(len(scores), -1).requires_grad_()
+    (slopes,) = torch.autograd.grad(losses(logits).sum(), logits, create_graph=True)
     curvatures = torch.zeros_like(logits)
     for index, slope in enumerate(slopes.unbind(dim=1) if slopes.requires_grad else ()):
         (second,) = torch.autograd.grad(slope.sum(), logits, retain_graph=True, materialize_grads=True)
@@ -144,9 +147,9 @@ def _derivatives(task: Task, y: Tensor, scores: np.ndarray, _: Any) -> tuple[np.
     return slopes.detach().numpy().reshape(scores.shape), curvatures.numpy().reshape(scores.shape)
 
 
-def _threads() -> int:
+def _threads(values: int) -> int:
     """On macOS, the wheels of torch and LightGBM each load an OpenMP of their own, and the second's threads crash."""
-    return 1 if sys.platform == "darwin" else torch.get_num_threads()
+    return 1 if sys.platform == "darwin" else min(torch.get_num_threads(), 1 + values // _VALUES_PER_THREAD)
 
 
 def _lightgbm() -> Any:

@@ -12,6 +12,7 @@ from good_backbones.api.contracts import no_tap
 from good_backbones.nn import NoNorm
 from good_backbones.registry import catalogue
 from support.graphs import awkward_graph, dense_adjacency, dense_normalized, randomise, with_loops
+from support.third_party import networks
 
 
 @pytest.fixture(params=["plain", "weighted", "sparse"])
@@ -173,7 +174,7 @@ def test_mgat_deep_is_gcnii_over_attention(graph):
     assert_same(model, graph, state @ model.head.weight + model.head.bias)
 
 
-@pytest.mark.parametrize("name", catalogue().names("backbone"))
+@pytest.mark.parametrize("name", networks())
 def test_listening_to_the_tap_changes_nothing(name):
     """A tap splits the fused norm, ReLU and dropout in two, which must draw the same mask."""
     model, graph, outputs = build(name, dropout=0.4), awkward_graph(), []

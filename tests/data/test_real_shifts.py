@@ -1,12 +1,13 @@
 import hashlib
 
+import networkx as nx
 import numpy as np
 import pytest
 import scipy.io
 
 from good_backbones import UsageError
 from good_backbones.data.checks import fingerprint
-from good_backbones_plugins.datasets import arnetminer, hashes, heterophilous, planetoid, structural
+from good_backbones_plugins.datasets import airports, arnetminer, hashes, heterophilous, planetoid, structural
 from support.data_files import dense, edge_set, load, loopback_server, reply, sizes, with_parents
 
 
@@ -48,6 +49,22 @@ def test_arnetminer_keeps_three_graphs_apart(root):
     degree = np.bincount(source.edge_index[0], minlength=source.num_nodes)
     by_env = [degree[source.env_id == env] for env in range(source.env_id.max() + 1)]
     assert len(by_env) > 3 and all(by_env[env].max() < by_env[env + 1].min() for env in range(len(by_env) - 1))
+
+
+def test_airports_against_networkx(root):
+    dataset = load("Airports", root, set=["dataset.source=Europe", "dataset.target=USA"])
+    assert [(g.name, g.is_target, sizes(g)) for g in dataset.graphs] == [
+        ("Europe", False, [300, 99]),
+        ("Brazil", False, [131]),
+        ("USA", True, [1190]),
+    ]
+    for graph in dataset.graphs:
+        flights = nx.read_edgelist(root / f"Airports/{graph.name.lower()}-airports.edgelist", nodetype=int)
+        flights.remove_edges_from(list(nx.selfloop_edges(flights)))
+        labels = dict(np.loadtxt(root / f"Airports/labels-{graph.name.lower()}-airports.txt", int, skiprows=1))
+        assert edge_set(graph.node_ids[graph.edge_index]) == set(flights.to_directed().edges)
+        assert graph.y.tolist() == [labels[node] for node in graph.node_ids]
+        np.testing.assert_allclose(np.expm1(graph.x[:, 0]), [flights.degree[node] for node in graph.node_ids], 1e-5)
 
 
 @pytest.mark.parametrize(
@@ -98,6 +115,7 @@ def test_the_hashes_are_those_of_the_authors_files(root):
         ("PubMed", "year", planetoid, "YEARS_URL", "node_time.npy", "PubMedTemporal/node_time.npy"),
         ("Cora", None, planetoid, "URL", "ind.cora.test.index", "Planetoid/Cora/raw/ind.cora.test.index"),
         ("ArnetMiner", None, arnetminer, "URL", "acmv9.mat", "ArnetMiner/acmv9.mat"),
+        ("Airports", None, airports, "URL", "usa-airports.edgelist", "Airports/usa-airports.edgelist"),
         ("Minesweeper", None, heterophilous, "URL", "minesweeper.npz", "Heterophilous/minesweeper.npz"),
     ],
 )
@@ -122,6 +140,7 @@ def test_a_missing_file_is_downloaded_and_checked(
         ("CoraML", "density", "StructuralShifts/cora-ml/density.pth"),
         ("PubMed", "year", "PubMedTemporal/node_time.npy"),
         ("ArnetMiner", None, "ArnetMiner/acmv9.mat"),
+        ("Airports", None, "Airports/usa-airports.edgelist"),
         ("Minesweeper", None, "Heterophilous/minesweeper.npz"),
     ],
 )

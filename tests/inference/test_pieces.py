@@ -18,8 +18,9 @@ from good_backbones.ops.features import keeping_products
 from good_backbones.registry import catalogue
 from good_backbones_plugins.backbones.dgat import DGAT
 from support.graphs import SMALL, awkward_graph, randomise, trainer_for
+from support.third_party import networks
 
-BACKBONES = catalogue().names("backbone")
+BACKBONES = networks()
 NODES, FEATURES, WIDTH = 300, 12, 32
 
 

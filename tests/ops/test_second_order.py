@@ -11,7 +11,7 @@ from good_backbones.ops import dense
 from good_backbones.registry import catalogue
 from good_backbones_plugins.backbones.dgat import DGAT
 from support.graphs import awkward_graph, flat_weights, randomise, trained
-from support.third_party import add_component
+from support.third_party import add_component, networks
 
 
 def leaf(*shape):
@@ -46,7 +46,7 @@ def test_energies(energy):
     assert gradgradcheck(lambda x, factor: energy(x, graph, factor @ factor.T), (leaf(12, 3), leaf(3, 3)))
 
 
-@pytest.mark.parametrize("name", catalogue().names("backbone"))
+@pytest.mark.parametrize("name", networks())
 def test_a_gradient_penalty_matches_finite_differences(name, both_paths):
     graph = awkward_graph(weighted=True)
     backbone = (

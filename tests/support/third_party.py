@@ -9,6 +9,11 @@ from good_backbones import hookimpl
 discovery = import_module("good_backbones.registry.catalogue")
 
 
+def networks():
+    """The backbones that are trained by gradients."""
+    return [one.name for one in discovery.catalogue().components("backbone") if not one.is_learner]
+
+
 def add_component(monkeypatch, kind, name, factory, **keywords):
     """Register `factory` until the test ends, as an installed plugin would."""
 

@@ -12,6 +12,7 @@ from good_backbones.registry import catalogue
 from good_backbones.training.selection import Selection
 from good_backbones_plugins.datasets.spurious_sbm import spurious_sbm
 from support.graphs import flat_weights, several_graphs, trained, trainer_for
+from support.third_party import networks
 
 
 def small(**changes):
@@ -122,7 +123,7 @@ def test_the_evaluations_product_serves_the_next_step_without_changing_it():
     assert flat_weights(reusing).equal(flat_weights(recomputing))
 
 
-@pytest.mark.parametrize("backbone", sorted(set(catalogue().names("backbone")) - {"DGAT-Official"}))  # GATv2 needs one
+@pytest.mark.parametrize("backbone", sorted(set(networks()) - {"DGAT-Official"}))  # GATv2 needs one
 def test_a_bag_of_words_stays_sparse_and_no_tensor_is_edges_times_width(backbone):
     class Largest(TorchDispatchMode):
         size = 0

@@ -11,10 +11,10 @@ import torch
 
 from good_backbones.cli import invoke
 from good_backbones.config import read_yaml
-from good_backbones.registry import catalogue
 from good_backbones.upstream import install
 from good_backbones.upstream.settings import GOOD_ALGORITHMS
 from support import ROOT
+from support.third_party import networks
 
 if find_spec("GOOD") is None:
     pytest.skip("GOOD is not installed", allow_module_level=True)
@@ -155,7 +155,7 @@ def test_goods_own_model_runs_as_without_us(train, words, monkeypatch, storage):
 
 def test_bare_install_builds_every_backbone_with_goods_sizes(words):
     install()
-    for name in catalogue().names("backbone"):
+    for name in networks():
         config = summon([*words("Coral"), "--model_name", name if name != "GCN" else "goodb.GCN"])
         model, loader = GOOD.kernel.main.initialize_model_dataset(config)
         logits, features = model.eval()(data=loader["test"][0], edge_weight=None, ood_algorithm=None)

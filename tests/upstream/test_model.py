@@ -105,3 +105,8 @@ def test_without_good_the_command_says_so(monkeypatch, capsys):
         monkeypatch.setitem(sys.modules, name, None)
     assert invoke(["upstream", "--config_path", "any.yaml"]) == 2
     assert "This needs GOOD" in capsys.readouterr().err
+
+
+def test_a_learner_is_refused():
+    with pytest.raises(UsageError, match="Trees is not trained by gradients"):
+        Settings.read(munchify({"model": {}}), "Trees")
