@@ -103,8 +103,8 @@ def _most_related(train: Batch, count: int) -> list[int]:
         (gradient,) = torch.autograd.grad(train.task.losses(logits, train.y).sum(), logits)
     own = gradient.new_zeros(graph.num_nodes, gradient.shape[1])
     own[train.nodes] = gradient - gradient.mean(dim=0)
-    signals = torch.cat([own, graph.mean_adjacency.transposed @ own], dim=1).double()
-    signals = torch.nn.functional.normalize(signals - signals.mean(dim=0), dim=0).cpu().numpy()
+    both = torch.cat([own, graph.mean_adjacency.transposed @ own], dim=1).double()
+    signals = torch.nn.functional.normalize(both - both.mean(dim=0), dim=0).cpu().numpy()
     x = feature_matrix(graph)
     products, sums, squares = np.zeros((x.shape[1], signals.shape[1])), np.zeros(x.shape[1]), np.zeros(x.shape[1])
     for rows in [slice(None)] if sp.issparse(x) else row_blocks(*x.shape):

@@ -16,6 +16,7 @@ from .tables import damaged, read_table
 
 URL = "https://github.com/leoribeiro/struc2vec/raw/77b4cc63e79a37b1496f340c7772d932038417ec/graph"
 Region = Literal["USA", "Brazil", "Europe"]
+_ROUTES = {"USA": 13599, "Brazil": 1074, "Europe": 5995}
 
 
 def airports(
@@ -33,6 +34,8 @@ def _read(name: str, root: Path, offline: bool) -> NodeData:
     labels_path, edges_path = (fetch_checked(f"{URL}/{file}", root, f"Airports/{file}", offline) for file in files)
     ids, y = read_table(labels_path, sep=" ", usecols=[0, 1], dtype=np.int64).to_numpy().T.copy()
     pairs = read_table(edges_path, sep=" ", header=None, usecols=[0, 1], dtype=np.int64).to_numpy().T
+    if pairs.shape[1] != _ROUTES[name]:
+        raise damaged(edges_path, f"it has {pairs.shape[1]:,} edges of {_ROUTES[name]:,}")
     if not pd.Index(ids).is_unique or not np.isin(pairs, ids).all():
         raise damaged(labels_path, f"it does not give one label to each airport of {edges_path.name}")
     edge_index = distinct_edges(pd.Index(ids).get_indexer(pairs.ravel()).reshape(2, -1), symmetric=True, loops=False)

@@ -25,6 +25,8 @@ def test_later_wins_defaults_presets_file_flags():
 @pytest.mark.parametrize("backbone", catalogue().names("backbone"))
 @pytest.mark.parametrize("flags", [{}, {"dataset": "Cora", "ood_alg": "EERM"}, {"dataset": "GOODCora"}], ids=str)
 def test_a_resolved_configuration_resolves_to_itself(backbone, flags):
+    if catalogue().get("backbone", backbone).is_learner:
+        flags = {**flags, "ood_alg": "ERM"}
     whole = resolve_flags({"backbone": backbone, **flags}).to_dict()
     assert resolve(whole).to_dict() == whole
 
