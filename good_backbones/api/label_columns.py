@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -22,6 +22,9 @@ _QUADRATIC_UP_TO = 0.1
 @dataclass(frozen=True)
 class LabelColumns(Task):
     """`y` is `[nodes, labels]`, with NaN where a label is missing. The model has one output for each label."""
+
+    has_classes = False
+    has_probabilities: ClassVar[bool] = False
 
     def cell_losses(self, outputs: Tensor, y: Tensor) -> Tensor:
         """`[nodes, labels]`. Missing labels come as 0, and their losses are dropped."""
@@ -87,9 +90,6 @@ class Regression(LabelColumns):
     def paired(self, logits: Tensor, y: Tensor) -> Predictions:
         return Predictions(self.decode(logits.detach().cpu().double()).numpy(), y.cpu().numpy())
 
-    def as_classes(self, predictions: Predictions) -> Predictions | None:
-        return None
-
 
 @dataclass(frozen=True)
 class Multilabel(LabelColumns):
@@ -99,6 +99,7 @@ class Multilabel(LabelColumns):
 
     kind = "multilabel"
     default_metric = "roc_auc"
+    has_probabilities = True
 
     @classmethod
     def check_labels(cls, y: np.ndarray, names: Sequence[str]) -> None:
@@ -139,7 +140,7 @@ class Multilabel(LabelColumns):
     def of_label(self, outputs: np.ndarray, y: np.ndarray) -> Predictions:
         return Predictions(np.column_stack([np.zeros_like(outputs), outputs]), y.astype(np.int64))
 
-    def as_classes(self, predictions: Predictions) -> Predictions | None:
+    def as_classes(self, predictions: Predictions) -> Predictions:
         return _cells(predictions, self.of_label, slice(None))
 
 

@@ -39,6 +39,10 @@ class Task:
     kind: ClassVar[str] = CLASSIFICATION
     """What a component names in its `tasks` to serve this one."""
     default_metric: ClassVar[str] = "accuracy"
+    has_classes: ClassVar[bool] = True
+    """`y` is one class index for each node."""
+    has_probabilities: ClassVar[bool] = True
+    """`decode` gives probabilities, which a temperature can calibrate."""
 
     @classmethod
     def check_labels(cls, y: np.ndarray, names: Sequence[str]) -> None:
@@ -109,8 +113,8 @@ class Task:
         logits = np.log1p(np.bincount(seen, minlength=self.num_classes))
         return replace(Predictions.constant(logits, y), positive_class=self.positive_class)
 
-    def as_classes(self, predictions: Predictions) -> Predictions | None:
-        """What a temperature is fitted on. None where the outputs are no logits of probabilities."""
+    def as_classes(self, predictions: Predictions) -> Predictions:
+        """What a temperature is fitted on."""
         return predictions
 
     def adapted_metric(self, metric: Metric) -> Metric | None:

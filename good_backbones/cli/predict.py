@@ -25,7 +25,7 @@ def command(run_dir: Path, to: Path, dataset: str | None, unfamiliarity: bool, a
     separator_for(to)  # refuses a wrong name before torch is loaded
     from ..evaluation.diagnosis.estimate import Estimate
     from ..models.trained import load
-    from ..storage.results import FORMAT
+    from ..storage.results import FORMAT, MetricFacts
     from .output import show, show_json
 
     with redirect_stdout(sys.stderr):
@@ -42,8 +42,9 @@ def command(run_dir: Path, to: Path, dataset: str | None, unfamiliarity: bool, a
         source = f"the fit of seed{'s' * (len(facts['seeds']) > 1)} {seeds}"
     source += f", adapted by {' and '.join(facts['adapted_by'])}" * bool(facts["adapted_by"])
     show(f"Wrote {facts['nodes']:,} {'synthetic ' * facts['synthetic']}nodes to {to}, from {source}.")
-    if estimate := facts.get("estimate"):
-        show(f"Estimated accuracy: {Estimate(**estimate)}. Verdict: {facts['verdict']}.")
+    if estimate := facts.get("estimates", {}).get(model.task.metric):
+        metric = MetricFacts.of(model.record)
+        show(f"Estimated {metric.noun}: {Estimate(**estimate).text(metric)}. Verdict: {facts['verdict']}.")
     if labelled := facts.get("labelled"):
         assert model.task.scorer is not None
         about = f" of '{facts['positive_class']}'" * bool(model.task.scorer.is_binary and facts["positive_class"])

@@ -14,6 +14,9 @@ Feature = Mapping[str, Any]
 ABOUT_CODES = "The whole numbers in"
 """How the note on codes begins."""
 
+FILLED = "filled_columns"
+"""In the `info` of a table: the columns of numbers in which `--fill_missing` filled a gap."""
+
 _AS_GIVEN: Feature = {"kind": "number", "log": False, "centre": 0.0, "scale": 1.0}
 
 
@@ -25,6 +28,7 @@ class Columns:
         if not isinstance(features, list) or not all(isinstance(one, Mapping) and "column" in one for one in features):
             features = []
         numeric = [feature for feature in features if "categories" not in feature and "width" not in feature]
+        plain = len(numeric)
         numeric += [
             {"column": feature["column"], "part": part}
             for feature in features
@@ -36,6 +40,8 @@ class Columns:
         """For each feature, or empty without a table."""
         self.numeric = len(numeric) if self._sources else width
         """So many features are numbers, dates or made from text. They come first."""
+        self.plain = plain if self._sources else 0
+        """So many of those are each a column of the table."""
         self.categories: dict[str, slice] = {}
         """The one-hot features of each column of categories."""
         for index, name in enumerate(self.names[self.numeric :], self.numeric):
@@ -47,6 +53,12 @@ class Columns:
 
     def name(self, index: int) -> str:
         return f"'{self.names[index]}'" if self.names else str(index)
+
+    def column(self, index: int) -> str:
+        return self.names[index] if self.names else str(index)
+
+    def features_of(self, column: str) -> np.ndarray:
+        return np.flatnonzero(np.array(self.names) == column) if self.names else np.array([int(column)])
 
     def label(self, index: int) -> str:
         """As `name`, and with the category that a one-hot feature stands for, or the word."""
@@ -72,6 +84,11 @@ class Columns:
         with np.errstate(over="ignore"):
             errors = np.abs(rescale(candidates, feature).astype(np.float32) - value)
         return f"{candidates[errors.argmin()]:.15g}"
+
+    def fills(self, index: int) -> np.ndarray:
+        """The values that `--fill_missing` may give this feature."""
+        feature = self._source(index)
+        return rescale(np.array(list(feature.get("fills", {}).values())), feature).astype(np.float32)
 
     def _source(self, index: int) -> Feature:
         return {**_AS_GIVEN, **self._sources[index]} if self._sources else _AS_GIVEN

@@ -8,6 +8,7 @@ import numpy as np
 from ..api.dataset import CLASSIFICATION, Dataset, NodeData, is_labelled, join, without_labels
 from ..config import IN_MEMORY, Config
 from ..errors import UsageError, first_few
+from .columns import FILLED
 from .other_graph import read_other_graph
 
 NAME = "target"
@@ -49,7 +50,9 @@ def with_target(dataset: Dataset, config: Config, in_memory: Any = None) -> Data
         group=graph.group if len(other.graphs) > 1 else None,
     )
     graphs = (*map(_without_ood_test, dataset.graphs), target)
-    return replace(dataset, graphs=graphs, notes=tuple(dict.fromkeys((*dataset.notes, *notes))))
+    filled = sorted({*dataset.info.get(FILLED, ()), *other.info.get(FILLED, ())})
+    info = {**dataset.info, **({FILLED: filled} if filled else {})}
+    return replace(dataset, graphs=graphs, info=info, notes=tuple(dict.fromkeys((*dataset.notes, *notes))))
 
 
 def _as_one(graphs: tuple[NodeData, ...]) -> NodeData:

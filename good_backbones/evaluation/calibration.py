@@ -4,13 +4,22 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from ..api.inference import Calibration
 from ..api.metric import Predictions
+from ..api.task import Task
 
 _TEMPERATURES = (0.02, 50.0)
 _HALVINGS = 24
 _MOST_NODES = 20_000
+
+
+def calibrated(task: Task, logits: Tensor | np.ndarray, y: Tensor | np.ndarray) -> Calibration:
+    if not task.has_probabilities:
+        return Calibration(1.0, [])
+    return calibrate(task.as_classes(task.paired(torch.as_tensor(logits), torch.as_tensor(y))))
 
 
 def calibrate(predictions: Predictions) -> Calibration:

@@ -11,16 +11,15 @@ from ..api.contracts import Output
 from ..api.graph import Graph
 from ..api.inference import Predictor
 from ..api.mapped import row_blocks
-from ..api.metric import Predictions
 from ..api.task import Task
-from .calibration import calibrate
+from .calibration import calibrated
 from .inference import Outputs
 from .scratch import joined
 
 
 @dataclass(frozen=True, eq=False)
 class Average:
-    """The weighted mean of the members' probabilities. Its logits are in float64, with a column for each class."""
+    """The weighted mean of what the members' logits stand for. Its own are in float64, with a column for each class."""
 
     task: Task
     weights: np.ndarray
@@ -40,24 +39,23 @@ class Average:
         cls, task: Task, weights: Sequence[float], logits: Sequence[np.ndarray], y: np.ndarray, balance: float = 0.0
     ) -> "Average":
         """From each member's validation logits. The probabilities are divided by the class priors to `balance`."""
-        temperatures = [calibrate(Predictions(one, y)).temperature for one in logits]
-        mean = cls(task, np.array(weights) / sum(weights), temperatures)
-        temperature = calibrate(Predictions(mean.logits(logits).numpy(), y)).temperature
-        offsets = -balance * np.log(np.bincount(y, minlength=task.num_classes).clip(1))
-        return replace(mean, temperature=temperature, offsets=offsets)
+        by_class = replace(task, one_logit=False)
+        mean = cls(task, np.array(weights) / sum(weights), [calibrated(by_class, one, y).temperature for one in logits])
+        offsets = -balance * np.log(np.bincount(y, minlength=task.num_classes).clip(1)) if balance else 0.0
+        return replace(mean, temperature=calibrated(by_class, mean.logits(logits), y).temperature, offsets=offsets)
 
     def by_member(self, logits: Iterable[Tensor | np.ndarray]) -> Tensor:
-        """`[members, nodes, classes]`: the calibrated probabilities."""
+        """`[members, nodes, classes]`: the calibrated probabilities, or the numbers."""
         scaled = (torch.as_tensor(one) / by for one, by in zip(logits, self.temperatures, strict=True))
-        return torch.stack([self._by_class.decode(one.double()) for one in scaled])
+        return torch.stack([self.by_class.decode(one.double()) for one in scaled])
 
     def logits(self, logits: Iterable[Tensor | np.ndarray]) -> Tensor:
         each = self.by_member(logits)
-        mean = self._by_class.encode(torch.tensordot(each.new_tensor(self.weights), each, 1))
+        mean = self.by_class.encode(torch.tensordot(each.new_tensor(self.weights), each, 1))
         return mean / self.temperature + each.new_tensor(self.offsets)
 
-    def probabilities(self, logits: Iterable[np.ndarray]) -> np.ndarray:
-        return self._by_class.decode(self.logits(logits)).numpy()
+    def values(self, logits: Iterable[np.ndarray]) -> np.ndarray:
+        return self.by_class.decode(self.logits(logits)).numpy()
 
     def output(self, members: Sequence[Output]) -> Output:
         """The members' features lie side by side."""
@@ -80,7 +78,8 @@ class Average:
         return found
 
     @property
-    def _by_class(self) -> Task:
+    def by_class(self) -> Task:
+        """The task that its logits are for."""
         return replace(self.task, one_logit=False)
 
 

@@ -1,7 +1,8 @@
 """All that the labels say about a chosen model: every metric, by class and group, with intervals and notes."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,10 @@ import torch
 from ..api.dataset import SPLITS
 from ..api.inference import Calibration
 from ..api.metric import Metric, Predictions
+from ..api.task import Task
+from ..registry import Catalogue
 from ..storage.results import MetricFacts
-from .calibration import calibrate
+from .calibration import calibrated
 from .inference import Outputs
 from .problem import Problem
 from .scoring import TESTS, scores
@@ -57,15 +60,29 @@ def calibration_of(problem: Problem, found: Outputs) -> Calibration:
     """On ID validation, or on the only validation set there is."""
     subsets = problem.subsets_in(problem.validation_splits[0])
     logits, y = torch.cat([found[subset].logits for subset in subsets]), torch.cat([subset.y for subset in subsets])
-    classes = problem.task.as_classes(problem.task.paired(logits, y))
-    return Calibration(1.0, []) if classes is None else calibrate(classes)
+    return calibrated(problem.task, logits, y)
 
 
 def metric_facts(problem: Problem) -> MetricFacts:
-    metric = _scorer(problem)
-    facts = MetricFacts(metric.title or problem.task.metric, metric.higher_is_better, metric.is_share)
-    positive = problem.task.positive_class
-    return facts.about(problem.dataset.class_names[positive]) if metric.is_binary and positive is not None else facts
+    return facts_of(problem.task, problem.dataset.class_names)
+
+
+def facts_of(task: Task, classes: Sequence[str]) -> MetricFacts:
+    assert task.scorer is not None
+    facts = MetricFacts(task.scorer.title or task.metric, task.scorer.higher_is_better, task.scorer.is_share)
+    is_named = task.scorer.is_binary and task.positive_class is not None
+    return facts.about(classes[task.positive_class or 0]) if is_named else facts
+
+
+def applicable_metrics(task: Task, plugins: Catalogue) -> dict[str, Metric]:
+    """The task's own comes first."""
+    assert task.scorer is not None
+    metrics = {task.metric: task.scorer}
+    for name in plugins.names("metric"):
+        with suppress(Exception):  # the run's notes name a plugin's metric that fails
+            if metric := task.adapted_metric(plugins.metric(name)):
+                metrics.setdefault(name, metric)
+    return metrics
 
 
 def _scorer(problem: Problem) -> Metric:
@@ -131,7 +148,7 @@ def _intervals(metric: Metric, means: dict[str, Any], tests: dict[str, Paired]) 
 def _chance(problem: Problem, split: str, subsets: Paired) -> str | None:
     """Its words hold no number of one seed, so that the seeds share the note."""
     metric, name, task = _scorer(problem), problem.task.metric, problem.task
-    if problem.batch.y.ndim > 1:
+    if not task.has_classes:
         floor = _mean(metric.score(task.constant(one.y, one.y)) for one in subsets.values())
         words = f"On {split} the {name} is not clearly better than that of a constant answer"
         return f"{words}, {floor:.4g}." if floor is not None and _is_at_chance(metric, subsets, floor) else None
@@ -159,7 +176,7 @@ def _is_at_chance(metric: Metric, subsets: Paired, floor: float) -> bool:
 
 
 def _one_answer(problem: Problem, found: Outputs) -> Iterator[str]:
-    for split in TESTS if problem.batch.y.ndim == 1 else ():
+    for split in TESTS if problem.task.has_classes else ():
         if not (subsets := problem.subsets_in(split)):
             continue
         answers = torch.cat([problem.task.predictions(found[subset].logits) for subset in subsets]).bincount()

@@ -89,14 +89,17 @@ def new_graph_scores(task: Task, found: Outputs) -> dict[str, Any]:
     return {"labelled": sum(map(len, paired)), "scores": defined}
 
 
-def right_answers(task: Task, subset: Subset, found: Outputs) -> np.ndarray:
-    return (task.predictions(found[subset].logits).cpu() == subset.y.cpu()).numpy()
+def merits(task: Task, logits: Tensor | np.ndarray, y: Tensor | np.ndarray, by_loss: bool = False) -> np.ndarray:
+    """For each node, 1 if its class is right and otherwise 0, or else minus its loss."""
+    logits, y = torch.as_tensor(logits).cpu(), torch.as_tensor(y).cpu()
+    right = task.predictions(logits) == y if task.has_classes and not by_loss else -task.losses(logits, y)
+    return right.double().numpy()
 
 
-def paired_gain(right: np.ndarray, rival: np.ndarray) -> tuple[float, bool]:
-    """The gain in accuracy on the same nodes, and whether it is significant by McNemar's test."""
-    wins, losses = int((right & ~rival).sum()), int((rival & ~right).sum())
-    return (wins - losses) / len(right), abs(wins - losses) > _SIGNIFICANT * math.sqrt(wins + losses)
+def paired_gain(own: np.ndarray, rival: np.ndarray) -> tuple[float, bool]:
+    """The mean gain in `merits` on the same nodes, and whether it is significant. For classes, by McNemar's test."""
+    gains = own - rival
+    return float(gains.mean()), bool(abs(gains.sum()) > _SIGNIFICANT * np.linalg.norm(gains))
 
 
 def _by_graph(found: Outputs, measure: Callable[[Tensor, Tensor], float]) -> dict[str, dict[str, float]]:

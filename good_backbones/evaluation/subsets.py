@@ -51,8 +51,9 @@ class Subset:
         data = dataset.graphs[self.index]
         if data.arrival is None or self.graph.num_nodes == data.num_nodes:
             return data
-        seen, _ = edges_among(data.edge_index, data.arrival <= _ARRIVAL[self.split], np.arange(data.num_nodes))
-        return replace(data, edge_index=seen, edge_weight=None, edge_attr=None)
+        seen, kept = edges_among(data.edge_index, data.arrival <= _ARRIVAL[self.split], np.arange(data.num_nodes))
+        attr = None if data.edge_attr is None else data.edge_attr[kept]
+        return replace(data, edge_index=seen, edge_weight=None, edge_attr=attr)
 
     def labelled(self, values: Tensor) -> Tensor:
         """Of one row for each node, the rows of those with a label."""

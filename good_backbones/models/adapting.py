@@ -1,7 +1,7 @@
 """Whether and how a fit adapts to one target, from signals that need none of its labels."""
 
 import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -13,20 +13,25 @@ from ..api.batch import Batch
 from ..api.dataset import NodeData
 from ..api.graph import Graph
 from ..config import Choice, Config
+from ..data.linking import KNOWN_NODES
 from ..devices import memory_of
 from ..errors import RunFailed
 from ..evaluation.calibration import with_confidence
-from ..evaluation.diagnosis.estimate import outlook
+from ..evaluation.diagnosis.estimate import Terms
+from ..evaluation.diagnosis.expected import Scorer
 from ..evaluation.diagnosis.signals import Signals
 from ..evaluation.inference import infer
 from ..evaluation.subsets import Subset
 from ..memory import whole_graph_bytes
 from ..registry import catalogue
 from .members import InferenceData
-from .policy import Adapting, Policy
+from .policy import Adapting, Policy, suits
 from .weighted import WeightedMembers
 
 log = logging.getLogger(__name__)
+
+RANKS = "Ranks"
+"""The way to adapt that trains nothing."""
 
 
 @dataclass(frozen=True)
@@ -40,20 +45,45 @@ class Decision:
         return Decision(f"{self.reason}, but {because}")
 
 
-def decision_for(
-    subset: Subset, members: WeightedMembers, data: InferenceData, policy: Policy, ruled_out: Collection[str]
-) -> Decision:
-    """`ruled_out` are the adaptations that did harm on OOD validation."""
-    signals, config = members.signals(data, [subset]), members.each[0].config
+def decision_for(subset: Subset, members: WeightedMembers, data: InferenceData, policy: Policy) -> Decision:
+    if on_ranks(replace(members, ruled_out=()) if members.ruled_out else members, data, [subset], policy.adapting):
+        reason = f"{members.signals(data, [subset]).changes.separation:.0%} of them are unlike the validated nodes"
+        decision = Decision(f"{reason}, so models on each feature's rank within the graph count most", RANKS)
+        return decision.overruled(f"{RANKS} did harm on OOD validation") if RANKS in members.ruled_out else decision
+    task, config = members.leading.task, members.each[0].config
+    if not (task.has_classes and suits(policy.adapting.features, data.data)):
+        return Decision("learning from the target's own predictions does not pay on such data")
+    signals = members.predicted(data, [subset])
     validated, split = signals.validated, signals.validated.splits[0]
-    lags = [float(validated.right.mean() - one.right(split).mean()) for one in validated.members]
+    lags = [float(validated.right.mean()) - one.merit(task, split) for one in validated.members]
     reach = reach_of(data.data.graphs[subset.index], subset.rows) if data.own else 0.0
     decision = decide(signals, reach, dict(zip(members.names, lags, strict=True)), policy.adapting)
     name = decision.adaptation
     if name and (lack := shortfall(subset.graph, config) or shortfall(data.source().batch.graph, config)):
         decision = decision.overruled(f"the graph is too large for {name}: its {lack}")
         log.warning("The fit does not adapt: %s.", decision.reason)
-    return decision.overruled(f"{name} did harm on OOD validation") if decision.adaptation in ruled_out else decision
+    is_harmful = decision.adaptation in members.ruled_out
+    return decision.overruled(f"{name} did harm on OOD validation") if is_harmful else decision
+
+
+def on_ranks(
+    members: WeightedMembers, data: InferenceData, subsets: Sequence[Subset], policy: Adapting
+) -> WeightedMembers | None:
+    """For another graph that does not overlap with the known nodes: the ensemble with its reserve in the lead.
+
+    Validation cannot tell which candidate bears such a change, and the ranks within a graph ignore its scales.
+    """
+    reserve = np.array(members.weights) == 0
+    is_other = not (data.own and any("train" in data.data.graphs[subset.index].masks for subset in subsets))
+    if not (policy.ranks and reserve.any() and is_other) or KNOWN_NODES in data.data.info or RANKS in members.ruled_out:
+        return None
+    signals = members.signals(data, subsets)
+    if len(signals.target) < policy.fewest_nodes or (signals.changes.separation or 0) <= policy.ranks.separation:
+        return None
+    if signals.changes.damaged:  # an empty column has no ranks either
+        return None
+    share = policy.ranks.share
+    return replace(members, weights=(1 - share) * signals.validated.average.weights + share * reserve / reserve.sum())
 
 
 def decide(signals: Signals, reach: float, lags: Mapping[str, float], policy: Adapting) -> Decision:
@@ -85,8 +115,10 @@ def adapted_to(
     """The decision as it was carried out, and the new logits if there are any."""
     if (name := decision.adaptation) is None:
         return decision, None
+    if ranked := name == RANKS and on_ranks(members, data, [subset], policy.adapting):
+        return decision, ranked.unadapted(data)[subset].logits
     log.info("Adapting to %s nodes by %s.", f"{len(subset.nodes):,}", name)
-    signals, source, task = members.signals(data, [subset]), data.source().batch, members.leading.task
+    signals, source, task = members.predicted(data, [subset]), data.source().batch, members.leading.task
     steps = [Choice(catalogue().get("adaptation", one), its) for one, its in policy.adapting.ways[name].steps.items()]
     # The further the class priors moved, the less the old ones count.
     evenness = min(policy.adapting.rebalancing * signals.prior_shift, 1) if name == "SelfTraining" else None
@@ -99,9 +131,11 @@ def adapted_to(
             return decision.overruled(f"{name} diverged"), None
         logits = task.class_logits(found[subset].logits).cpu().double()
         adapted.append((logits + logits.new_tensor(signals.validated.average.offsets)).softmax(dim=1).numpy())
-    final = adapted[0] if evenness is None else _with_students(signals, adapted, evenness)
+    final = np.mean(adapted, axis=0) if evenness is None else _with_students(signals, adapted, evenness)
     # Adapting makes a model sure, right or not.
-    final = with_confidence(final, outlook(signals, final.argmax(axis=1), (), policy.estimate).estimate.score)
+    scorer = Scorer(signals.validated, {"accuracy": catalogue().metric("accuracy")})
+    likely = Terms.of(scorer, signals, final.argmax(axis=1)).forecast(policy.estimate).scores[0]
+    final = with_confidence(final, likely)
     return decision, task.encode(torch.from_numpy(final)).to(subset.graph.device)
 
 

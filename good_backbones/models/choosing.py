@@ -8,31 +8,32 @@ from ..errors import RunFailed
 from ..storage.results import SCORE_NAMES, MetricFacts
 from ..training.executors.worker import OUT_OF_TIME
 from .invariance import supports_invariance
-from .policy import Candidate, Policy
+from .policy import Candidate, Policy, suits
 from .runner import Runner, Trained
 from .weighting import stacked_weights
 
 
 def tried_candidates(runner: Runner, policy: Policy, seed: int, deadline: float | None) -> list[dict[str, Any]]:
     """Each with its `weight`, its folder, and what speaks `for` and `against` it."""
-    runs, invariant = runner.train(policy.candidates, seed, deadline), policy.invariance.candidate
-    if all(run.failure for run in runs):
+    candidates = [one for one in policy.candidates if suits(one.features, runner.problem.dataset)]
+    runs, invariant = runner.train(candidates, seed, deadline), policy.invariance.candidate
+    if all(run.failure or run.candidate.in_reserve for run in runs):
         if not runs[0].cut_short:
             raise RunFailed(f"Every candidate failed. {runs[0].candidate.name}: {runs[0].failure}")
         runs[0] = runner.finish_early(runs[0], seed)
-    finished = [run for run in runs if not run.failure]
+    finished = [run for run in runs if not (run.failure or run.candidate.in_reserve)]
     is_supported, why = supports_invariance(runner, finished, policy.invariance, seed, deadline)
     runs += runner.train([invariant], seed, deadline) if is_supported else []
 
-    finished = [run for run in runs if not run.failure]
-    weights = stacked_weights(runner.problem.task, [run.validation for run in finished], policy.weighting)
+    weighed, task = [run for run in runs if not (run.failure or run.candidate.in_reserve)], runner.problem.task
+    weights = stacked_weights(task, [run.validation for run in weighed], policy.weighting)
     # ID validation cannot favour a model that forgoes a misleading feature, so the simulated shift decides alone.
-    if finished[-1].candidate is invariant and runner.base.general.select == "id_val":
-        accuracies = [run.validation.right("id_val").mean() for run in finished]
+    if weighed[-1].candidate is invariant and runner.base.general.select == "id_val":
+        accuracies = [run.validation.merit(task, "id_val") for run in weighed]
         if accuracies[-1] > max(accuracies) - policy.invariance.id_loss_allowed:
-            weights = np.eye(len(finished))[-1]
-    weight_of = {run.candidate.name: float(weight) for run, weight in zip(finished, weights, strict=True)}
-    tried = [_entry(run, weight_of.get(run.candidate.name, 0.0), finished, runner) for run in runs]
+            weights = np.eye(len(weighed))[-1]
+    weight_of = {run.candidate.name: float(weight) for run, weight in zip(weighed, weights, strict=True)}
+    tried = [_entry(run, weight_of.get(run.candidate.name, 0.0), weighed, runner) for run in runs]
     if is_supported:
         tried[-1]["for"].insert(0, why)
         return tried
@@ -49,6 +50,8 @@ def _entry(run: Trained, weight: float, finished: list[Trained], runner: Runner)
     if run.failure:
         return {**entry, "against": [run.failure], "failed": True}
     entry["dir"] = run.folder.path.relative_to(runner.base.out.parent).as_posix()
+    if run.candidate.in_reserve:
+        return {**entry, "in_reserve": True, "against": ["It is kept for a graph whose features have other scales."]}
     facts = MetricFacts.of(run.record)
     for split in run.validation.y:
         own, *scores = (one.record["selected"][one.record["selection"]]["scores"][split] for one in (run, *finished))

@@ -1,6 +1,7 @@
 """Diagnose a saved model on the nodes that it was not trained or selected on."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,8 +9,11 @@ from ..errors import UsageError
 from ..evaluation.diagnosis.diagnosis import Diagnosis, unfamiliarity
 from ..evaluation.diagnosis.estimate import Coefficients
 from ..evaluation.diagnosis.signals import Answers
+from ..evaluation.final_scores import applicable_metrics
 from ..evaluation.inference import Outputs, decoded
 from ..evaluation.subsets import UNSPLIT, Subset
+from ..registry import catalogue
+from .adapting import on_ranks
 from .members import InferenceData
 from .policy import Policy
 from .weighted import WeightedMembers
@@ -28,14 +32,21 @@ def diagnosis_of(
     if not (subsets := held_out_subsets(data)):
         raise UsageError("The run has no test nodes to diagnose. Give another graph with --dataset.")
     task, classes = members.leading.task, members.leading.record["dataset"]["class_names"]
-    coefficients = policy.estimate if policy else Coefficients()
+    metrics = applicable_metrics(task, catalogue(members.leading.config.general.plugin))
+    is_older = not members.leading.validation(data.source).samples
+    coefficients = policy.estimate if policy else Coefficients() if is_older else Policy.current().estimate
 
     def of(some: Sequence[Subset]) -> Diagnosis:
         final = Answers.of(chunk for subset in some for chunk in decoded(task, found[subset].logits))
-        return Diagnosis.of(members.signals(data, some), final, data.data, some, classes, is_adapted, coefficients)
+        signals = members.signals(data, some)
+        if ranked := policy and on_ranks(
+            members, data, some, policy.adapting
+        ):  # another model, with its own validation
+            signals = replace(ranked.predicted(data, some), changes=signals.changes)
+        return Diagnosis.of(signals, final, data.data, some, classes, is_adapted and not ranked, coefficients, metrics)
 
     return of(subsets) if len(subsets) == 1 else of(subsets).as_mean_of([(one.name, of([one])) for one in subsets])
 
 
 def unfamiliarity_of(members: WeightedMembers, data: InferenceData) -> dict[Subset, np.ndarray]:
-    return {subset: unfamiliarity(members.signals(data, [subset])) for subset in data.subsets}
+    return {subset: unfamiliarity(members.predicted(data, [subset])) for subset in data.subsets}

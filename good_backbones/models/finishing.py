@@ -9,7 +9,7 @@ from ..config import Config
 from ..evaluation.final_scores import final_scores
 from ..evaluation.inference import Outputs
 from ..evaluation.problem import Problem
-from ..evaluation.scoring import paired_gain, right_answers, scores
+from ..evaluation.scoring import merits, paired_gain, scores
 from ..evaluation.subsets import UNSPLIT, Subset
 from ..storage.checkpoints import save_state
 from ..storage.folders import RunFolder
@@ -45,16 +45,15 @@ def finish_seed(
     cost = _PASSES_TO_ADAPT * (time.time() - start) / len(members.each) / max(len(problem.dataset.graphs), 2)
     found, is_cut_short = dict(unadapted), any(one["cut_short"] for one in tried)
     decisions: dict[Subset, Decision] = {}
-    ruled_out: list[str] = []
     for split in _ORDER:
         for subset in (subset for subset in problem.subsets_in(split) if subset.is_target):
-            decision = decision_for(subset, members, data, policy, ruled_out)
-            if decision.adaptation and deadline is not None and time.time() + cost > deadline:
+            decision = decision_for(subset, members, data, policy)
+            if decision.adaptation in policy.adapting.ways and deadline is not None and time.time() + cost > deadline:
                 decision, is_cut_short = decision.overruled(f"no time was left for {decision.adaptation}"), True
             decisions[subset], logits = adapted_to(subset, members, data, policy, decision)
             found[subset] = found[subset] if logits is None else found[subset]._replace(logits=logits)
         if split == leading.selection == "ood_val":
-            ruled_out = harmful(problem, decisions, found, unadapted)
+            members.ruled_out = harmful(problem, decisions, found, unadapted)
 
     is_adapted, scored = any(one.adaptation for one in decisions.values()), final_scores(problem, found)
     diagnosis = diagnosis_of(members, data, found, is_adapted, policy) if held_out_subsets(data) else None
@@ -71,7 +70,7 @@ def finish_seed(
         "policy": policy.model_dump(),
         "tried": tried,
         "balance": members.balance,
-        "ruled_out": ruled_out,
+        "ruled_out": list(members.ruled_out),
         "decisions": {subset.key: asdict(decision) for subset, decision in decisions.items()},
         "targets": {subset.key: _name(subset, problem) for subset in problem.subsets if subset.is_target},
         "diagnosis": diagnosis.to_dict() if diagnosis else None,
@@ -89,7 +88,9 @@ def harmful(problem: Problem, decisions: Mapping[Subset, Decision], after: Outpu
     """The adaptations that made their nodes clearly worse."""
     names = []
     for subset, decision in decisions.items():
-        gain, is_significant = paired_gain(*(right_answers(problem.task, subset, one) for one in (after, before)))
+        by_loss = problem.task.metric != "accuracy"  # a rare class hardly shows in the right answers
+        both = (merits(problem.task, one[subset].logits, subset.y, by_loss) for one in (after, before))
+        gain, is_significant = paired_gain(*both)
         if decision.adaptation and is_significant and gain < 0:
             names.append(decision.adaptation)
     return names

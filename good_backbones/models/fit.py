@@ -31,6 +31,7 @@ from .finishing import finish_seed, fit_config
 from .fit_result import FitResult
 from .policy import Policy
 from .runner import Progress, Runner
+from .weighted import is_kept
 
 log = logging.getLogger(__name__)
 
@@ -59,8 +60,6 @@ def fit(
     flags, objects = take_objects(flags)
     config, policy = _config(flags), Policy.current()
     problem = Problem.load(config, objects.get("dataset"), objects.get("target"))
-    if problem.task.kind != "classification":
-        raise UsageError(f"fit is for classification. For {problem.task.kind}, use run or compare.")
     selection = selection_rule(config, problem) if config.general.select else problem.validation_splits[-1]
     home = _home(config, problem, policy, selection)
     general = config.general.model_copy(update={"select": selection, "out": str(home / "candidates")})
@@ -128,7 +127,7 @@ def _is_complete(folder: RunFolder) -> bool:
     if not (folder.fit.exists() and folder.outputs.exists()):
         return False
     record = folder.read_result()
-    gone = (not RunFolder(folder.path.parent / one["dir"]).result.exists() for one in record["tried"] if one["weight"])
+    gone = (not RunFolder(folder.path.parent / one["dir"]).result.exists() for one in record["tried"] if is_kept(one))
     return not (record["cut_short"] or any(gone) or any(one.get("failed") for one in record["tried"]))
 
 

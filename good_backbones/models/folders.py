@@ -6,6 +6,7 @@ from pathlib import Path
 from ..config.layers import plugin_files
 from ..errors import UsageError
 from ..storage.folders import DATA_COPY, RunFolder
+from .weighted import is_kept
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +39,7 @@ def announce_plugins(seeds: list[RunFolder], refuse: bool) -> None:
     """Before the files that the folders name are imported."""
     records = [folder.read_result() for folder in seeds]
     for folder, record in zip(seeds, list(records), strict=False):
-        used = (one["dir"] for one in record.get("tried", ()) if one["weight"])
+        used = (one["dir"] for one in record.get("tried", ()) if is_kept(one))
         records += [RunFolder(folder.path.resolve().parent / one).read_result() for one in used]
     for file in dict.fromkeys(file for record in records for file in plugin_files(record["config"])):
         if refuse:

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..api.dataset import Dataset, join
+from ..api.dataset import CLASSIFICATION, Dataset, join
 from ..api.inference import Calibration
 from ..config import IN_MEMORY, layer_from_flags, resolve
 from ..data.edges import induced
 from ..devices import running
 from ..evaluation.inference import outputs
 from ..evaluation.problem import Problem
-from ..evaluation.scoring import paired_gain, right_answers
+from ..evaluation.scoring import merits, paired_gain
 from ..storage.checkpoints import load_state
 from ..training.building import restore_model
 from .policy import Invariance
@@ -28,7 +28,7 @@ def supports_invariance(
     if len(runner.problem.env_names) < 2:
         return False, "It needs two training environments or more."
     if len(splits := list(runs[0].validation.y)) > 1:
-        before, after = (max(run.validation.right(split).mean() for run in runs) for split in splits)
+        before, after = (max(run.validation.merit(runner.problem.task, split) for run in runs) for split in splits)
         if before - after > policy.ood_validation_drop:
             return True, f"The others lose {100 * (before - after):.0f} points from ID to OOD validation."
     risks = runs[0].folder.read_history()[runs[0].record["selected"][splits[-1]]["epoch"] - 1]["risks"]
@@ -37,12 +37,12 @@ def supports_invariance(
     out = runner.base.out.with_name("simulation")
     general = runner.base.general.model_copy(update={"select": None, "out": str(out)})
     base = replace(resolve(layer_from_flags({"dataset": IN_MEMORY})), general=general)
-    problem = Problem(data, runner.problem.device)
+    problem = Problem(data, runner.problem.device, general.plugin)
     trials = replace(runner, base=base, problem=problem, executor=None).train(policy.trials, seed, deadline)
     if failure := next(filter(None, (run.failure for run in trials)), None):
         return False, f"The simulated shift gave no answer. {failure}"
     with running(general.threads, problem.device):
-        (known, plain), (_, invariant) = (_right_at_the_end(run, problem) for run in trials)
+        (known, plain), (_, invariant) = (_merits_at_the_end(run, problem) for run in trials)
     if (drop := known.mean() - plain.mean()) < policy.simulated_drop:
         return False, f"Holding out a training environment cost ERM only {100 * max(drop, 0):.1f} points there."
     gain, is_significant = paired_gain(invariant, plain)
@@ -52,12 +52,12 @@ def supports_invariance(
     return False, f"{words} was not clearly better."
 
 
-def _right_at_the_end(run: Trained, problem: Problem) -> list[np.ndarray]:
+def _merits_at_the_end(run: Trained, problem: Problem) -> list[np.ndarray]:
     """On validation and on the held-out nodes. The last epoch counts, since validation would pick one like ERM's."""
     config, weights = resolve({**run.record["config"], "plugin": []}), load_state(run.folder.checkpoint("last"))
     model = restore_model(config, weights, problem.batch.graph, problem.task, 0, Calibration(1.0, []))
     found = outputs(model, [*problem.subsets_in("id_val"), *problem.subsets_in("ood_test")])
-    return [right_answers(problem.task, subset, found) for subset in found]
+    return [merits(problem.task, output.logits, subset.y) for subset, output in found.items()]
 
 
 def held_out_environment(dataset: Dataset, risks: dict[str, float]) -> Dataset | None:
@@ -74,4 +74,5 @@ def held_out_environment(dataset: Dataset, risks: dict[str, float]) -> Dataset |
     if len(np.unique(graph.env_id[train])) < 2 or min(held_out.sum(), 3 * validation.sum()) < _FEWEST_NODES:
         return None
     masks = {"train": train, "id_val": validation, "ood_test": held_out}
-    return Dataset((replace(graph, masks=masks),), dataset.class_names)
+    trial = Dataset((replace(graph, masks=masks),), dataset.class_names)
+    return trial if dataset.task == CLASSIFICATION else replace(trial, task=dataset.task, metric=dataset.metric)

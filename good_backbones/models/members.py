@@ -15,6 +15,7 @@ from ..api.task import Task
 from ..config import IN_MEMORY, merge, resolve
 from ..config.yaml_files import Layer
 from ..errors import UsageError
+from ..evaluation.diagnosis.signals import Signals
 from ..evaluation.diagnosis.statistics import NodeStatistics, Statistics
 from ..evaluation.diagnosis.validation import ValidationOutputs
 from ..evaluation.final_scores import calibration_of
@@ -51,6 +52,7 @@ class InferenceData:
     """How many give their logits for it."""
     passes: dict["Member", tuple[Outputs, NodeStatistics]] = field(default_factory=dict)
     """What each gave unadapted, which adapting and the diagnosis ask for again."""
+    signals: dict[tuple[Any, ...], Signals] = field(default_factory=dict)
 
     @classmethod
     def of(cls, problem: Problem, networks: int = 1) -> "InferenceData":

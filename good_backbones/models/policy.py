@@ -1,19 +1,27 @@
-"""What `fit` tries, how it weighs the results and when it adapts, as data. `policy-1.yaml` explains each value."""
+"""What `fit` tries, how it weighs the results and when it adapts, as data. The YAML files explain each value."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
+from ..api.dataset import Dataset
 from ..config import IN_MEMORY, Config, layer_from_flags, load_yaml, resolve
 from ..config.schema import Section
 from ..evaluation.diagnosis.estimate import Coefficients
+from ..evaluation.diagnosis.samples import NARROW
 
-VERSION = 1
+VERSION = 2
 """Of the policy that new fits follow."""
+Features = Literal["any", "narrow", "wide"]
+"""The data that something is for: a table of a few columns, or many features such as words."""
+
+
+def suits(features: Features, dataset: Dataset) -> bool:
+    return features in ("any", "narrow" if dataset.num_features <= NARROW else "wide")
 
 
 class Candidate(Section):
@@ -21,6 +29,9 @@ class Candidate(Section):
     purpose: str = ""
     backbone: str
     settings: dict[str, Any] = Field(default_factory=dict)
+    features: Features = "any"
+    in_reserve: bool = False
+    """It gets no weight, but for a target that the others cannot be trusted on."""
 
     def config(self, base: Config) -> Config:
         """On the data of `base`. It is resolved without that data set's name, so that none of its presets applies."""
@@ -55,6 +66,11 @@ class WayToAdapt(Section):
     """The adaptations in order, with all their options."""
 
 
+class Ranks(Section):
+    separation: float
+    share: float
+
+
 class Adapting(Section):
     fewest_nodes: int
     priors_hold: float
@@ -62,6 +78,9 @@ class Adapting(Section):
     largest_lag: float
     rebalancing: float
     ways: dict[str, WayToAdapt]
+    features: Features = "any"
+    """The data that the `ways` are for."""
+    ranks: Ranks | None = None
 
 
 class Policy(Section):

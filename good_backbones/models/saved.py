@@ -45,6 +45,7 @@ class SavedModel:
         if merge(*given).get("adapt"):
             raise UsageError("A fit decides for itself how to adapt. To use --adapt, give the folder of a candidate.")
         members = WeightedMembers.of_fit(folder, record["tried"], given, record.get("balance", 0))
+        members.ruled_out = record["ruled_out"]
         return cls(folder, record, record["selection"], members, Policy.of(record))
 
     def infer(self, data: InferenceData, features: bool = False) -> Inference:
@@ -60,7 +61,7 @@ class SavedModel:
             adapted_by += [one["adaptation"] for one in self.record.get("decisions", {}).values()]
         if self.policy:
             for subset in targets:
-                decision = decision_for(subset, self.members, data, self.policy, self.record["ruled_out"])
+                decision = decision_for(subset, self.members, data, self.policy)
                 decision, logits = adapted_to(subset, self.members, data, self.policy, decision)
                 found[subset] = found[subset] if logits is None else found[subset]._replace(logits=logits)
                 adapted_by.append(decision.adaptation or "")

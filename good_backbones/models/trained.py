@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -64,7 +64,7 @@ class Inferred(NamedTuple):
         for split, some in ((UNSPLIT, slice(count)), (whole.split, slice(count, None))):
             subset = replace(whole, split=split, nodes=whole.nodes[some], rows=whole.rows[some], y=whole.y[some])
             found[subset] = Output(output.logits[some], output.features[some])
-        return Inferred(replace(self.inputs, subsets=list(found), passes={}), found, self.adapted_by)
+        return Inferred(replace(self.inputs, subsets=list(found), passes={}, signals={}), found, self.adapted_by)
 
 
 class TrainedModel(Displayed):
@@ -154,7 +154,7 @@ class TrainedModel(Displayed):
         return [
             f"{names} on {facts['name']}, chosen by {first.selection}",
             f"Seed{'s' * (len(self.seeds) > 1)} {seeds}; {facts['features']:,} features",
-            f"{'Classes' if self.task.kind == CLASSIFICATION else 'Labels'}: {first_few(self.classes, _CLASSES_SHOWN)}",
+            f"{'Classes' if self.task.has_classes else 'Labels'}: {first_few(self.classes, _CLASSES_SHOWN)}",
         ]
 
     def _table(
@@ -200,8 +200,6 @@ class TrainedModel(Displayed):
 
     def _diagnosis(self, inferred: Inferred) -> Diagnosis:
         inputs, found, adapted_by = inferred
-        if self.task.kind != CLASSIFICATION:
-            raise UsageError(f"The estimate is for classification, and this model is for {self.task.kind}.")
         with self._running():
             return diagnosis_of(self._members, inputs, found, bool(adapted_by), self.seeds[0].policy)
 
@@ -210,13 +208,13 @@ class TrainedModel(Displayed):
             diagnosis = self._diagnosis(inferred)
         except UsageError as error:  # a run of the first release needs its training data for this
             log.warning("The accuracy on this graph cannot be estimated. %s", error)
-            return {"estimate": None, "verdict": "unknown"}
+            return {"estimate": None, "estimates": {}, "verdict": "unknown"}
         for shift in diagnosis.shifts:
-            if shift.kind == "range":
+            if shift.kind in ("range", "missing", "stuck") and not any(shift.text in one for one in diagnosis.reasons):
                 log.warning(shift.text)
         if diagnosis.verdict != "holds":
             log.warning(" ".join([diagnosis.conclusion, *diagnosis.reasons, "`goodb diagnose` tells what moved."]))
-        return {"estimate": asdict(diagnosis.estimate), "verdict": diagnosis.verdict}
+        return {key: value for key, value in diagnosis.to_dict().items() if key in ("estimate", "estimates", "verdict")}
 
     def _on_any_graph(self, restore: Callable[[Graph], Any]) -> Any:
         facts = self.record["dataset"]

@@ -1,7 +1,8 @@
 """Trained checkpoints with their weights: what a saved model predicts with."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import partial
 from statistics import fmean
 from typing import Any
 
@@ -9,6 +10,8 @@ import numpy as np
 
 from ..api.graph import Graph
 from ..config.yaml_files import Layer
+from ..evaluation.diagnosis.changes import Changes
+from ..evaluation.diagnosis.reliance import Resampling
 from ..evaluation.diagnosis.signals import Predicted, Signals, Validated
 from ..evaluation.ensemble import Average, Ensemble
 from ..evaluation.inference import Outputs
@@ -16,6 +19,11 @@ from ..evaluation.problem import Problem
 from ..evaluation.subsets import Subset
 from ..storage.folders import RunFolder
 from .members import InferenceData, Member
+
+
+def is_kept(tried: Mapping[str, Any]) -> bool:
+    """Whether a candidate is a member of its fit."""
+    return bool(tried["weight"] or tried.get("in_reserve"))
 
 
 @dataclass
@@ -26,13 +34,15 @@ class WeightedMembers:
     """Those of a fit's candidates, which are calibrated before they are averaged."""
     balance: float = 0.0
     """How far the rarer classes are favoured."""
-    _validated: Validated | None = None
+    ruled_out: Sequence[str] = ()
+    """The ways to adapt that did harm on OOD validation."""
+    _validated: Validated | None = field(default=None, init=False)
 
     @classmethod
     def of_fit(
         cls, folder: RunFolder, tried: Sequence[Mapping[str, Any]], given: Sequence[Layer], balance: float = 0.0
     ) -> "WeightedMembers":
-        used = [one for one in tried if one["weight"]]
+        used = [one for one in tried if is_kept(one)]
         each = [Member(RunFolder(folder.path.resolve().parent / one["dir"]), None, given) for one in used]
         return cls(each, [one["weight"] for one in used], [one["name"] for one in used], balance)
 
@@ -46,6 +56,7 @@ class WeightedMembers:
             [weight for seed in seeds for weight in seed.weights],
             [name for seed in seeds for name in seed.names],
             fmean(seed.balance for seed in seeds),
+            [name for seed in seeds for name in seed.ruled_out],
         )
 
     @property
@@ -66,10 +77,21 @@ class WeightedMembers:
         each = [member.unadapted(data, features and member is self.leading) for member in self.each]
         return self._average(data.source).outputs(each)
 
-    def signals(self, data: InferenceData, subsets: Sequence[Subset]) -> Signals:
+    def predicted(self, data: InferenceData, subsets: Sequence[Subset]) -> Signals:
+        """The signals in the predictions alone."""
         validated = self.validated(data.source)
         target = Predicted(validated.average, [member.statistics(data, subsets) for member in self.each])
         return Signals(validated, target, len(set(self.names)) > 1)
+
+    def signals(self, data: InferenceData, subsets: Sequence[Subset]) -> Signals:
+        """With those in the data, which take further passes and are kept."""
+        if (key := (*self.each, *subsets)) not in data.signals:
+            found, largest = self.predicted(data, subsets), max(subsets, key=lambda subset: len(subset.rows))
+            known = found.validated
+            reliance = Resampling(partial(self.predictor, source=data.source), largest, known.variation)
+            changes = Changes.of(known.profile, known.samples, data.data, subsets, reliance)
+            data.signals[key] = replace(found, changes=changes)
+        return data.signals[key]
 
     def _average(self, source: Callable[[], Problem]) -> Average:
         return self.validated(source).average if self.names else Average.plain(self.leading.task, len(self.each))

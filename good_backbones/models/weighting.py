@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import torch
 
 from ..api.metric import Predictions
 from ..api.task import Task
@@ -19,8 +20,12 @@ def stacked_weights(task: Task, members: Sequence[ValidationOutputs], policy: We
     equal = Validated(task, members, [1] * len(members))
     likelihoods, counts = [], []
     for split in equal.splits:
-        y = members[0].y[split]
-        likelihoods.append(equal.average.by_member(equal.logits(split)).numpy()[:, np.arange(len(y)), y])
+        y, by_class = torch.from_numpy(members[0].y[split]), equal.average.by_class
+        each = equal.average.by_member(equal.logits(split))
+        losses = np.stack([by_class.losses(by_class.encode(values), y).numpy() for values in each])
+        if not task.has_probabilities:  # errors of numbers count against their usual size, as in a Laplace density
+            losses = (losses - losses.min(axis=0)) / max(np.abs(losses.mean(axis=1)).min(), 1e-12)
+        likelihoods.append(np.exp(-losses))
         counts.append(np.full(len(y), 1 if split == equal.splits[-1] else policy.id_against_ood))
     likelihood, count = np.concatenate(likelihoods, axis=1) + 1e-12, np.concatenate(counts)
     weights = equal.average.weights
@@ -41,8 +46,10 @@ def best_balance(
         split, metric = validated.splits[-1], task.scorer
         assert metric is not None
         score = metric.score(
-            Predictions(validated.average.logits(validated.logits(split)).numpy(), members[0].y[split])
+            Predictions(
+                validated.average.logits(validated.logits(split)).numpy(), members[0].y[split], task.positive_class
+            )
         )
         return (score if metric.higher_is_better else -score) - policy.gain_per_balance * balance
 
-    return 0.0 if task.metric == "accuracy" else max(_BALANCES, key=gain)
+    return 0.0 if task.metric == "accuracy" or not task.has_classes else max(_BALANCES, key=gain)

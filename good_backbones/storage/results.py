@@ -57,6 +57,14 @@ class MetricFacts(NamedTuple):
         large = [name for name in scores if groups[name]["nodes"] >= SMALLEST_GROUP] or list(scores)
         return (min if self.higher_is_better else max)(large, key=scores.__getitem__)
 
+    @property
+    def noun(self) -> str:
+        """The title within a sentence."""
+        return self.title[0].lower() + self.title[1:] if self.title[1:2].islower() else self.title
+
+    def short(self, value: float) -> str:
+        return f"{value:.1%}" if self.is_share else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+
     def text(self, value: float | None, sign: str = "") -> str:
         return percent(value, sign) if self.is_share or value is None else f"{value:{sign}.4f}"
 

@@ -11,15 +11,17 @@ from scipy.special import softmax
 from scipy.stats import norm
 
 from good_backbones import Batch, Graph, Task, fit, load
-from good_backbones.evaluation.diagnosis.estimate import Coefficients, outlook
+from good_backbones.evaluation.diagnosis.estimate import Coefficients
 from good_backbones.evaluation.diagnosis.signals import Predicted, Signals, Validated
 from good_backbones.evaluation.diagnosis.statistics import Statistics
 from good_backbones.evaluation.diagnosis.validation import ValidationOutputs
+from good_backbones.evaluation.diagnosis.verdict import outlook
 from good_backbones.evaluation.subsets import to_graph
 from good_backbones.models import finishing
 from good_backbones.models.adapting import reweighted
 from good_backbones.models.policy import Policy
 from good_backbones.models.weighting import stacked_weights
+from good_backbones.registry import catalogue
 from support.shifted import community_graph, with_split
 
 POLICY = Policy.current()
@@ -43,6 +45,11 @@ def stored(**by_split):
 def signals(validation, target):
     validated = Validated(Task(2), [stored(id_val=one) for one in validation], [1] * len(validation))
     return Signals(validated, Predicted(validated.average, target), len(validation) > 1)
+
+
+def accuracy_of(signals, coefficients):
+    found = outlook(signals, {"accuracy": catalogue().metric("accuracy")}, signals.target.classes, (), coefficients)
+    return found.estimates["accuracy"], found.verdict
 
 
 def test_an_id_validation_node_counts_a_quarter_of_an_ood_one():
@@ -74,7 +81,7 @@ def test_reweighting_gives_the_source_the_class_priors_that_it_aims_at(evenness,
 
 def test_without_a_shift_the_interval_is_the_90_percent_one_of_two_samples():
     same = signals([answering(slice(200))], [answering(slice(200))])
-    estimate, verdict, *_ = outlook(same, same.target.classes, (), Coefficients())
+    estimate, verdict = accuracy_of(same, Coefficients())
     margin = norm.ppf(0.95) * math.sqrt(2 * 0.8 * 0.2 / 1000)
     assert (estimate.low, estimate.score, estimate.high) == pytest.approx((0.8 - margin, 0.8, 0.8 + margin), abs=2e-4)
     assert verdict == "holds"
@@ -85,8 +92,10 @@ def test_lost_agreement_lowers_the_estimate(coefficients):
     agreeing = answering(slice(200))
     split = signals([agreeing] * 3, [agreeing, agreeing, answering(slice(500), sureness=0.01)])
     assert split.target.agreement.mean() == pytest.approx(0.9)
-    estimate = outlook(split, split.target.classes, (), coefficients).estimate
-    assert estimate.score == pytest.approx(0.8 - 0.4 * split.confidence_loss - 0.7 * 0.1)
+    estimate, _ = accuracy_of(split, coefficients)
+    per_confidence, per_agreement, _ = coefficients.together
+    assert per_agreement > 0
+    assert estimate.score == pytest.approx(0.8 - per_confidence * split.confidence_loss - per_agreement * 0.1)
 
 
 @pytest.mark.parametrize("is_harmful", [True, False])

@@ -102,6 +102,15 @@ def assert_same_table(table, name, graph, tolerance):
         assert table[column].astype(str).tolist() == stored[column].tolist()
 
 
+def assert_same_outlook(name, diagnosis, stored, tolerance):
+    """That release's verdict was about the accuracy, whatever the metric. The verdict moves the interval's low end."""
+    ends = ("score", "high") if "metric" in CASES[name].flags else ("score", "high", "low")
+    assert [diagnosis["estimate"][end] for end in ends] == pytest.approx(
+        [stored["estimate"][end] for end in ends], abs=tolerance
+    )
+    assert "metric" in CASES[name].flags or diagnosis["verdict"] == stored["verdict"]
+
+
 def files_under(path):
     return {file: file.read_bytes() for file in Path(path).rglob("*") if file.is_file() and file.name != ".lock"}
 
@@ -125,8 +134,7 @@ def test_a_stored_model_predicts_and_diagnoses_as_it_did(name, graph):
     else:
         diagnosis = table.attrs
         assert table.attrs["scores"] == pytest.approx(stored["scores"], abs=3 * tolerance)
-    assert diagnosis["estimate"] == pytest.approx(stored["estimate"], abs=3 * tolerance)
-    assert diagnosis["verdict"] == stored["verdict"]
+    assert_same_outlook(name, diagnosis, stored, 3 * tolerance)
 
 
 @pytest.mark.parametrize("name", ["fit", "table", "months", "rare-class"])
@@ -139,8 +147,7 @@ def test_the_commands_open_it_and_change_nothing(name, capsys):
     capsys.readouterr()
     assert invoke(["diagnose", *words, "--json"]) == 0
     diagnosis, stored = json.loads(capsys.readouterr().out), answers["graphs"][graph]
-    assert diagnosis["estimate"] == pytest.approx(stored["estimate"], abs=3 * ROUNDING)
-    assert diagnosis["verdict"] == stored["verdict"]
+    assert_same_outlook(name, diagnosis, stored, 3 * ROUNDING)
     assert files_under("runs") == before
 
 
@@ -153,8 +160,9 @@ def test_the_report_shows_the_stored_scores(name):
 
 
 @pytest.mark.parametrize("name", ["fit", "adapting-fit", "adapted", "class"])
-def test_the_same_call_finds_the_finished_folder(name):
+def test_the_same_call_finds_the_finished_folder(name, monkeypatch):
     """These took their graphs from Python. The name of any other folder depends on where its table lies."""
+    monkeypatch.setattr("good_backbones.models.policy.VERSION", 1)  # a later policy makes a fit of its own
     answers = restored(name)
     before = files_under("runs")
     result = CASES[name].call(f"runs/{name}", **places(name))

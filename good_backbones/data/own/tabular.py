@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from ...api.dataset import CLASSIFICATION, Dataset, NodeData, is_labelled
 from ...errors import UsageError, first_few, suggestion
+from ..columns import FILLED
 from ..edges import RepeatedEdges
 from ..encodings import READING
 from ..groups import MAX_GROUPS
@@ -85,7 +86,7 @@ def read_tables(
     # The features are scaled by the training nodes, so the split comes first.
     graph = NodeData(np.zeros((len(nodes), 0), np.float32), edge_index, y, weight, node_ids=nodes.ids)
     graph = graph if split is None else with_own_split(graph, nodes, split)
-    info = {"split": "given", "edges": "directed" if directed else "symmetric"}
+    info = {"split": "given", "edges": "directed" if directed else "symmetric", **_filled(columns)}
     dataset = _split(Dataset((graph,), names, info=info, task=options.task), nodes, shift, along, order, columns)
     (graph,) = dataset.graphs
     if env is not None:
@@ -146,13 +147,19 @@ def read_tables_like(
         graph = edge_rows.with_features(
             graph, encoding["edge_features"], encoding["directed"], repeated, nodes.table.notes
         )
-    data = ends.joined(Dataset((graph,), names, info={"split": "unused"} if splits else {}, task=options.task))
+    info = {**({"split": "unused"} if splits else {}), **_filled(columns)}
+    data = ends.joined(Dataset((graph,), names, info=info, task=options.task))
     (graph,) = data.graphs
     if not kinds:
         graph = replace(graph, x=_features(ends, [], columns, graph.edge_index))
     reading = _reading(nodes, labels, edge_rows)
     reading["label_type"] = reading["label_type"] or trained.get("label_type")
     return replace(data, graphs=(graph,), encoding={**encoding, READING: reading}, notes=tuple(nodes.table.notes))
+
+
+def _filled(columns: Mapping[str, Values]) -> dict[str, list[str]]:
+    names = [name for name, one in columns.items() if one.kind in ("number", "date", "duration") and one.missing.any()]
+    return {FILLED: names} if names else {}
 
 
 def _reading(nodes: Nodes, labels: list[Column], edges: EdgeRows | None) -> dict[str, Any]:

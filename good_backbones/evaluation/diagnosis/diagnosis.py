@@ -1,38 +1,44 @@
 """All that can be said about a model on a target without its labels."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, astuple, dataclass, fields, replace
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, astuple, dataclass, field, fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from ...api.dataset import Dataset
-from ...data.columns import Columns
-from ...data.rows import Rows
+from ...api.metric import Metric
 from ...display import Block, Displayed, as_html
-from ...storage.results import FORMAT
+from ...errors import UsageError
+from ...registry import catalogue
+from ...storage.results import FORMAT, MetricFacts
+from ..final_scores import applicable_metrics, facts_of
 from ..subsets import Subset
-from .estimate import NOTABLE_DROP, Coefficients, Estimate, Verdict, outlook
+from .estimate import Coefficients, Estimate, Terms
 from .profile import Profile
-from .shifts import Shift, data_shifts, prediction_shifts
+from .shifts import Shift, prediction_shifts
 from .signals import Answers, Signals
-from .validation import nodes_of
+from .verdict import LARGE_DROP, NOTABLE_DROP, Verdict, outlook
 
 if TYPE_CHECKING:
     import pandas as pd
 
 NODES_LISTED = 20
 _NODES_SHOWN = 5
+_NO_SAMPLE = "This model stored no sample of its nodes, so the overlap is unchecked. Train it again for that."
+_ACCURACY = MetricFacts("Accuracy")
 
 
 @dataclass(frozen=True, repr=False)
 class Diagnosis(Displayed):
     estimate: Estimate
-    """Of the accuracy on the target, with a 90% interval."""
+    """Of the accuracy on the target, with a 90% interval. Where the labels are no classes, of the model's metric."""
     verdict: Verdict
+    """About the model's own metric."""
     id_score: float
-    """The accuracy on validation."""
+    """What `estimate` is of, on validation."""
     shifts: list[Shift]
     reasons: list[str]
     """Why there is no reliable estimate, if there is none."""
@@ -42,6 +48,18 @@ class Diagnosis(Displayed):
     evidence: Signals
     profile: Profile
     """The target's."""
+    estimates: Mapping[str, Estimate] = field(default_factory=dict)
+    """Of the model's own metric, and of the others that apply."""
+    id_scores: Mapping[str, float] = field(default_factory=dict)
+    metric: str = "accuracy"
+    metric_facts: MetricFacts = _ACCURACY
+    basis: Literal["unlabelled", "labels"] = "unlabelled"
+    remarks: Sequence[str] = ("A change in what the labels mean cannot be seen without labels.",)
+    unit: float = 1.0
+    """A hundred points, in the model's own metric."""
+    labels_needed: int = 0
+    """To know that metric to within five of those points."""
+    terms: Terms | None = None
 
     @classmethod
     def of(
@@ -53,55 +71,109 @@ class Diagnosis(Displayed):
         classes: Sequence[str],
         is_adapted: bool,
         coefficients: Coefficients = Coefficients(),  # noqa: B008
+        metrics: Mapping[str, Metric] | None = None,
     ) -> "Diagnosis":
         """`final` are the model's answers, after any adaptation, on the nodes of `parts`."""
-        nodes, validation, target = nodes_of(data, parts), evidence.validation, evidence.target
-        profile = Profile.of(nodes, data.encoding)
-        shifts = [
-            *data_shifts(evidence.validated.profile, profile, Columns.of(data), Rows(nodes)),
-            *prediction_shifts(validation, target, classes),
-        ]
-        expected = outlook(evidence, final.classes if is_adapted else target.classes, shifts, coefficients)
+        validation, target, task = evidence.validation, evidence.target, evidence.validated.average.task
+        shifts = [*evidence.changes.shifts, *prediction_shifts(validation, target, classes)]
+        metrics = metrics or applicable_metrics(task, catalogue())
+        found = outlook(evidence, metrics, final.classes if is_adapted else target.classes, shifts, coefficients)
         owners = np.repeat([subset.index for subset in parts], [len(subset.rows) for subset in parts])
         rows, ranks = np.concatenate([subset.rows for subset in parts]), unfamiliarity(evidence)
 
         def listed(at: int) -> dict[str, Any]:
             graph = data.graphs[owners[at]]
+            answer = {"prediction": classes[final.classes[at]], "confidence": float(final.confidence[at])}
             return {
                 **({"graph": graph.name} if len(parts) > 1 else {}),
                 "id": str(rows[at] if graph.node_ids is None else graph.node_ids[rows[at]]),
                 "unfamiliarity": float(ranks[at]),
-                "prediction": classes[final.classes[at]],
-                "confidence": float(final.confidence[at]),
+                **(answer if task.has_classes else {}),
             }
 
         least = np.lexsort((-np.abs(target.energy - np.median(validation.energy)), -ranks))[:NODES_LISTED]
-        facts = {"shifts": shifts, "nodes": len(rows), "least_familiar": list(map(listed, least)), "classes": classes}
-        return cls(**expected._asdict(), **facts, evidence=evidence, profile=profile)  # type: ignore[arg-type]
+        if task.metric not in found.estimates:
+            raise UsageError(f"The {task.metric} cannot be estimated, since validation has too few nodes of each kind.")
+        assert evidence.changes.profile is not None
+        main = "accuracy" if task.has_classes else task.metric
+        return cls(
+            **found._asdict(),
+            estimate=found.estimates[main],
+            id_score=found.id_scores[main],
+            shifts=shifts,
+            nodes=len(rows),
+            least_familiar=list(map(listed, least)),
+            classes=classes,
+            evidence=evidence,
+            profile=evidence.changes.profile,
+            metric=task.metric,
+            remarks=(*cls.remarks, *[_NO_SAMPLE] * (evidence.changes.separation is None)),
+            metric_facts=facts_of(task, classes),
+        )
 
     def as_mean_of(self, by_graph: Sequence[tuple[str, "Diagnosis"]]) -> "Diagnosis":
         """The score of several graphs is their mean, whatever their sizes, and it holds only if each one's does."""
-        estimate = Estimate(*np.mean([astuple(one.estimate) for _, one in by_graph], axis=0).tolist())
+        each = [one.estimates for _, one in by_graph]
+        shared = (name for name in self.estimates if all(name in one for one in each))
+        mean = self._with(
+            {name: Estimate(*np.mean([astuple(one[name]) for one in each], 0).tolist()) for name in shared}
+        )
         reasons = [
             " ".join([f"{name}:", one.conclusion, *one.reasons]) for name, one in by_graph if one.verdict != "holds"
         ]
-        if self.id_score - estimate.score > NOTABLE_DROP and any(one.verdict == "degraded" for _, one in by_graph):
-            return replace(self, estimate=estimate, verdict="degraded", reasons=[])
-        return replace(self, estimate=estimate, verdict="unknown" if reasons else "holds", reasons=reasons)
+        if mean._drops[1] > NOTABLE_DROP * self.unit and any(one.verdict == "degraded" for _, one in by_graph):
+            return replace(mean, verdict="degraded", reasons=[])
+        return replace(mean, verdict="unknown" if reasons else "holds", reasons=reasons)
+
+    def measured(self, estimates: Mapping[str, Estimate], words: Sequence[str], is_sample: bool) -> "Diagnosis":
+        """With the estimates from labelled rows, which are a sample of the target unless `is_sample` denies it."""
+        found = replace(self._with(estimates), basis="labels", remarks=words, verdict="unknown", reasons=[])
+        if not is_sample:
+            return replace(
+                found, reasons=["The labelled rows are no sample of the nodes, so this is their score alone."]
+            )
+        if self.metric not in estimates:
+            return replace(found, reasons=[f"The {self.metric_facts.noun} is undefined on the labelled rows."])
+        least, likely, most = found._drops
+        if likely > NOTABLE_DROP * self.unit and least > 0:
+            return replace(found, verdict="degraded")
+        if most <= LARGE_DROP * self.unit:
+            return replace(found, verdict="holds")
+        return replace(found, reasons=["The interval is too wide to tell. More labels would narrow it."])
 
     @cached_property
     def conclusion(self) -> str:
-        figures = f"{self.estimate}, against {self.id_score:.1%} on validation"
+        name, facts = (self.metric, self.metric_facts) if self.metric in self.estimates else ("accuracy", _ACCURACY)
+        estimate, before = self.estimates.get(name, self.estimate), self.id_scores.get(name, self.id_score)
+        what = f"The {facts.noun} on these {self.nodes:,} nodes"
+        figures = f"{estimate.text(facts)}, against {facts.short(before)} on validation"
         if self.verdict == "unknown":
-            return f"The accuracy on these {self.nodes:,} nodes is unknown: a rough estimate is {figures}."
-        state = "holds" if self.verdict == "holds" else "is degraded"
-        return f"The accuracy on these {self.nodes:,} nodes {state}: it is about {figures}."
+            source = "the labels give" if self.basis == "labels" else "a rough estimate is"
+            return f"{what} is unknown: {source} {figures}."
+        return f"{what} {'holds' if self.verdict == 'holds' else 'is degraded'}: it is about {figures}."
+
+    @property
+    def advice(self) -> list[str]:
+        if self.verdict != "unknown" or self.basis == "labels":
+            return []
+        within = "5 points" if self.metric_facts.is_share else self.metric_facts.short(0.05 * self.unit)
+        count = self.labels_needed
+        return [f"{count:,} labels would settle it to within {within}: goodb audit --budget {count} draws the rows."]
 
     def to_dict(self) -> dict[str, Any]:
         """What `goodb diagnose --json` prints."""
-        plain = ("verdict", "id_score", "conclusion", "reasons", "nodes", "least_familiar")
-        listed = {"estimate": asdict(self.estimate), "shifts": list(map(asdict, self.shifts))}
-        return {"format": FORMAT, **listed, **{name: getattr(self, name) for name in plain}}
+        plain = ("metric", "basis", "verdict", "id_score", "conclusion", "reasons", "labels_needed", "nodes")
+        return {
+            "format": FORMAT,
+            "estimate": asdict(self.estimate),
+            "estimates": {name: asdict(one) for name, one in self.estimates.items()},
+            "id_scores": {name: self.id_scores[name] for name in self.estimates if math.isfinite(self.id_scores[name])},
+            **{name: getattr(self, name) for name in plain},
+            "remarks": [*self.advice, *self.remarks],
+            "separation": self.evidence.changes.separation,
+            "shifts": list(map(asdict, self.shifts)),
+            "least_familiar": self.least_familiar,
+        }
 
     def to_html(self, title: str = "Diagnosis") -> str:
         """One page that needs no other file."""
@@ -119,11 +191,21 @@ class Diagnosis(Displayed):
         return [
             self.conclusion,
             *self.reasons,
+            *self.advice,
             "What moved:" if self.shifts else "Nothing moved by more than chance explains.",
             *(f"  {shift.text}" for shift in self.shifts),
             f"The least familiar nodes: {', '.join(node['id'] for node in self.least_familiar[:_NODES_SHOWN])}",
-            "A change in what the labels mean cannot be seen without labels.",
+            *self.remarks,
         ]
+
+    def _with(self, estimates: Mapping[str, Estimate]) -> "Diagnosis":
+        return replace(self, estimates=estimates, estimate=estimates.get("accuracy") or estimates[self.metric])
+
+    @property
+    def _drops(self) -> list[float]:
+        """The least, the likely and the greatest drop of the model's own metric."""
+        sign = 1 if self.metric_facts.higher_is_better else -1
+        return sorted(sign * (self.id_scores[self.metric] - one) for one in astuple(self.estimates[self.metric]))
 
     def __repr__(self) -> str:
         return "\n".join(map(str, self.blocks()))

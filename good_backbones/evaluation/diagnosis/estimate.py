@@ -1,42 +1,40 @@
-"""The likely accuracy on a target, its interval and the verdict."""
+"""The likely scores on a target and their intervals: those of validation, less what each signal of a shift costs."""
 
 import math
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from .shifts import Shift
+from ...storage.results import MetricFacts
+from .expected import Scorer
 from .signals import Predicted, Signals, total_variation
-
-Verdict = Literal["holds", "degraded", "unknown"]
 
 Z_90 = 1.645
 """Standard errors on each side of a 90% interval."""
-NOTABLE_DROP = 0.04
-LARGE_DROP = 0.10
+SIGNIFICANT = 3.0
 _EARLY_LOSS = 1.5  # most of what edges give is lost before the last one is
-_SIGNIFICANT = 3.0
-_FEWEST_NODES = 20
-_LEAST_SKILL = 0.2
-"""The share of the commonest class's errors that a model must avoid."""
-_BEYOND_REACH = {"all features": 0.9, "unseen_categories": 0.2, "neighbour_similarity": 0.7}
-"""Past these sizes, a model can be confident and wrong."""
+_FORCED = 0.05
+"""An adaptation that moves the class priors by more than this forces answers on the nodes."""
+_LEAST_SKILL = 0.5
+"""With a rare class the accuracy has hardly any skill, and its points are no larger a share of the skill than here."""
 
 
 @dataclass(frozen=True)
 class Coefficients:
-    """Fitted on development shifts of citation and co-purchase graphs. A fit's policy keeps its own."""
+    """A policy holds them. The defaults are those of the first one, which older runs keep."""
 
     alone: tuple[float, float, float] = (0.65, 0.0, 0.45)
     together: tuple[float, float, float] = (0.4, 0.7, 0.2)
-    """Accuracy lost for each point lost of confidence, agreement and homophily: by one network, and by several."""
+    """What is lost for each point lost of the expected score, agreement and homophily: by one model, and by several."""
     gain_per_change: float = 0.35
     """Of the share of answers that an adaptation changed."""
+    loss_per_separation: float = 0.0
+    """The share of its skill that a model loses on nodes unlike any that it knows."""
     error_per_drop: float = 0.25
     error_per_prior_shift: float = 0.06
     error_per_change: float = 0.12
+    error_per_separation: float = 0.0
     """What each adds to the standard error."""
 
 
@@ -47,111 +45,122 @@ class Estimate:
     high: float
 
     def __str__(self) -> str:
-        return f"{self.score:.1%} (90% interval {self.low:.1%} to {self.high:.1%})"
+        return self.text(MetricFacts(""))
+
+    def text(self, metric: MetricFacts) -> str:
+        return f"{metric.short(self.score)} (90% interval {metric.short(self.low)} to {metric.short(self.high)})"
 
 
-class Outlook(NamedTuple):
-    estimate: Estimate
-    verdict: Verdict
-    id_score: float
-    """The accuracy on validation."""
-    reasons: list[str]
-    """Why the signals do not support an estimate."""
+class Known(NamedTuple):
+    """A shift of the validation nodes, whose true cost is known."""
+
+    share: float
+    """How much of it the target has."""
+    drop: np.ndarray
+    signals: np.ndarray
+    least: np.ndarray | float
+    """What the signals miss of the drop counts from this size on."""
 
 
-def outlook(signals: Signals, classes: np.ndarray, shifts: Sequence[Shift], coefficients: Coefficients) -> Outlook:
-    """`classes` are the model's final answers. Where it was adapted, they differ from those of `signals`."""
-    right = signals.validated.right
-    id_score, (drop, drop_error) = float(right.mean()), _drop(signals, coefficients)
-    changed, gain = _adaptation(signals.target, classes, 1 - id_score + drop, coefficients.gain_per_change)
-    score = float(np.clip(id_score - drop + gain, 0, 1))
-    margin = Z_90 * math.hypot(
-        _share_error(id_score, len(right)),
-        _share_error(score, len(classes)),
-        coefficients.error_per_drop * drop,
-        coefficients.error_per_prior_shift * signals.prior_shift,
-        coefficients.error_per_change * changed,
-        min(gain, 0) / 2,
-    )
-    low, high = max(score - margin, 0.0), min(score + margin, 1.0)
-    is_degraded = id_score - score > NOTABLE_DROP and id_score - score > _SIGNIFICANT * drop_error
-
-    reasons = list(_beyond_reach(signals, shifts))
-    if reasons:
-        low = min(low, 1 / len(signals.target.priors), score / 2)
-    elif not is_degraded and id_score - low > LARGE_DROP:
-        reasons.append(f"The interval is too wide to rule out a drop of {100 * LARGE_DROP:.0f} points.")
-    verdict: Verdict = "unknown" if reasons else "degraded" if is_degraded else "holds"
-    return Outlook(Estimate(score, low, high), verdict, id_score, reasons)
+class Forecast(NamedTuple):
+    scores: np.ndarray
+    errors: np.ndarray
+    """The standard error of the drop, without that of sampling."""
 
 
-def _drop(signals: Signals, coefficients: Coefficients) -> tuple[float, float]:
-    """The accuracy that the unadapted model loses, and the standard error of that."""
-    validated, before, target = signals.validated, signals.validation, signals.target
-    factors = coefficients.together if signals.has_diverse_members else coefficients.alone
+@dataclass(frozen=True)
+class Terms:
+    """All that the estimate reads. An array has one value for each metric, signed so that higher is better."""
 
-    def missed(shifted: Predicted, y: np.ndarray) -> float:
-        """The part of a known drop that the signals do not show."""
-        return float(validated.right.mean() - (shifted.classes == y).mean()) - _shown(before, shifted, *factors)[0]
+    validation: np.ndarray
+    skill: np.ndarray
+    per_point: np.ndarray
+    """What a point of accuracy is worth in each metric."""
+    signals: np.ndarray
+    """`[3, metrics]`: what the target has lost of the expected score, of agreement and of homophily."""
+    known: list[Known]
+    is_ensemble: bool
+    separation: float
+    damage: float
+    """The share of the skill that has gone with empty or stuck columns."""
+    prior_shift: float
+    changed: float
+    forced: float
+    """The share of the answers that an adaptation changed, and the part of it that only moved the class priors."""
+    accuracy: int | None
+    """Its place among the metrics."""
+    is_direct: bool
+    """The expected score comes from a model of real errors, and counts in full."""
 
-    drop, error = _shown(before, target, *factors)
-    if (isolated := validated.without_edges()) and target.isolation > before.isolation:
-        way_there = (target.isolation - before.isolation) / (1 - before.isolation)
-        drop += min(_EARLY_LOSS * way_there, 1) * max(missed(isolated, validated.y), 0)
-    for split in validated.splits[1:]:  # OOD validation can show a concept shift
-        shifted, y = validated.on(split)
-        if missed(shifted, y) > _SIGNIFICANT * math.hypot(_share_error(0.5, len(y)), _share_error(0.5, len(before))):
-            drop += missed(shifted, y)
-    return max(drop, 0), error  # to be surer than on validation is no sign of being better
+    @classmethod
+    def of(cls, scorer: Scorer, signals: Signals, classes: np.ndarray) -> "Terms":
+        """`classes` are the model's final answers. Where it was adapted, they differ from those of `signals`."""
+        validated, before, target, task = signals.validated, signals.validation, signals.target, scorer.task
+        accuracy = list(scorer.metrics).index("accuracy") if task.has_classes else None
+        per_point = scorer.skill / max(0 if accuracy is None else scorer.skill[accuracy], _LEAST_SKILL)
+        per_point[[] if accuracy is None else accuracy] = 1
+        own_sample = validated.samples.get(validated.splits[0])
+        expected = scorer.expected(before, own_sample)
+
+        def lost(shifted: Predicted, sample: np.ndarray | None) -> np.ndarray:
+            has_edges = before.homophily is not None and shifted.homophily is not None
+            homophily = max(before.homophily - shifted.homophily, 0) if has_edges else 0  # type: ignore[operator]
+            agreement = before.agreement.mean() - shifted.agreement.mean()
+            return np.stack([expected - scorer.expected(shifted, sample), agreement * per_point, homophily * per_point])
+
+        known = []
+        if signals.lost_edges > 0 and (isolated := validated.without_edges):
+            drop = scorer.validation - scorer.true(isolated, validated.y)
+            known.append(Known(min(_EARLY_LOSS * signals.lost_edges, 1), drop, lost(isolated, own_sample), 0))
+        for split in validated.splits[1:]:  # OOD validation can show a concept shift
+            shifted, y = validated.on(split)
+            error = math.hypot(share_error(0.5, len(y)), share_error(0.5, len(before)))
+            errors = np.fmax(scorer.deviation * math.sqrt(1 / len(y) + 1 / len(before)), error * per_point)
+            errors[[] if accuracy is None else accuracy] = error
+            drop = scorer.validation - scorer.true(shifted, y)
+            known.append(Known(1, drop, lost(shifted, validated.samples.get(split)), SIGNIFICANT * errors))
+        changes = signals.changes
+        return cls(
+            *(scorer.validation, scorer.skill, per_point, lost(target, changes.sample), known),
+            *(signals.has_diverse_members, changes.separation or 0, min(sum(changes.damaged.values()), 1)),
+            *((signals.prior_shift, *_changes(target, classes)) if task.has_classes else (0, 0, 0)),
+            accuracy,
+            not task.has_probabilities,
+        )
+
+    def forecast(self, coefficients: Coefficients) -> Forecast:
+        factors = np.array(coefficients.together if self.is_ensemble else coefficients.alone)
+        factors[0] = 1 if self.is_direct else factors[0]
+        drop = factors @ self.signals + coefficients.loss_per_separation * self.separation * self.skill
+        for shift in self.known:
+            missed = shift.drop - factors @ shift.signals
+            drop += shift.share * np.where(missed > shift.least, missed, 0)
+        drop = np.maximum(drop, self.damage * self.skill)  # never below 0: to be surer is no sign of being better
+        gain = 0.0
+        if self.accuracy is not None:
+            # No adaptation mends more than half of the errors, so any further change breaks a right answer.
+            errors = 1 - self.validation[self.accuracy] + drop[self.accuracy]
+            gain = min(coefficients.gain_per_change * self.changed - self.forced, errors - self.changed)
+        points = math.hypot(
+            coefficients.error_per_prior_shift * self.prior_shift,
+            coefficients.error_per_change * self.changed,
+            min(gain, 0) / 2,
+        )
+        unlike = coefficients.error_per_separation * self.separation * self.skill
+        error = np.linalg.norm([coefficients.error_per_drop * drop, points * self.per_point, unlike], axis=0)
+        return Forecast(self.validation - drop + gain * self.per_point, error)
 
 
-def _shown(
-    known: Predicted, shifted: Predicted, per_confidence: float, per_agreement: float, per_homophily: float
-) -> tuple[float, float]:
-    """The drop that the predictions themselves show, and its standard error."""
-    before, after = (per_confidence * one.confidence + per_agreement * one.agreement for one in (known, shifted))
-    drop, variance = float(before.mean() - after.mean()), before.var() / len(before) + after.var() / len(after)
-    if known.homophily is not None and shifted.homophily is not None:
-        drop += per_homophily * max(known.homophily - shifted.homophily, 0)
-        variance += (per_homophily * _share_error(known.homophily, min(len(before), len(after)))) ** 2
-    return drop, math.sqrt(variance)
-
-
-def _adaptation(before: Predicted, classes: np.ndarray, errors: float, per_change: float) -> tuple[float, float]:
-    """The share of the answers that changed, and the accuracy gained.
-
-    Changes that even out between the classes are mostly corrections. Those that move the class priors far are forced.
-    No adaptation mends more than half of the `errors`, so any further change breaks a right answer.
-    """
-    changed, count = float((classes != before.classes).mean()), len(before.priors)
-    forced, unforced = (
-        total_variation(np.bincount(one, minlength=count) / len(one), before.priors)
+def _changes(before: Predicted, classes: np.ndarray) -> tuple[float, float]:
+    """Changes that even out between the classes are mostly corrections. Those that move the priors far are forced."""
+    after, plain = (
+        total_variation(np.bincount(one, minlength=len(before.priors)) / len(one), before.priors)
         for one in (classes, before.classes)
     )
-    return changed, min(per_change * changed - max(forced - unforced - LARGE_DROP / 2, 0), errors - changed)
+    return float((classes != before.classes).mean()), max(after - plain - _FORCED, 0)
 
 
-def _beyond_reach(signals: Signals, shifts: Sequence[Shift]) -> Iterator[str]:
-    validated = signals.validated
-    for name, count in (("validation", len(validated.y)), ("target", len(signals.target))):
-        if count < _FEWEST_NODES:
-            yield f"There are only {count} {name} nodes."
-    for shift in shifts:
-        is_benign = shift.kind == "neighbour_similarity" and abs(shift.target) > abs(shift.source)
-        limit = _BEYOND_REACH.get(shift.name if shift.kind == "feature" else shift.kind, math.inf)
-        if not is_benign and shift.size > limit:
-            yield f"{shift.text} So far from training, a model can be confident and wrong."
-    commonest = np.bincount(validated.y).max() / len(validated.y)
-    if validated.right.mean() - commonest < _LEAST_SKILL * (1 - commonest):
-        yield (
-            f"Always answering the commonest class gets {commonest:.1%} on validation. So weak a model's accuracy "
-            "depends on the target's class shares, which it cannot see."
-        )
-    if signals.confidence_loss < (-0.02 if signals.prior_shift > 0.2 else -0.05):
-        yield "The model is surer than on validation. Easier nodes do that, and so do damaged features."
-
-
-def _share_error(share: float, count: int) -> float:
+def share_error(share: float, count: int) -> float:
     """After Agresti and Coull, as for the accuracy."""
     share = (share * count + 2) / (count + 4)
     return math.sqrt(share * (1 - share) / (count + 4))

@@ -1,21 +1,25 @@
 """A diagnosis as one HTML page."""
 
+from collections.abc import Sequence
 from importlib import resources
 from typing import TYPE_CHECKING
 
 import jinja2
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from ...pictures import Picture, drawing
 from .profile import QUANTILES
+from .samples import drawn
 
 if TYPE_CHECKING:
     from .diagnosis import Diagnosis
 
 _SOURCE, _TARGET = "#8a94a6", "#0b5cad"
-_CLASSES_SHOWN = 12
+_BARS = 10
+_MOST_NODES = 20_000
 _NODES_PER_BIN = 30
 
 
@@ -36,9 +40,12 @@ def _shift(diagnosis: "Diagnosis") -> Picture:
     source, target = signals.validated.profile, diagnosis.profile
     features, degrees, shares = figure.subplots(1, 3)
 
-    features.axline((source.mean[0],) * 2, slope=1, color=_SOURCE, linewidth=1)
-    features.plot(source.mean, target.mean, ".", color=_TARGET, alpha=0.6, rasterized=len(source.mean) > 500)
-    features.set(title="The mean of each feature", xlabel="Training", ylabel="Target")
+    moved = (target.mean - source.mean) / np.sqrt((source.spread**2 + target.spread**2) / 2).clip(1e-6)
+    shown = np.argsort(-np.abs(moved), kind="stable")[:_BARS]
+    features.barh(range(len(shown)), moved[shown], 0.6, color=_TARGET)
+    _name_bars(features, [signals.changes.columns.label(index).strip("'") for index in shown])
+    features.axvline(0, color=_SOURCE, linewidth=1)
+    features.set(title="The features that moved most", xlabel="Standard deviations")
 
     for profile, label, colour in ((source, "Training", _SOURCE), (target, "Target", _TARGET)):
         degrees.step(profile.degrees, QUANTILES, where="post", label=label, color=colour)
@@ -48,38 +55,48 @@ def _shift(diagnosis: "Diagnosis") -> Picture:
     degrees.yaxis.set_major_formatter(PercentFormatter(1))
     degrees.legend(loc="lower right")
 
-    before, after = signals.validation.priors, signals.target.priors
-    shown = np.sort(np.argsort(-np.maximum(before, after))[:_CLASSES_SHOWN])
+    before, after, task = signals.validation.priors, signals.target.priors, signals.validated.average.task
+    shown = np.sort(np.argsort(-np.maximum(before, after))[:_BARS])
     for values, offset, label, colour in ((before, -0.2, "Validation", _SOURCE), (after, 0.2, "Target", _TARGET)):
         shares.barh(np.arange(len(shown)) + offset, values[shown], 0.4, label=label, color=colour)
-    shares.set_yticks(range(len(shown)), [diagnosis.classes[index][:24] for index in shown])
-    shares.invert_yaxis()
-    shares.set(title="Predicted class shares")
-    shares.xaxis.set_major_formatter(PercentFormatter(1, 0))
+    _name_bars(shares, [diagnosis.classes[index] for index in shown])
+    shares.set(title="Predicted class shares" if task.has_classes else "The mean prediction")
+    if task.has_probabilities:
+        shares.xaxis.set_major_formatter(PercentFormatter(1, 0))
     shares.legend(loc="upper center", bbox_to_anchor=(0.5, -0.08), ncols=2)
-    return Picture.of(figure, "The target beside the training data. Features are on the model's scale.")
+    return Picture.of(figure, "The target beside the training data.")
+
+
+def _name_bars(axes: Axes, names: Sequence[str]) -> None:
+    axes.set_yticks(range(len(names)), [name[:24] for name in names])
+    axes.invert_yaxis()
 
 
 def _calibration(diagnosis: "Diagnosis") -> Picture:
+    """Of several labels, the first."""
     signals, figure = diagnosis.evidence, Figure((10, 3.2), layout="constrained")
     reliability, spread = figure.subplots(1, 2)
-    confidence = signals.validation.confidence
-    bins = np.array_split(confidence.argsort(), np.clip(len(confidence) // _NODES_PER_BIN, 1, 10))
-    reliability.plot([0, 1], [0, 1], color=_SOURCE, linewidth=1)
-    reliability.plot(
-        *np.array([[confidence[one].mean(), signals.validated.right[one].mean()] for one in bins]).T,
-        "o-",
-        color=_TARGET,
-    )
-    reliability.set(title="Calibration on validation", xlabel="Confidence", ylabel="Accuracy")
-    for side, label, colour in ((signals.validation, "Validation", _SOURCE), (signals.target, "Target", _TARGET)):
-        counts, edges = np.histogram(side.confidence, 20, (0, 1))
-        spread.stairs(
-            counts / counts.sum(), edges, label=label, color=colour, fill=colour == _SOURCE, alpha=0.8, linewidth=2
+    task, sides = signals.validated.average.task, (signals.validation, signals.target)
+    if task.has_classes:
+        claims, truth, names = [side.confidence for side in sides], signals.validated.right, ("Confidence", "Accuracy")
+    else:
+        claims = [task.decode(side.sampled(_MOST_NODES))[:, 0].numpy() for side in sides]
+        truth, names = (
+            drawn(signals.validated.y, _MOST_NODES)[:, 0],
+            (f"Predicted {diagnosis.classes[0]}", "True mean"),
         )
-    spread.set(title="Confidence", xlabel="Probability of the predicted class", ylabel="Nodes")
+    order = np.flatnonzero(~np.isnan(truth))[claims[0][~np.isnan(truth)].argsort()]
+    bins = np.array_split(order, np.clip(len(order) // _NODES_PER_BIN, 1, 10))
+    ends = (0, 1) if task.has_probabilities else (min(map(np.min, claims)), max(map(np.max, claims)))
+    reliability.plot(ends, ends, color=_SOURCE, linewidth=1)
+    reliability.plot(*np.array([[claims[0][one].mean(), truth[one].mean()] for one in bins]).T, "o-", color=_TARGET)
+    reliability.set(title="Calibration on validation", xlabel=names[0], ylabel=names[1])
+    for values, label, colour in zip(claims, ("Validation", "Target"), (_SOURCE, _TARGET), strict=True):
+        counts, edges = np.histogram(values, 20, ends)
+        spread.stairs(counts / len(values), edges, label=label, color=colour, fill=colour == _SOURCE, linewidth=2)
+    spread.set(title="On validation and on the target", xlabel=names[0], ylabel="Nodes")
     spread.legend(loc="upper left")
-    for axis in (reliability.xaxis, reliability.yaxis, spread.xaxis, spread.yaxis):
+    shares = (reliability.xaxis, reliability.yaxis, spread.xaxis) if task.has_probabilities else ()
+    for axis in (*shares, spread.yaxis):
         axis.set_major_formatter(PercentFormatter(1, 0))
-    caption = "Calibrated and unadapted. The estimate rests on how much less sure the model is of the target."
-    return Picture.of(figure, caption)
+    return Picture.of(figure, "The predictions before any adaptation. On the diagonal, they are as good as they claim.")

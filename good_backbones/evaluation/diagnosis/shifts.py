@@ -4,13 +4,16 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...data.columns import Columns
 from ...data.rows import Rows
 from .profile import Profile
-from .signals import Predicted, total_variation
+
+if TYPE_CHECKING:
+    from .signals import Predicted
 
 _FALSE_ALARMS = 0.001
 """The chance that one of the features is listed although none moved."""
@@ -27,18 +30,25 @@ _LEAST = {
 }
 """The smallest size that is worth listing."""
 _FAR_WIDTHS = 10
+_RATIO = 1.7
+"""A rare class whose share grew or shrank by this factor has moved, however few points that is."""
 
 
 @dataclass(frozen=True)
 class Shift:
     kind: str
-    """feature, range, degree, homophily, neighbour_similarity, class_shares or unseen_categories."""
+    """feature, range, missing, stuck, unseen_categories, degree, neighbour_similarity, edge_feature, homophily,
+    class_shares or predictions."""
     name: str
     source: float
     target: float
     size: float
     """For a feature in standard deviations, for a range in widths of the training range, and otherwise a share."""
     text: str
+    column: str | None = None
+    """As the table names it, or the index of a feature."""
+    reliance: float | None = None
+    """How far that column moves the predictions, as a share of how much they vary on validation."""
 
 
 def data_shifts(source: Profile, target: Profile, columns: Columns, rows: Rows) -> list[Shift]:
@@ -52,16 +62,25 @@ def data_shifts(source: Profile, target: Profile, columns: Columns, rows: Rows) 
     ]
 
 
-def prediction_shifts(validation: Predicted, target: Predicted, classes: Sequence[str]) -> Iterator[Shift]:
-    sides, before, after = (validation, target), validation.priors, target.priors
-    error = np.sqrt(sum(side.variances / len(side) for side in sides))
-    moved, most = total_variation(before, after), int(np.abs(after - before).argmax())
-    if moved > _LEAST["class_shares"] and (np.abs(after - before) > _ERRORS * error).any():
-        text = (
-            f"The predicted class shares moved by {moved:.0%} in all, and most for '{classes[most]}': from "
-            f"{before[most]:.0%} to {after[most]:.0%}."
-        )
-        yield Shift("class_shares", classes[most], float(before[most]), float(after[most]), moved, text)
+def prediction_shifts(validation: "Predicted", target: "Predicted", classes: Sequence[str]) -> Iterator[Shift]:
+    sides, before, after, task = (validation, target), validation.priors, target.priors, target.average.task
+    change = np.abs(after - before)
+    is_clear = change > _ERRORS * np.sqrt(sum(side.variances / len(side) for side in sides))
+    ratios = np.abs(np.log(after.clip(1e-3) / before.clip(1e-3)))
+    if task.has_classes:
+        # Of two classes, which move by as much, the one for which that is more.
+        moved, most = float(change.sum() / 2), int(np.argmax(is_clear * change * (1 + 1e-3 * ratios)))
+        if is_clear[most] and (moved > _LEAST["class_shares"] or ratios[most] > math.log(_RATIO)):
+            text = (
+                f"The predicted class shares moved by {moved:.0%} in all, and most for '{classes[most]}': from "
+                f"{before[most]:.0%} to {after[most]:.0%}."
+            )
+            yield Shift("class_shares", classes[most], float(before[most]), float(after[most]), moved, text)
+    else:
+        sizes = change / np.sqrt(validation.variances).clip(1e-30)
+        for at in np.flatnonzero(is_clear & (sizes > _LEAST["feature"]))[:_FEATURES_LISTED]:
+            text = f"The mean prediction of '{classes[at]}' is {after[at]:.3g}, against {before[at]:.3g} in validation."
+            yield Shift("predictions", classes[at], float(before[at]), float(after[at]), float(sizes[at]), text)
     first, second = validation.homophily, target.homophily
     if first is not None and second is not None:
         error = math.sqrt(sum(one * (1 - one) / len(side) for one, side in zip((first, second), sides, strict=True)))
@@ -89,7 +108,7 @@ def _features(source: Profile, target: Profile, columns: Columns) -> Iterator[Sh
         size, before, after = float(change[index] / spread[index]), float(source.mean[index]), float(target.mean[index])
         way = "higher" if after > before else "lower"
         text = f"Feature {columns.label(index)} is {way} by {size:.2g} standard deviations."
-        yield Shift("feature", columns.label(index).replace("'", ""), before, after, size, text)
+        yield Shift("feature", columns.label(index).replace("'", ""), before, after, size, text, columns.column(index))
     if (distance := feature_distance(source, target)) > _LEAST["all features"] or len(moved) > _FEATURES_LISTED:
         means = f"The means of {len(moved):,} of the {len(spread):,} features moved. " if len(moved) else ""
         text = f"{means}All means and spreads together moved by {distance:.0%} of the features' spread."
@@ -113,14 +132,15 @@ def _far_values(source: Profile, target: Profile, columns: Columns, rows: Rows) 
             f"Feature {columns.label(index)} is far outside its training range of {span} in {count:,} "
             f"node{'s' * (count > 1)}, and reaches {columns.text(index, value)}."
         )
-        yield Shift("range", columns.label(index).replace("'", ""), usual, value, float(beyond[end, index]), text)
+        name, size = columns.label(index).replace("'", ""), float(beyond[end, index])
+        yield Shift("range", name, usual, value, size, text, columns.column(index))
 
 
 def _unseen_categories(source: Profile, target: Profile) -> Iterator[Shift]:
     for name, share in target.unseen.items():
         if (more := share - source.unseen.get(name, 0)) > _LEAST["unseen_categories"]:
             text = f"In the column '{name}', {share:.0%} of the nodes have no category that training knew."
-            yield Shift("unseen_categories", name, share - more, share, more, text)
+            yield Shift("unseen_categories", name, share - more, share, more, text, name)
 
 
 def _degree(source: Profile, target: Profile) -> Iterator[Shift]:

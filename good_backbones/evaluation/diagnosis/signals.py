@@ -1,16 +1,20 @@
 """What an ensemble predicts on validation nodes and on a target, and how the two differ. No target label is here."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from ...api.mapped import row_blocks
 from ...api.metric import Predictions
 from ...api.task import Task
 from ..ensemble import Average
+from .changes import Changes
+from .samples import drawn
 from .statistics import Statistics
 from .validation import ValidationOutputs
 
@@ -53,12 +57,25 @@ class Predicted:
 
     @cached_property
     def agreement(self) -> np.ndarray:
-        """For each node, the share of the members that answer as the ensemble does."""
-        return np.mean([Predictions(one, self.classes).classes == self.classes for one in self.logits], axis=0)
+        """For each node, the share of the members that answer as the ensemble does, or how near their numbers are."""
+        if self.average.task.has_classes:
+            return np.mean([Predictions(one, self.classes).classes == self.classes for one in self.logits], axis=0)
+        each = self.average.by_member(map(drawn, self.logits)).numpy()
+        return 1 - np.abs(each - each.mean(axis=0)).mean(axis=(0, 2)) / self._scale
+
+    def sampled(self, most: int | None = None) -> Tensor:
+        """The ensemble's logits, of all nodes or of `drawn` ones."""
+        return self.average.logits(one if most is None else drawn(one, most) for one in self.logits)
+
+    @property
+    def _scale(self) -> float:
+        """What one output is worth near the typical label."""
+        step = self.average.task.decode(torch.tensor([[-0.5], [0.5]]).expand(2, len(self.priors)).double())
+        return 1.0 if self.average.task.has_probabilities else float((step[1] - step[0]).abs().mean())
 
     def _chunks(self) -> Iterator[np.ndarray]:
         for rows in row_blocks(len(self), len(self.logits) * self.logits[0].shape[1]):
-            yield self.average.probabilities(one[rows] for one in self.logits)
+            yield self.average.values(one[rows] for one in self.logits)
 
 
 class Validated:
@@ -67,7 +84,7 @@ class Validated:
     def __init__(
         self, task: Task, members: Sequence[ValidationOutputs], weights: Sequence[float], balance: float = 0.0
     ) -> None:
-        self.members, self.profile = members, members[0].profile
+        self.members, self.profile, self.samples = members, members[0].profile, members[0].samples
         self.splits = [split for split in members[0].y if all(split in one.y for one in members)]
         self.y = members[0].y[self.splits[0]]
         self.average = Average.calibrated(task, weights, self.logits(self.splits[0]), self.y, balance)
@@ -89,6 +106,19 @@ class Validated:
         """For each node of the first set."""
         return self.predicted.classes == self.y
 
+    @cached_property
+    def variation(self) -> float:
+        """How far the predictions on the first set are from their mean."""
+        return max(float(np.abs(self.predicted.probabilities - self.predicted.priors).sum(axis=1).mean()), 1e-30)
+
+    @property
+    def reliance_on_edges(self) -> float:
+        """How far the predictions move without edges, over `variation`. A model that cannot do without has 1."""
+        if self.without_edges is None:
+            return 1.0
+        return np.abs(self.without_edges.probabilities - self.predicted.probabilities).sum(1).mean() / self.variation
+
+    @cached_property
     def without_edges(self) -> Predicted | None:
         """The first set under that simulated shift."""
         changed = [
@@ -105,6 +135,12 @@ class Signals:
     target: Predicted
     has_diverse_members: bool = False
     """They are different networks, whose agreement says more than that of one network's seeds."""
+    changes: Changes = field(default_factory=Changes)
+
+    @property
+    def lost_edges(self) -> float:
+        """How far the target has gone from validation's degrees towards none."""
+        return (self.target.isolation - self.validation.isolation) / max(1 - self.validation.isolation, 1e-12)
 
     @property
     def validation(self) -> Predicted:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -52,7 +53,7 @@ class NodeStatistics:
         by_subset = ([values[subset.rows] for values in self._known[subset.graph]] for subset in subsets)
         energy, neighbours, alike = map(np.concatenate, zip(*by_subset, strict=True))
         logits = self._logits(subsets[0]) if len(subsets) == 1 else np.concatenate(list(map(self._logits, subsets)))
-        homophily = float(alike.sum() / neighbours.sum()) if neighbours.any() else None
+        homophily = float(alike.sum() / neighbours.sum()) if neighbours.any() and self._task.has_classes else None
         return Statistics(logits, energy, homophily, float((1 / (1 + neighbours)).mean()))
 
     def _logits(self, subset: Subset) -> np.ndarray:
@@ -61,11 +62,12 @@ class NodeStatistics:
     def _by_node(self, subset: Subset) -> _ByNode:
         """The energy is averaged twice with the neighbours' mean."""
         data = subset.data_in(self._dataset)
-        energy = _energy(np.zeros((1, self._task.num_classes), np.float32)).repeat(data.num_nodes)
+        of_logits = partial(_energy, self._task)
+        energy = of_logits(np.zeros((1, self._task.num_classes), np.float32)).repeat(data.num_nodes)
         classes = np.zeros(data.num_nodes, np.min_scalar_type(self._task.num_classes))  # small enough for the cache
         for other in (other for other in self._found if other.index == subset.index):
             logits = self._logits(other)
-            energy[other.rows] = by_rows(_energy, logits)
+            energy[other.rows] = by_rows(of_logits, logits)
             classes[other.rows] = by_rows(lambda some: some.argmax(axis=1), logits)
         degree, loops = counts_into(data), counts_into(data, np.equal)
         for _ in range(_SMOOTHING_STEPS):
@@ -75,6 +77,8 @@ class NodeStatistics:
         return _ByNode(energy.astype(np.float32), degree - loops, alike - loops)
 
 
-def _energy(logits: np.ndarray) -> np.ndarray:
-    """Minus the logsumexp of the centred logits."""
-    return -np.logaddexp.reduce(logits - logits.mean(axis=1, keepdims=True), axis=1)
+def _energy(task: Task, logits: np.ndarray) -> np.ndarray:
+    """Minus the logsumexp of the centred logits. Of several labels, an unsure yes or an extreme number is high."""
+    if task.has_classes:
+        return -np.logaddexp.reduce(logits - logits.mean(axis=1, keepdims=True), axis=1)
+    return np.abs(logits).mean(axis=1) * (-1 if task.has_probabilities else 1)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +11,16 @@ import torch
 
 from ...api.dataset import Dataset, NodeData
 from ...api.inference import Predictor
+from ...api.task import Task
+from ...data.columns import Columns
 from ...data.rows import Rows
 from ...storage.checkpoints import load_state, save_state
 from ..inference import Outputs, outputs
 from ..problem import Problem
+from ..scoring import merits
 from ..subsets import Subset, to_graph
 from .profile import Nodes, Profile
+from .samples import drawn, sample_of
 from .statistics import NodeStatistics, Statistics
 
 _MOST_NODES = 20_000
@@ -30,6 +34,8 @@ class ValidationOutputs:
     y: dict[str, np.ndarray]
     without_edges: np.ndarray | None
     """A simulated shift: the logits of the first of those sets once every edge is gone, if the model can run so."""
+    samples: dict[str, np.ndarray] = field(default_factory=dict)
+    """Of the features of those sets and of the training nodes. Earlier releases stored none."""
 
     @classmethod
     def of(cls, problem: Problem, model: Predictor, found: Outputs, selection: str) -> "ValidationOutputs":
@@ -38,15 +44,16 @@ class ValidationOutputs:
             one = nodes.of(subsets := problem.subsets_in(split))
             statistics[split] = replace(one, logits=_thinned(one.logits), energy=_thinned(one.energy))
             y[split] = _thinned(torch.cat([subset.y for subset in subsets]).cpu().numpy())
-        return cls(source_profile(problem), statistics, y, _without_edges(problem, model))
+        return cls(source_profile(problem), statistics, y, _without_edges(problem, model), samples_of(problem, list(y)))
 
-    def right(self, split: str) -> np.ndarray:
-        return self.statistics[split].logits.argmax(axis=1) == self.y[split]
+    def merit(self, task: Task, split: str) -> float:
+        """The accuracy, or where the labels are no classes, minus the loss."""
+        return float(merits(replace(task, one_logit=False), self.statistics[split].logits, self.y[split]).mean())
 
     def save(self, path: Path) -> None:
         sets = {split: {"behaviour": asdict(one), "y": self.y[split]} for split, one in self.statistics.items()}
         stored = {"profile": asdict(self.profile), "validation": sets, "without_edges": self.without_edges}
-        save_state(path, _converted(stored, np.ndarray, torch.tensor))
+        save_state(path, _converted({**stored, "samples": self.samples}, np.ndarray, torch.tensor))
 
     @classmethod
     def load(cls, path: Path) -> "ValidationOutputs":
@@ -54,12 +61,21 @@ class ValidationOutputs:
         stored = _converted(stored, torch.Tensor, torch.Tensor.numpy)
         statistics = {split: Statistics(**one["behaviour"]) for split, one in stored["validation"].items()}
         y = {split: one["y"] for split, one in stored["validation"].items()}
-        return cls(Profile(**stored["profile"]), statistics, y, stored["without_edges"])
+        return cls(Profile(**stored["profile"]), statistics, y, stored["without_edges"], stored.get("samples", {}))
 
 
 def source_profile(problem: Problem) -> Profile:
     training = nodes_of(problem.dataset, problem.subsets_in("train"))
     return problem.batch.graph.cached("profile", lambda: Profile.of(training, problem.dataset.encoding))
+
+
+def samples_of(problem: Problem, splits: Sequence[str]) -> dict[str, np.ndarray]:
+    """The rows of a validation set's sample are the `drawn` ones of its statistics."""
+    samples = {}
+    for split in (*splits, "train"):
+        rows = Rows(nodes_of(problem.dataset, problem.subsets_in(split)))
+        samples[split] = sample_of(rows.take(drawn(_thinned(np.arange(len(rows))))), Columns.of(problem.dataset))
+    return samples
 
 
 def nodes_of(dataset: Dataset, subsets: Sequence[Subset]) -> Nodes:

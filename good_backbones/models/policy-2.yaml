@@ -1,0 +1,42 @@
+# What differs from policy 1. `features: narrow` marks what is for tables, and `wide` what is for words and the like.
+includes: [policy-1.yaml]
+version: 2
+
+candidates:
+  - name: Deep DGAT
+    purpose: takes ten hops, for nodes far from any label
+    backbone: DGAT
+    settings:
+      <<: &regularised {model.norm: none, train.weight_decay: 5.0e-4, train.select_by: loss, train.patience: 40}
+      model.model_layer: 10
+      model.beta: 0.1
+      model.input_dropout: 0.5
+      model.gamma: 1
+  - {name: Trees, purpose: is boosted trees on each node's and its neighbours' features, backbone: Trees, features: narrow}
+  - {name: GraphSAGE, purpose: is for graphs whose neighbours differ in class, backbone: GraphSAGE}
+  - name: Near DGAT
+    purpose: leans on a node's own features
+    backbone: DGAT
+    settings: {<<: *regularised, model.model_layer: 4, model.beta: 0.4, model.input_dropout: 0.3, model.gamma: 1}
+  - name: GCNII
+    purpose: is deep, with weights at each hop
+    backbone: GCNII
+    settings: {<<: *regularised, model.input_dropout: 0.5, model.dim_hidden: 32, train.max_epoch: 120} # or it is slow
+  - {name: DGAT, purpose: "is the default, with attention", backbone: DGAT}
+  - name: MLP
+    purpose: is for graphs whose edges do not help
+    backbone: MLP
+    settings: {<<: *regularised, model.input_dropout: 0.2}
+  - name: Trees on ranks
+    purpose: ignores a graph's scales
+    backbone: Trees
+    settings: {model.ranks: true}
+    features: narrow
+    in_reserve: true
+  - {name: Linear on ranks, purpose: ignores a graph's scales, backbone: RankedLinear, features: narrow, in_reserve: true}
+
+adapting:
+  features: wide # on tables, a model that learns from its own predictions gets worse
+  ranks:
+    separation: 0.8 # past this share of unlike nodes in another graph ...
+    share: 0.7 # ... the candidates in reserve get this much of the weight
