@@ -11,7 +11,7 @@ from .common import EDGE_FEATURES, FEATURES, close, permuted, require, small_pro
 
 
 def shapes(config: Config) -> None:
-    """With several outputs and with one."""
+    """It gives finite logits and features for each node, with several outputs and with one."""
     for one_logit in (False, True):
         model, graph = _learnt(config, one_logit), random_graph(FEATURES, seed=1)
         (logits, features), expected = model.evaluate(graph), [graph.num_nodes, model.task.out_channels]
@@ -29,11 +29,13 @@ def shapes(config: Config) -> None:
 
 
 def no_pickle(config: Config) -> None:
+    """`learn` returns only tensors, text and numbers, in dicts and lists."""
     batch = small_problem(config).batch
     refuse_unstorable(build_learner(config, batch.task, batch.graph).learn(batch, [batch], 0), config.backbone.name)
 
 
 def restore_is_complete(config: Config) -> None:
+    """A restored copy gives the logits of the learner that learnt."""
     batch = small_problem(config).batch
     original, copy = (build_learner(config, batch.task, batch.graph) for _ in range(2))
     state = original.learn(batch, [batch], 0)
@@ -46,6 +48,7 @@ def restore_is_complete(config: Config) -> None:
 
 
 def repeatable(config: Config) -> None:
+    """One seed gives one model."""
     graph = random_graph(FEATURES, seed=1)
     require(
         close(*(_learnt(config).evaluate(graph).logits for _ in range(2))),
@@ -54,6 +57,7 @@ def repeatable(config: Config) -> None:
 
 
 def permutation_equivariance(config: Config) -> None:
+    """The order of the nodes and edges does not matter."""
     model, graph = _learnt(config, edge_dim=EDGE_FEATURES), weighted(random_graph(FEATURES, edge_dim=EDGE_FEATURES))
     shuffled, order = permuted(graph)
     for name, got, expected in zip(("logits", "features"), *map(model.evaluate, (shuffled, graph)), strict=True):
@@ -61,6 +65,7 @@ def permutation_equivariance(config: Config) -> None:
 
 
 def second_graph(config: Config) -> None:
+    """The output on one graph does not depend on an earlier one."""
     model, second = _learnt(config), random_graph(FEATURES, seed=2)
     model.evaluate(random_graph(FEATURES, seed=1))
     require(
@@ -70,12 +75,14 @@ def second_graph(config: Config) -> None:
 
 
 def inputs_unmodified(config: Config) -> None:
+    """It leaves the graph and the labels as they were."""
     learning = Learning(config, small_problem(config), seed=0)
     with unchanged({**tensors_of(learning.batch.graph), "the labels": learning.batch.y}):
         learning.run_epoch()
 
 
 def learns(config: Config) -> None:
+    """It fits labels that the features give away."""
     model, batch = _learnt(config), small_problem(config).batch
     logits = model.evaluate(batch.graph).logits
     others = torch.stack([batch.losses(logits[torch.randperm(len(logits))]).mean() for _ in range(20)])
