@@ -61,6 +61,14 @@ def fit_estimates() -> str:
     return _markdown(pd.DataFrame({"`fit`": judged(""), "A plain run": judged("plain_")}), "")
 
 
+def learners() -> str:
+    cells = pd.read_csv(HERE / "tables.csv")
+    tasks = cells["task"].mask(cells["task"].str.contains(" to "), "Airports, mean of six pairs")
+    units = cells["metric"].map({"accuracy": "accuracy in %", "roc_auc": "ROC-AUC in %", "mae": "100 × MAE"})
+    scores = cells.assign(row=tasks + " (" + units + ")").pivot_table("ood_test", "row", "method", sort=False)
+    return _markdown(100 * scores, "Task")
+
+
 def leaderboard() -> str:
     scores, saw = _leaderboard_scores()
     groups = {

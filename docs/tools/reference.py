@@ -118,7 +118,8 @@ def python() -> Iterator[str]:
 def checks() -> Iterator[str]:
     yield "## Checks"
     yield "What `goodb check` requires of each kind of component."
-    rows = ([kind, f"`{one.__name__}`", inspect.getdoc(one) or ""] for kind in KINDS for one in checks_of(kind))
+    kinds = (*KINDS, "learner")
+    rows = ([kind, f"`{one.__name__}`", inspect.getdoc(one) or ""] for kind in kinds for one in checks_of(kind))
     yield table(["Kind", "Check", "Passes if"], rows)
 
 

@@ -13,6 +13,7 @@ from good_backbones.testing import parametrize_with_checks
     "brier",
     "RandomParts",
     "counts",
+    "NearestMean",
 )
 def test_contract(check):
     check()
