@@ -20,7 +20,7 @@ def refresh(page: Path) -> None:
         os.environ.update(GOODB_DATA=f"{folder}/data", GOODB_CACHE=f"{folder}/cache")
         text = reference.page() if page == reference.PAGE else with_real_output(page.read_text(encoding="utf-8"))
         page.write_text(text, encoding="utf-8")
-        for picture in re.findall(r"!\[.*\]\(([^/]+)\)", text):
+        for picture in re.findall(r"!\[.*\]\(([^/]+\.png)\)", text):
             shutil.copy(picture, page.parent)
         os.chdir(page.parent)
 
