@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from .evaluation.diagnosis.diagnosis import Diagnosis as Diagnosis
     from .models.fit import fit as fit
     from .models.fit_result import FitResult as FitResult
+    from .models.prediction import audit as audit
     from .models.prediction import diagnose as diagnose
     from .models.prediction import predict as predict
     from .models.trained import TrainedModel as TrainedModel
@@ -67,7 +68,7 @@ _BY_MODULE = {
     "evaluation.diagnosis.diagnosis": "Diagnosis",
     "models.fit": "fit",
     "models.fit_result": "FitResult",
-    "models.prediction": "diagnose predict",
+    "models.prediction": "audit diagnose predict",
     "models.trained": "TrainedModel load",
     "storage.results": "Result",
     "studies.comparison": "compare",

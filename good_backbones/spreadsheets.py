@@ -14,6 +14,11 @@ def inert(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) else text
 
 
+def without_guard(text: str) -> str:
+    """The inverse of `inert`."""
+    return text[1:] if text.startswith("'") and _FORMULA.match(text[1:]) else text
+
+
 def separator_for(path: Path) -> str:
     """It refuses a path that no table of predictions should be written to."""
     if path.suffix.lower() not in _SEPARATORS or path.is_dir():

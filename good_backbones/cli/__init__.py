@@ -21,6 +21,7 @@ COMMANDS = {
     "run": "run",
     "fit": "fit",
     "diagnose": "diagnose",
+    "audit": "audit",
     "compare": "compare",
     "sweep": "sweep",
     "report": "report",

@@ -9,16 +9,17 @@ import click
 
 from ..errors import UsageError
 from ..files import write_text
-from .options import MODEL_FLAGS, Command, json_flag, with_flags
+from .options import MODEL_FLAGS, Command, json_flag, labels_flag, with_flags
 
 
 @click.command("diagnose", cls=Command)
 @click.argument("run_dir", type=click.Path(path_type=Path))
 @click.option("--to", type=click.Path(path_type=Path), metavar="F.html", help="Also write a page with plots.")
+@labels_flag
 @with_flags(MODEL_FLAGS)
 @json_flag
 def command(run_dir: Path, to: Path | None, as_json: bool, **flags: Any) -> None:
-    """Tell what moved, and how accurate a finished model is likely to be, without labels.
+    """Tell what moved, and how accurate a finished model is likely to be, with a few labels or none.
 
     RUN_DIR is a folder of `run` or `fit`. It is diagnosed on its test nodes, or on the graph that --dataset names.
     """

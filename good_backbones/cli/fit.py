@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from .options import DATA_FLAGS, PLUGIN_FLAG, RUN_FLAGS, SET_FLAG, Command, Flag, json_flag, with_flags
+from .options import DATA_FLAGS, PLUGIN_FLAG, RUN_FLAGS, SET_FLAG, Command, Flag, json_flag, labels_flag, with_flags
 from .sweep import STUDY_FLAGS, slurm_options
 
 _OWN: dict[str, dict[str, Any]] = {
@@ -32,10 +32,11 @@ _FLAGS: list[Flag] = [
 
 
 @click.command("fit", cls=Command)
+@labels_flag
 @with_flags(_FLAGS)
 @json_flag
 def command(as_json: bool, slurm: tuple[str, ...], **flags: Any) -> None:
-    """Find the best model under a shift, and estimate its accuracy, without the target's labels.
+    """Find the best model under a shift, and estimate its accuracy, with few of the target's labels or none.
 
     Give a graph, and either --domain or --target.
     """

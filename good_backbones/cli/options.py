@@ -84,6 +84,9 @@ MODEL_FLAGS = [
 ]
 """Of the commands that open a finished model."""
 
+labels_flag = click.option(
+    "--labels", metavar="FILE", help="Labels of some target nodes, in the columns id and label; see `goodb audit`."
+)
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print one JSON document on stdout, and nothing else.")
 
 

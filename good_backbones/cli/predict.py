@@ -8,19 +8,23 @@ from typing import Any
 import click
 
 from ..spreadsheets import separator_for
-from .options import MODEL_FLAGS, Command, json_flag, with_flags
+from .options import MODEL_FLAGS, Command, json_flag, labels_flag, with_flags
 
 
 @click.command("predict", cls=Command)
 @click.argument("run_dir", type=click.Path(path_type=Path))
 @click.option("--to", required=True, type=click.Path(path_type=Path), metavar="FILE", help="A .csv or .tsv to write.")
 @click.option("--unfamiliarity", is_flag=True, help="Add a column for how unlike the validation nodes each node is.")
+@labels_flag
+@click.option("--coverage", type=float, metavar="SHARE", help="Add conformal sets or intervals that hold so often.")
+@click.option("--by_class", is_flag=True, help="Reach that coverage for each class.")
 @with_flags(MODEL_FLAGS)
 @json_flag
-def command(run_dir: Path, to: Path, dataset: str | None, unfamiliarity: bool, as_json: bool, **flags: Any) -> None:
+def command(run_dir: Path, to: Path, dataset: str | None, as_json: bool, **flags: Any) -> None:
     """Write each node's prediction.
 
     RUN_DIR is one seed's folder, or the folder above it. With several seeds, their predictions are averaged.
+    --labels recalibrate them, or else calibrate the --coverage.
     """
     separator_for(to)  # refuses a wrong name before torch is loaded
     from ..evaluation.diagnosis.estimate import Estimate
@@ -28,8 +32,9 @@ def command(run_dir: Path, to: Path, dataset: str | None, unfamiliarity: bool, a
     from ..storage.results import FORMAT, MetricFacts
     from .output import show, show_json
 
+    asked = {name: flags.pop(name) for name in ("unfamiliarity", "labels", "coverage", "by_class")}
     with redirect_stdout(sys.stderr):
-        facts = (model := load(run_dir, **flags)).write_predictions(to, dataset, unfamiliarity)
+        facts = (model := load(run_dir, **flags)).write_predictions(to, dataset, **asked)
     if as_json:
         show_json({"format": FORMAT, **facts})
         return
@@ -41,10 +46,13 @@ def command(run_dir: Path, to: Path, dataset: str | None, unfamiliarity: bool, a
     if facts.get("fitted"):
         source = f"the fit of seed{'s' * (len(facts['seeds']) > 1)} {seeds}"
     source += f", adapted by {' and '.join(facts['adapted_by'])}" * bool(facts["adapted_by"])
+    source += ", recalibrated with the labels" * facts.get("labels", {}).get("recalibrated", False)
     show(f"Wrote {facts['nodes']:,} {'synthetic ' * facts['synthetic']}nodes to {to}, from {source}.")
     if estimate := facts.get("estimates", {}).get(model.task.metric):
         metric = MetricFacts.of(model.record)
         show(f"Estimated {metric.noun}: {Estimate(**estimate).text(metric)}. Verdict: {facts['verdict']}.")
+    for note in (note for part in ("labels", "conformal") for note in facts.get(part, {}).get("notes", ())):
+        show(note)
     if labelled := facts.get("labelled"):
         assert model.task.scorer is not None
         about = f" of '{facts['positive_class']}'" * bool(model.task.scorer.is_binary and facts["positive_class"])

@@ -29,7 +29,10 @@ from .adapting import shortfall
 from .choosing import tried_candidates
 from .finishing import finish_seed, fit_config
 from .fit_result import FitResult
+from .labelled import given_labels
+from .members import InferenceData
 from .policy import Policy
+from .relearning import with_labels
 from .runner import Progress, Runner
 from .weighted import is_kept
 
@@ -41,6 +44,7 @@ _TRAINING_SHARE = 0.7
 
 def fit(
     *,
+    labels: Any = None,
     time_limit: float | None = None,
     jobs: int | None = None,
     executor: str | None = None,
@@ -52,7 +56,8 @@ def fit(
 ) -> FitResult:
     """The best model that the policy finds, and its likely accuracy. The keywords are the flags of `goodb fit`.
 
-    `time_limit` counts from `started`, a `time.time()`, and by default from now.
+    `labels` is a file or a DataFrame with labels of some test nodes. `time_limit` counts from `started`,
+    a `time.time()`, and by default from now.
     """
     started = started or time.time()
     if time_limit is not None and not 0 < time_limit < math.inf:
@@ -61,6 +66,8 @@ def fit(
     config, policy = _config(flags), Policy.current()
     problem = Problem.load(config, objects.get("dataset"), objects.get("target"))
     selection = selection_rule(config, problem) if config.general.select else problem.validation_splits[-1]
+    spelling = config.to_dict()["dataset"]
+    given = None if labels is None else given_labels(labels, InferenceData.of(problem), problem.task, spelling)
     home = _home(config, problem, policy, selection)
     general = config.general.model_copy(update={"select": selection, "out": str(home / "candidates")})
     base = replace(config, general=general)
@@ -89,6 +96,9 @@ def fit(
                 tried = tried_candidates(runner, policy, seed, trained_by)
                 with running(general.threads, problem.device):
                     finish_seed(base, problem, policy, folder, tried, deadline)
+            if given:
+                with running(general.threads, problem.device):
+                    folder = with_labels(problem, folder, given, general.plugin)
             records.append((number, folder.path, folder.read_result()))
     result = FitResult.of({**fit_config(config), "select": selection}, records)
     if len(records) < len(config.seeds):

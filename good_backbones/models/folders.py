@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..config.layers import plugin_files
 from ..errors import UsageError
-from ..storage.folders import DATA_COPY, RunFolder
+from ..storage.folders import DATA_COPY, WITH_LABELS, RunFolder
 from .weighted import is_kept
 
 log = logging.getLogger(__name__)
@@ -17,8 +17,8 @@ def finished_seeds(path: Path) -> list[RunFolder]:
     if fits := [RunFolder(file.parent) for file in sorted(path.rglob(RunFolder(path).fit.name))]:
         homes = {fit.path.parent for fit in fits}  # the runs in there are candidates, and not what is meant
         runs = (RunFolder(file.parent) for file in sorted(path.rglob("result.json")) if homes.isdisjoint(file.parents))
-        seeds = _of_one_run(path, [*fits, *runs])
-        _note_unfinished_fits(path, seeds)
+        seeds = _of_one_run(path, [*_without_superseded(fits), *runs])
+        _note_unfinished_fits(seeds[0].path.parent if len(homes) > 1 else path, seeds)
         return seeds
     if (path / DATA_COPY).exists() or any(path.glob(f"*/fit_*/{DATA_COPY}")):
         raise UsageError(f"{path} holds no finished fit. Repeat its `goodb fit` command to finish it.")
@@ -45,6 +45,15 @@ def announce_plugins(seeds: list[RunFolder], refuse: bool) -> None:
         if refuse:
             raise UsageError(f"This model needs the code in {file}, and --no_plugins forbids running it.")
         log.warning("Running the code in %s, which this model's folder names. --no_plugins refuses that.", file)
+
+
+def _without_superseded(fits: list[RunFolder]) -> list[RunFolder]:
+    """`fit --labels` leaves the fit without labels beside its own."""
+    homes = {fit.path.parent for fit in fits}
+    plain = {home.with_name(home.name.partition(WITH_LABELS)[0]) for home in homes if WITH_LABELS in home.name}
+    for home in plain & homes:
+        log.warning("Taking the fit that learnt from labels. The one without them is %s.", home)
+    return [fit for fit in fits if fit.path.parent not in plain]
 
 
 def _note_unfinished_fits(path: Path, seeds: list[RunFolder]) -> None:

@@ -1,17 +1,23 @@
 """One seed of a run or of a fit, ready for inference."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
+
+import numpy as np
+from torch import Tensor
 
 from ..api.contracts import Output
 from ..config.yaml_files import Layer, merge
 from ..errors import UsageError
+from ..evaluation.ensemble import Average
 from ..evaluation.inference import Outputs
+from ..evaluation.problem import Problem
 from ..storage.checkpoints import load_state
 from ..storage.folders import RunFolder
 from ..storage.records import RunRecord
 from .adapting import adapted_to, decision_for
+from .learnt import Learnt
 from .members import InferenceData, Member
 from .policy import Policy
 from .weighted import WeightedMembers
@@ -31,6 +37,8 @@ class SavedModel:
     selection: str
     members: WeightedMembers
     policy: Policy | None = None
+    learnt: Learnt | None = None
+    """From labels of the target."""
 
     @classmethod
     def open(cls, folder: RunFolder, selection: str | None, given: Sequence[Layer]) -> "SavedModel":
@@ -46,7 +54,14 @@ class SavedModel:
             raise UsageError("A fit decides for itself how to adapt. To use --adapt, give the folder of a candidate.")
         members = WeightedMembers.of_fit(folder, record["tried"], given, record.get("balance", 0))
         members.ruled_out = record["ruled_out"]
-        return cls(folder, record, record["selection"], members, Policy.of(record))
+        learnt = Learnt.load(folder.correction) if "labels" in record else None
+        return cls(folder, record, record["selection"], members, Policy.of(record), learnt)
+
+    def validation(self, source: Callable[[], Problem]) -> tuple[Tensor, np.ndarray]:
+        """The stored logits, with a column for each class, and the labels: of the set that is nearest the target."""
+        validated = self.members.validated(source)
+        average = validated.average if self.policy else Average.plain(self.members.leading.task, 1)
+        return average.logits(validated.logits(split := validated.splits[-1])), validated.members[0].y[split]
 
     def infer(self, data: InferenceData, features: bool = False) -> Inference:
         """On the training data, the targets get the stored outputs, and are not adapted to again."""
@@ -69,4 +84,5 @@ class SavedModel:
             found.update(first.adapted(data, targets, features) if targets else {})
             if data.own:
                 first.compare_scores(found)
+        found = self.learnt.applied(data, found, self.members) if self.learnt else found
         return Inference(found, list(dict.fromkeys(filter(None, adapted_by))))

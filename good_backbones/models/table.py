@@ -11,8 +11,10 @@ from ..api.dataset import is_labelled
 from ..api.mapped import row_blocks
 from ..api.task import Task
 from ..data.encodings import READING
+from ..data.given_labels import ids_of
 from ..data.linking import KNOWN_NODES
 from ..data.own.cells import BOOLEANS, matching
+from ..evaluation.labels.conformal import Conformal
 from ..evaluation.subsets import Subset
 from .members import InferenceData
 
@@ -38,14 +40,14 @@ def table_blocks(
     task: Task,
     unfamiliarity: Mapping[Subset, np.ndarray],
     typed: bool = False,
+    conformal: Conformal | None = None,
 ) -> Iterator[pd.DataFrame]:
     """With `typed`, ids and labels have the types that their table gave them."""
     data, first, done = inputs.data, _first(inputs), 0
     has_labels = any(is_labelled(graph.y[first:]).any() for graph in data.graphs)
     has_split = any(not first or mask[first:].any() for graph in data.graphs for mask in graph.masks.values())
     reading = data.encoding.get(READING, {}) if typed else {}
-    ids = [np.arange(graph.num_nodes) if graph.node_ids is None else graph.node_ids for graph in data.graphs]
-    ids = _typed_ids([one[first:] for one in ids], reading.get("id_type", ""))
+    ids = _ids(inputs, reading)
     names = _typed_classes(data.class_names, reading.get("label_type"))
     has_gaps = not all(is_labelled(graph.y[first:]).all() for graph in data.graphs)
     for index, rows in _blocks(inputs, task.num_classes):
@@ -57,6 +59,7 @@ def table_blocks(
         columns: dict[str, Any] = {"graph": graph.name or f"graph {index}"} if len(data.graphs) > 1 else {}
         columns["id"] = ids[index][rows.start - first : rows.stop - first]
         columns.update({name: column for name, column in own.items() if not name.startswith("p_")})
+        columns.update(conformal.columns(block, data.class_names[: task.num_classes]) if conformal else {})
         if has_split:
             columns["split"] = np.full(len(block), "", object)
             for split, mask in graph.masks.items():
@@ -66,6 +69,15 @@ def table_blocks(
             columns["unfamiliarity"] = _gathered(inputs, index, rows, lambda subset, some: unfamiliarity[subset][some])
         yield pd.DataFrame(columns, pd.RangeIndex(done, done + len(block)))
         done += len(block)
+
+
+def typed_ids(inputs: InferenceData, subsets: Sequence[Subset]) -> np.ndarray:
+    ids = _ids(inputs, inputs.data.encoding.get(READING, {}))
+    return np.concatenate([ids[subset.index][subset.rows - _first(inputs)] for subset in subsets])
+
+
+def _ids(inputs: InferenceData, reading: Mapping[str, Any]) -> list[np.ndarray]:
+    return _typed_ids([ids_of(graph)[_first(inputs) :] for graph in inputs.data.graphs], reading.get("id_type", ""))
 
 
 def _typed(texts: Sequence[str] | np.ndarray, dtype: str) -> np.ndarray | None:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from torch import nn
+from torch import Tensor, nn
 
 from ..api.contracts import Output
 from ..api.dataset import CLASSIFICATION
@@ -31,13 +31,17 @@ from ..evaluation.inference import Outputs
 from ..evaluation.problem import Problem
 from ..evaluation.scoring import new_graph_scores
 from ..evaluation.subsets import UNSPLIT, subsets_of
+from ..registry import catalogue
 from ..spreadsheets import separator_for
 from ..storage.folders import DATA_COPY, data_copy
 from ..storage.results import positive_class_of
 from ..training.probe import random_graph
+from .auditing import audit_table, check_audit
+from .covering import check_coverage, conformal_of
 from .diagnosing import diagnosis_of, unfamiliarity_of
 from .folders import announce_plugins, finished_seeds
 from .graphs import RunData
+from .labelled import LEARNT_ELSEWHERE, Labelled, given_labels
 from .members import InferenceData
 from .saved import SavedModel
 from .table import Values, in_order, table_blocks
@@ -91,7 +95,10 @@ class TrainedModel(Displayed):
 
     @property
     def predictor(self) -> Predictor:
-        """The whole model, unadapted and in evaluation mode: an ensemble of the seeds, and of a fit's candidates."""
+        """The whole model, unadapted and in evaluation mode: an ensemble of the seeds, and of a fit's candidates.
+
+        It lacks the correction of a fit with labels.
+        """
         with self._running():
             seeds = self._on_any_graph(lambda graph: [one.members.predictor(graph, self._source) for one in self.seeds])
         return Ensemble(seeds, Average.plain(self.task, len(seeds))).eval()
@@ -106,31 +113,41 @@ class TrainedModel(Displayed):
             model = self._on_any_graph(self.seeds[0].members.leading.restored)
         return getattr(backbone := getattr(model, "backbone", model), "without_adapter", backbone)
 
-    def predict(self, graph: Any = None, unfamiliarity: bool = False) -> pd.DataFrame:
-        """A row for each node. `attrs` says what was applied, and for a new graph the estimate and the true `score`."""
-        facts, blocks = self._table(graph, unfamiliarity)
+    def predict(self, graph: Any = None, unfamiliarity: bool = False, **asked: Any) -> pd.DataFrame:
+        """A row for each node. `attrs` says what was applied, and for a new graph the estimate and the true `score`.
+
+        Further keywords are `labels`, a file or a DataFrame to recalibrate with, and `coverage` and `by_class`, which
+        add conformal sets or intervals. Those take the labels for themselves.
+        """
+        facts, blocks = self._table(graph, unfamiliarity, True, **asked)
         table = pd.concat(blocks, ignore_index=True)
         table.attrs = facts
         return table
 
-    def predict_blocks(self, graph: Any = None, unfamiliarity: bool = False) -> Iterator[pd.DataFrame]:
+    def predict_blocks(self, graph: Any = None, unfamiliarity: bool = False, **asked: Any) -> Iterator[pd.DataFrame]:
         """The rows of `predict`, a block at a time. Each has the `attrs` of the whole."""
-        facts, blocks = self._table(graph, unfamiliarity)
+        facts, blocks = self._table(graph, unfamiliarity, True, **asked)
         for block in blocks:
             block.attrs = facts
             yield block
 
     def write_predictions(
-        self, to: str | os.PathLike, graph: Any = None, unfamiliarity: bool = False
+        self, to: str | os.PathLike, graph: Any = None, unfamiliarity: bool = False, **asked: Any
     ) -> dict[str, Any]:
         """Stream the table to a .csv or .tsv, as `goodb predict` does. It returns the `attrs`, `to` and `nodes`."""
         separator_for(path := Path(to).expanduser())
-        facts, blocks = self._table(graph, unfamiliarity, typed=False)
+        if (
+            isinstance(labels := asked.get("labels"), str | os.PathLike)
+            and Path(labels).expanduser().resolve() == path.resolve()
+        ):
+            raise UsageError(f"{path} holds the labels, and is not overwritten. Choose another --to.")
+        facts, blocks = self._table(graph, unfamiliarity, False, **asked)
         return {"to": str(path.resolve()), "nodes": write_table(blocks, path), **facts}
 
-    def predict_proba(self, graph: Any = None) -> np.ndarray:
+    def predict_proba(self, graph: Any = None, *, labels: Any = None) -> np.ndarray:
         """`[rows of predict, classes or labels]`. In regression, these are the predicted numbers."""
         inferred = self._infer(graph)
+        inferred = inferred if labels is None else self._with_labels(inferred, labels, recalibrate=True)[0]
         return in_order(inferred.inputs, self._decoded(inferred), len(self.classes))
 
     def embed(self, graph: Any = None) -> np.ndarray:
@@ -139,9 +156,17 @@ class TrainedModel(Displayed):
         width = found[inputs.subsets[0]].features.shape[1] or 1
         return in_order(inputs, lambda subset, rows: found[subset].features[rows].cpu().numpy(), width)
 
-    def diagnose(self, graph: Any = None) -> Diagnosis:
-        """The likely accuracy, without labels: on all nodes of a new graph, or on the run's own test nodes."""
-        return self._diagnosis(self._infer(graph))
+    def diagnose(self, graph: Any = None, *, labels: Any = None) -> Diagnosis:
+        """The likely score on all nodes of a new graph, or on the run's own test nodes. It reads only `labels`."""
+        return self._diagnosis(*self._with_labels(self._infer(graph), labels))
+
+    def audit(
+        self, graph: Any = None, *, budget: int, to: str | os.PathLike | None = None, random_seed: int = 0
+    ) -> pd.DataFrame:
+        """`budget` of the nodes that `diagnose` is about, to label. `to` is a .csv or .tsv to write them to."""
+        check_audit(budget, random_seed, path := None if to is None else Path(to).expanduser())
+        inputs, found, _ = self._infer(graph)
+        return audit_table(self.task, inputs, found, budget, random_seed, path)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy opens the same folder again."""
@@ -158,9 +183,16 @@ class TrainedModel(Displayed):
         ]
 
     def _table(
-        self, graph: Any, unfamiliarity: bool, typed: bool = True
+        self,
+        graph: Any,
+        unfamiliarity: bool,
+        typed: bool,
+        labels: Any = None,
+        coverage: float | None = None,
+        by_class: bool = False,
     ) -> tuple[dict[str, Any], Iterator[pd.DataFrame]]:
-        inferred = self._infer(graph)
+        check_coverage(coverage, by_class)
+        inferred, labelled = self._with_labels(self._infer(graph), labels, recalibrate=coverage is None)
         inputs, first = inferred.inputs, self.seeds[0]
         facts = {
             "selection": first.selection,
@@ -175,9 +207,16 @@ class TrainedModel(Displayed):
         }
         with self._running():
             ranks = unfamiliarity_of(self._members, inputs) if unfamiliarity else {}
+        conformal = None
+        if coverage is not None:
+            conformal, facts["conformal"] = conformal_of(self.task, labelled, self._validation, coverage, by_class)
+        if labelled:
+            facts["labels"] = labelled.facts()
+        if labelled or not inputs.own:
+            facts.update(self._outlook(inferred, labelled))
         if not inputs.own:
-            facts.update(self._outlook(inferred), **new_graph_scores(self.task, inferred.outputs))
-        return facts, table_blocks(inputs, self._decoded(inferred), self.task, ranks, typed)
+            facts.update(new_graph_scores(self.task, inferred.outputs))
+        return facts, table_blocks(inputs, self._decoded(inferred), self.task, ranks, typed, conformal)
 
     def _infer(self, graph: Any, features: bool = False) -> Inferred:
         if is_arrays(graph):
@@ -198,14 +237,34 @@ class TrainedModel(Displayed):
     def _decoded(self, inferred: Inferred) -> Values:
         return lambda subset, rows: self.task.decode(inferred.outputs[subset].logits[rows].double()).cpu().numpy()
 
-    def _diagnosis(self, inferred: Inferred) -> Diagnosis:
-        inputs, found, adapted_by = inferred
-        with self._running():
-            return diagnosis_of(self._members, inputs, found, bool(adapted_by), self.seeds[0].policy)
+    def _with_labels(
+        self, inferred: Inferred, source: Any, recalibrate: bool = False
+    ) -> tuple[Inferred, Labelled | None]:
+        inputs, found, _ = inferred
+        spelling = {**self.record["config"]["dataset"], **self._data.given}
+        labels = None if source is None else given_labels(source, inputs, self.task, spelling)
+        labelled = Labelled.of(self.task, inputs, found, labels, self.seeds[0].learnt)
+        if labelled and recalibrate:
+            with self._running():
+                labelled = labelled.recalibrated()
+        return inferred._replace(outputs=labelled.found if labelled else found), labelled
 
-    def _outlook(self, inferred: Inferred) -> dict[str, Any]:
+    def _validation(self) -> tuple[Tensor, np.ndarray]:
+        with self._running():
+            logits, (y, *_) = zip(*(seed.validation(self._source) for seed in self.seeds), strict=True)
+        return self.task.from_class_logits(Average.plain(self.task, len(logits)).logits(logits)), y
+
+    def _diagnosis(self, inferred: Inferred, labelled: Labelled | None) -> Diagnosis:
+        (inputs, found, adapted_by), first = inferred, self.seeds[0]
+        with self._running():
+            diagnosis = diagnosis_of(self._members, inputs, found, bool(adapted_by or first.learnt), first.policy)
+        if labelled:
+            return labelled.measured(diagnosis, catalogue(self._config.general.plugin))
+        return replace(diagnosis, remarks=[*diagnosis.remarks, LEARNT_ELSEWHERE]) if first.learnt else diagnosis
+
+    def _outlook(self, inferred: Inferred, labelled: Labelled | None) -> dict[str, Any]:
         try:
-            diagnosis = self._diagnosis(inferred)
+            diagnosis = self._diagnosis(inferred, labelled)
         except UsageError as error:  # a run of the first release needs its training data for this
             log.warning("The accuracy on this graph cannot be estimated. %s", error)
             return {"estimate": None, "estimates": {}, "verdict": "unknown"}
@@ -214,7 +273,7 @@ class TrainedModel(Displayed):
                 log.warning(shift.text)
         if diagnosis.verdict != "holds":
             log.warning(" ".join([diagnosis.conclusion, *diagnosis.reasons, "`goodb diagnose` tells what moved."]))
-        return {key: value for key, value in diagnosis.to_dict().items() if key in ("estimate", "estimates", "verdict")}
+        return {key: diagnosis.to_dict()[key] for key in ("estimate", "estimates", "basis", "verdict")}
 
     def _on_any_graph(self, restore: Callable[[Graph], Any]) -> Any:
         facts = self.record["dataset"]

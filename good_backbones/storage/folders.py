@@ -18,6 +18,8 @@ NUMERICS = 1
 """Raised when a correction changes the built-in components' numbers, so that older runs are not taken as finished."""
 DATA_COPY = "data.npz"
 """In the folder of a fit."""
+WITH_LABELS = ".labels_"
+"""In the name of a fit that learnt from the target's labels, between that of the fit without them and their digest."""
 _KINDS_OF_FORMAT_1 = ("dataset", "backbone", "norm", "regularizer", "algorithm")
 
 
@@ -56,6 +58,11 @@ class RunFolder:
     def outputs(self) -> Path:
         """In an adapted run or a fit, the logits of each target."""
         return self.path / "outputs.safetensors"
+
+    @property
+    def correction(self) -> Path:
+        """In a fit with labels of the target, those labels and what it learnt from them."""
+        return self.path / "correction.safetensors"
 
     @property
     def lock(self) -> Path:

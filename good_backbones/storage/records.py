@@ -50,6 +50,7 @@ class RunRecord(TypedDict):
     targets: NotRequired[dict[str, str]]
     diagnosis: NotRequired[dict[str, Any] | None]
     cut_short: NotRequired[bool]
+    labels: NotRequired[dict[str, Any]]
 
 
 _SHAPE = TypeAdapter(RunRecord)

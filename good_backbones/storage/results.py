@@ -26,6 +26,7 @@ SAW = {
     "source": "the training data",
     "target": "the trained model and the unlabelled target",
     "both": "the training data and the unlabelled target",
+    "labels": "the training data and some labels of the target",
 }
 """What a method has seen. Scores of different classes are no fair match."""
 
