@@ -75,7 +75,7 @@ class Changes:
 
     @property
     def damaged(self) -> dict[Shift, float]:
-        """For each column that is empty or stuck, the share of the model's skill that has gone with it, if that counts."""
+        """For each column that is empty or stuck, the share of the skill that has gone with it, if that counts."""
         lost = {one: min(one.size * (one.reliance or 0), 1) for one in self.shifts if one.kind in _DAMAGE}
         return lost if sum(lost.values()) > RELIED_ON else {}
 
