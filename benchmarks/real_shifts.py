@@ -1,86 +1,71 @@
 """`goodb fit --select id_val` on the real shifts, beside its own candidates, with the error of each estimate.
 
-    python benchmarks/real_shifts.py --dataset_root DIR --out runs/real-shifts-fit --to results/fit.csv
+    python benchmarks/real_shifts.py --dataset_root DIR --threads 1 --to results/fit.csv
 
-It resumes, and `--only` takes the tasks whose names hold a word. `--threads 1` lets two copies share the work.
+The first suite and the regression tasks get one seed, and the second suite three. It resumes.
 """
 
-import argparse
+import logging
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
+from suites import first_suite, parser_of, regression_suite, second_suite
 
 import good_backbones
-from good_backbones.config import load_yaml
-from good_backbones.config.presets import shipped
 from good_backbones.storage.folders import RunFolder
 
-FURTHER = [
-    {"label": "TwitchE", "dataset": "TwitchE"},
-    {"label": "ChameleonFiltered", "dataset": "ChameleonFiltered"},
-    {"label": "Minesweeper", "dataset": "Minesweeper"},
-    *(
-        {"label": f"CoauthorPhysics {domain}", "dataset": "CoauthorPhysics", "domain": domain}
-        for domain in ("popularity", "locality", "density")
-    ),
-]
+
+def measure(fitted: good_backbones.FitResult, reading: dict) -> Iterator[dict]:
+    """A row for each seed. The `plain` columns are of the candidate DGAT."""
+    for run in fitted.runs:
+        tried = {one["name"]: one for one in fitted.tried if one["dir"] and one["seed"] == run.seed}
+        chosen = {name: RunFolder(Path(one["dir"])).read_result()["selected"]["id_val"] for name, one in tried.items()}
+        decisions = (one for one in fitted.decisions if one["seed"] == run.seed and "ood_test" in one["target"])
+        yield {
+            "seed": run.seed,
+            "metric": fitted.metric,
+            "fit": run.scores["ood_test"],
+            "unadapted": (run.unadapted or {"scores": run.scores})["scores"]["ood_test"],
+            "adaptation": "+".join(one["adaptation"] or "" for one in decisions),
+            **{name: one["scores"]["ood_test"] for name, one in chosen.items()},
+            **_estimated("", RunFolder(Path(run.dir)).read_result()["diagnosis"], run.metrics["ood_test"]),
+            **_estimated(
+                "plain_",
+                good_backbones.diagnose(tried["DGAT"]["dir"], **reading).to_dict(),
+                chosen["DGAT"]["metrics"]["ood_test"],
+            ),
+        }
 
 
-def measure(task: dict, flags: dict) -> dict:
-    data = {key: task[key] for key in ("dataset", "domain") if key in task}
-    data["set"] = {key: value for key, value in task.items() if "." in key}
-    fitted = good_backbones.fit(select="id_val" if task["dataset"] != "TwitchE" else None, **data, **flags)
-    test = "id_test" if fitted.mean["ood_test"] is None else "ood_test"
-    records = {one["name"]: RunFolder(Path(one["dir"])).read_result() for one in fitted.tried if one["dir"]}
-    chosen = {name: record["selected"][fitted.selection] for name, record in records.items()}
-    plain = good_backbones.diagnose(
-        next(one["dir"] for one in fitted.tried if one["name"] == "DGAT"), **_reading(flags)
-    )
-    return {
-        "task": task["label"],
-        "metric": fitted.metric,
-        "fit": fitted.mean[test],
-        "unadapted": (fitted.unadapted or {"mean": fitted.mean})["mean"][test],
-        "adaptation": "+".join(
-            sorted({one["adaptation"] for one in fitted.decisions if one["adaptation"] and test in one["target"]})
-        ),
-        **{name: one["scores"][test] for name, one in chosen.items()},
-        "chosen_by_validation": max(chosen.values(), key=lambda one: one["scores"][fitted.selection])["scores"][test],
-        "accuracy": fitted.metrics[test]["accuracy"],
-        "id_score": fitted.id_score,
-        **{f"estimate_{key}": value for key, value in fitted.estimate.items()},
-        "verdict": fitted.verdict,
-        "calibration_error": fitted.metrics[test]["calibration_error"],
-        "plain_accuracy": chosen["DGAT"]["metrics"][test]["accuracy"],
-        "plain_id_score": plain.id_score,
-        **{f"plain_estimate_{key}": value for key, value in vars(plain.estimate).items()},
-        "plain_verdict": plain.verdict,
-        "plain_calibration_error": chosen["DGAT"]["metrics"][test]["calibration_error"],
+def _estimated(prefix: str, diagnosis: dict, truth: dict) -> dict:
+    """Of the accuracy, or of a regression's error, and under `own` of the model's metric."""
+    metric = diagnosis["metric"]
+    found = {
+        "truth": truth.get("accuracy", truth[metric]),
+        "id_score": diagnosis["id_score"],
+        **{f"estimate_{key}": value for key, value in diagnosis["estimate"].items()},
+        "own_id_score": diagnosis["id_scores"][metric],
+        **{f"own_{key}": value for key, value in diagnosis["estimates"][metric].items()},
+        "verdict": diagnosis["verdict"],
     }
-
-
-def _reading(flags: dict) -> dict:
-    return {key: value for key, value in flags.items() if key != "out"}
+    return {prefix + name: value for name, value in found.items()}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--dataset_root")
-    parser.add_argument("--offline", action="store_true")
-    parser.add_argument("--threads", type=int)
-    parser.add_argument("--out", default="runs/real-shifts-fit")
-    parser.add_argument("--only", nargs="+", default=[""])
-    parser.add_argument("--to", type=Path)
-    flags = vars(parser.parse_args())
-    only, to = flags.pop("only"), flags.pop("to")
-    tasks = [*load_yaml(shipped("studies", "parts", "real-shifts.yaml"))["datasets"], *FURTHER]
+    flags = vars(parser_of(__doc__).parse_args())
+    only, to, root = flags.pop("only"), flags.pop("to"), Path(flags["dataset_root"])
+    reading = {key: value for key, value in flags.items() if key != "out"}
+    logging.disable(logging.WARNING)
     rows = []
-    for task in (task for task in tasks if any(word in task["label"] for word in only)):
-        start = time.perf_counter()
-        rows.append(row := measure(task, flags))
-        seconds = time.perf_counter() - start
-        print(f"{row['task']}: {row['fit']:.2%}, estimated {row['estimate_score']:.2%}, in {seconds:.0f} s")
+    suites = {"first": first_suite(), "second": second_suite(root), "regression": regression_suite(root)}
+    for suite, tasks in suites.items():
+        for name in (name for name in tasks if any(word in name for word in only)):
+            start = time.perf_counter()
+            fitted = good_backbones.fit(select="id_val", runs=3 if suite == "second" else 1, **tasks[name], **flags)
+            print(f"{name}: {fitted.mean['ood_test']:.4f}, in {time.perf_counter() - start:.0f} s", flush=True)
+            rows += [{"suite": suite, "task": name, **row} for row in measure(fitted, reading)]
     if to:
         pd.DataFrame(rows).to_csv(to, index=False, float_format="%.5f")
 

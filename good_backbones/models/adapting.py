@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 
 RANKS = "Ranks"
 """The way to adapt that trains nothing."""
+_ALL = 0.9
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Decision:
 def decision_for(subset: Subset, members: WeightedMembers, data: InferenceData, policy: Policy) -> Decision:
     if on_ranks(replace(members, ruled_out=()) if members.ruled_out else members, data, [subset], policy.adapting):
         reason = f"{members.signals(data, [subset]).changes.separation:.0%} of them are unlike the validated nodes"
-        decision = Decision(f"{reason}, so models on each feature's rank within the graph count most", RANKS)
+        decision = Decision(f"{reason}, so models on each feature's rank within the graph join in", RANKS)
         return decision.overruled(f"{RANKS} did harm on OOD validation") if RANKS in members.ruled_out else decision
     task, config = members.leading.task, members.each[0].config
     if not (task.has_classes and suits(policy.adapting.features, data.data)):
@@ -69,9 +70,10 @@ def decision_for(subset: Subset, members: WeightedMembers, data: InferenceData, 
 def on_ranks(
     members: WeightedMembers, data: InferenceData, subsets: Sequence[Subset], policy: Adapting
 ) -> WeightedMembers | None:
-    """For another graph that does not overlap with the known nodes: the ensemble with its reserve in the lead.
+    """For another graph that does not overlap with the known nodes: the ensemble with its reserve.
 
-    Validation cannot tell which candidate bears such a change, and the ranks within a graph ignore its scales.
+    The ranks within a graph ignore its scales. Validation cannot tell which of the others bears such a change, so
+    those count alike.
     """
     reserve = np.array(members.weights) == 0
     is_other = not (data.own and any("train" in data.data.graphs[subset.index].masks for subset in subsets))
@@ -80,10 +82,10 @@ def on_ranks(
     signals = members.signals(data, subsets)
     if len(signals.target) < policy.fewest_nodes or (signals.changes.separation or 0) <= policy.ranks.separation:
         return None
-    if signals.changes.damaged:  # an empty column has no ranks either
+    if any(one.kind == "missing" or one.size > _ALL for one in signals.changes.damaged):  # such a column has no ranks
         return None
     share = policy.ranks.share
-    return replace(members, weights=(1 - share) * signals.validated.average.weights + share * reserve / reserve.sum())
+    return replace(members, weights=np.where(reserve, share / reserve.sum(), (1 - share) / (~reserve).sum()).tolist())
 
 
 def decide(signals: Signals, reach: float, lags: Mapping[str, float], policy: Adapting) -> Decision:

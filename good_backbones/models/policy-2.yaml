@@ -39,4 +39,4 @@ adapting:
   features: wide # on tables, a model that learns from its own predictions gets worse
   ranks:
     separation: 0.8 # past this share of unlike nodes in another graph ...
-    share: 0.7 # ... the candidates in reserve get this much of the weight
+    share: 0.5 # ... the candidates in reserve get this much of the weight, and the others equal parts of the rest
