@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from scipy.optimize import minimize
+from scipy.stats import t
 from suites import first_suite, parser_of, regression_suite, second_suite
 
 import good_backbones
@@ -32,7 +33,7 @@ from good_backbones.models.weighted import WeightedMembers
 
 DEGREES_OF_FREEDOM = 4
 """Of Student's t for the errors, so that a few wild shifts do not set the coefficients."""
-T_90 = 2.132
+T_90 = t.ppf(0.95, DEGREES_OF_FREEDOM)
 
 
 def simulated(graph: NodeData, rng: np.random.Generator) -> Iterator[tuple[str, NodeData, np.ndarray]]:
