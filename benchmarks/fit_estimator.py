@@ -109,9 +109,7 @@ def fitted(cases: pd.DataFrame, start: np.ndarray) -> np.ndarray:
     def loss(values: np.ndarray) -> float:
         errors, spread = errors_of(cases, coefficients_of(values))
         scale = spread * Z_90 / T_90  # the t whose 90% interval is the estimate's
-        return weights @ (
-            np.log(scale) + (DEGREES_OF_FREEDOM + 1) / 2 * np.log1p((errors / scale) ** 2 / DEGREES_OF_FREEDOM)
-        )
+        return -weights @ t.logpdf(errors, DEGREES_OF_FREEDOM, scale=scale)
 
     return minimize(loss, start, method="L-BFGS-B", bounds=[(0, 2)] * len(start), options={"ftol": 1e-4}).x
 

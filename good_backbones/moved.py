@@ -15,6 +15,11 @@ def _between(old: str, new: str, modules: str) -> dict[str, str]:
 MOVED = {
     "bench": ".cli.bench",
     "data.derived": ".data.cache",
+    **_between(
+        "data", "data.formats", "download export fields large_members members npz packing pickles pyg stand_ins"
+    ),
+    **_between("data", "data.splits", "groups inductive shifts splitting structure target"),
+    **_between("data", "data.notes", "cautions degenerate duplicates leaks outliers"),
     "data.own.parquet": ".data.own.frames",
     "data.saint": "good_backbones_plugins.samplers.saint",
     "nn.editors": "good_backbones_plugins.algorithms.graph_editors",
@@ -22,7 +27,7 @@ MOVED = {
     "studies.executors": ".training.executors",
     "studies.executors.base": ".training.executors",
     "studies.extras": ".errors",
-    "studies.packing": ".data.packing",
+    "studies.packing": ".data.formats.packing",
     "studies.reports.sheets": ".studies.reports.sections",
     **_between("studies", "training.executors", "jobs scheduler staging worker"),
     **_between("training", "storage", "checkpoints events folders results"),

@@ -51,7 +51,7 @@ def download(**flags: Any) -> None:
 @data_flags
 def export(to: str, **flags: Any) -> None:
     """Write a data set with its split as plain arrays, under GOOD's field names."""
-    from ..data.export import export_npz
+    from ..data.formats.export import export_npz
 
     path = Path(to).expanduser()
     if path.suffix != ".npz":

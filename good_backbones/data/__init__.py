@@ -6,39 +6,39 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .cache import Arrays as Arrays
     from .cache import cached_arrays as cached_arrays
-    from .download import DRIVE as DRIVE
-    from .download import Archive as Archive
-    from .download import fetch_file as fetch_file
-    from .download import fetch_member as fetch_member
     from .edges import distinct_edges as distinct_edges
     from .edges import induced as induced
-    from .npz import read_npz as read_npz
+    from .formats.download import DRIVE as DRIVE
+    from .formats.download import Archive as Archive
+    from .formats.download import fetch_file as fetch_file
+    from .formats.download import fetch_member as fetch_member
+    from .formats.npz import read_npz as read_npz
+    from .formats.pickles import load_pickle as load_pickle
+    from .formats.pickles import load_torch_file as load_torch_file
+    from .formats.pyg import dataset_from_pyg as dataset_from_pyg
     from .own import read_own_graph as read_own_graph
-    from .pickles import load_pickle as load_pickle
-    from .pickles import load_torch_file as load_torch_file
-    from .pyg import dataset_from_pyg as dataset_from_pyg
-    from .shifts import Recipe as Recipe
-    from .shifts import apply_shift as apply_shift
-    from .shifts import cut_id_sets as cut_id_sets
-    from .shifts import domain_values as domain_values
-    from .shifts import mask_of as mask_of
-    from .splitting import split_dataset as split_dataset
-    from .structure import PROFILE_NOTE as PROFILE_NOTE
-    from .structure import STRUCTURAL_DOMAINS as STRUCTURAL_DOMAINS
-    from .structure import degree_profile as degree_profile
+    from .splits.shifts import Recipe as Recipe
+    from .splits.shifts import apply_shift as apply_shift
+    from .splits.shifts import cut_id_sets as cut_id_sets
+    from .splits.shifts import domain_values as domain_values
+    from .splits.shifts import mask_of as mask_of
+    from .splits.splitting import split_dataset as split_dataset
+    from .splits.structure import PROFILE_NOTE as PROFILE_NOTE
+    from .splits.structure import STRUCTURAL_DOMAINS as STRUCTURAL_DOMAINS
+    from .splits.structure import degree_profile as degree_profile
 
 # Imported on first use, so that help and listings stay quick.
 _BY_MODULE = {
     "cache": "Arrays cached_arrays",
-    "download": "DRIVE Archive fetch_file fetch_member",
+    "formats.download": "DRIVE Archive fetch_file fetch_member",
     "edges": "distinct_edges induced",
-    "npz": "read_npz",
+    "formats.npz": "read_npz",
     "own": "read_own_graph",
-    "pickles": "load_pickle load_torch_file",
-    "pyg": "dataset_from_pyg",
-    "shifts": "Recipe apply_shift cut_id_sets domain_values mask_of",
-    "splitting": "split_dataset",
-    "structure": "PROFILE_NOTE STRUCTURAL_DOMAINS degree_profile",
+    "formats.pickles": "load_pickle load_torch_file",
+    "formats.pyg": "dataset_from_pyg",
+    "splits.shifts": "Recipe apply_shift cut_id_sets domain_values mask_of",
+    "splits.splitting": "split_dataset",
+    "splits.structure": "PROFILE_NOTE STRUCTURAL_DOMAINS degree_profile",
 }
 _LAZY = {name: module for module, names in _BY_MODULE.items() for name in names.split()}
 

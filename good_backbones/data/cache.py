@@ -15,7 +15,7 @@ from filelock import FileLock
 
 from ..api.mapped import Blocks, is_mapped, stored
 from ..memory import cache_folder as cache_folder
-from .members import read_members, write_members
+from .formats.members import read_members, write_members
 
 log = logging.getLogger(__name__)
 

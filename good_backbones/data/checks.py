@@ -12,9 +12,9 @@ from ..api.dataset import CLASSIFICATION, SPLITS, UNLABELLED, Dataset, NodeData,
 from ..api.mapped import blocks, once
 from ..errors import UsageError, suggestion
 from ..registry import catalogue
-from .inductive import ARRIVALS
-from .outliers import LARGEST_VALUE, refuse_extreme_values
+from .notes.outliers import LARGEST_VALUE, refuse_extreme_values
 from .rows import Rows, value_range
+from .splits.inductive import ARRIVALS
 
 _RANKING_METRICS = {"roc_auc": "ROC-AUC", "average_precision": "average precision"}
 

@@ -9,9 +9,9 @@ import numpy as np
 from ..api.dataset import CLASSIFICATION, SPLITS, Dataset, NodeData, is_labelled, no_labels
 from ..api.mapped import edge_blocks
 from ..errors import UsageError, first_few
-from .cautions import cautions
 from .columns import feature_sources, source_columns
-from .shifts import domain_values
+from .notes.cautions import cautions
+from .splits.shifts import domain_values
 
 FORMAT = 1
 _DOMAINS_SHOWN = 4

@@ -16,10 +16,10 @@ from ..config.schema import OWN_GRAPH
 from ..errors import UsageError
 from ..memory import is_large
 from .checks import check_dataset
-from .inductive import as_inductive
+from .formats.members import is_for_mapping
 from .labelling import with_task
-from .members import is_for_mapping
-from .splitting import split_dataset
+from .splits.inductive import as_inductive
+from .splits.splitting import split_dataset
 
 
 def dataset_root(config: Config) -> Path:
@@ -41,7 +41,7 @@ def load_dataset(config: Config, in_memory: Any = None, target: Any = None, earl
         dataset = split_dataset(dataset, data.domain, data.shift_type, data.split_seed)
     dataset = with_task(dataset, config)
     if data.target is not None and not component.declares("target"):
-        from .target import with_target  # it loads a data set in turn
+        from .splits.target import with_target  # it loads a data set in turn
 
         if data.target == config.dataset_name and (data.target != IN_MEMORY or target is in_memory):
             raise UsageError("The target is the training graph itself. Give another graph, or --domain for a shift.")
@@ -71,6 +71,6 @@ def as_dataset(loaded: Any) -> Dataset:
         return loaded
     if isinstance(loaded, NodeData):
         return Dataset.of(loaded)
-    from .pyg import dataset_from_pyg
+    from .formats.pyg import dataset_from_pyg
 
     return dataset_from_pyg(loaded)

@@ -18,7 +18,7 @@ from .own.cells import matching
 from .own.names import bare_key
 from .own.options import ALL_COLUMNS, TableOptions
 from .own.sources import holds_tables
-from .splitting import notes_without_split
+from .splits.splitting import notes_without_split
 
 _LABELS_SHOWN = 5
 _PLACES = ("dataset_root", "offline")

@@ -16,10 +16,10 @@ from ..api.dataset import Dataset, join
 from ..api.graph import Graph
 from ..api.task import Task
 from ..config import Config
-from ..data.cautions import cautions
 from ..data.checks import fingerprint
 from ..data.encodings import without_reading
 from ..data.loading import load_dataset
+from ..data.notes.cautions import cautions
 from ..data.rows import Rows
 from ..devices import choose_device, explaining_out_of_memory
 from ..errors import UsageError

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from ..api.dataset import Dataset
-from ..data.members import DAMAGED, read_members, write_members
-from ..data.packing import layout_of, pack, unpack
+from ..data.formats.members import DAMAGED, read_members, write_members
+from ..data.formats.packing import layout_of, pack, unpack
 from ..errors import UsageError
 from .results import FORMAT, check_format
 

@@ -3,8 +3,8 @@
 from ..api.dataset import Dataset
 from ..config import OWN_GRAPH, Config
 from ..data.checks import fingerprint
-from ..data.leaks import label_leak
 from ..data.loading import dataset_root, load_dataset
+from ..data.notes.leaks import label_leak
 from ..devices import seed_all
 from ..errors import UsageError
 from .common import CannotCheck, require

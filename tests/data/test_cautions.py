@@ -14,10 +14,10 @@ import good_backbones
 from good_backbones import Dataset, NodeData
 from good_backbones.cli import invoke
 from good_backbones.data import rows
-from good_backbones.data.cautions import cautions
 from good_backbones.data.columns import unseen_categories
-from good_backbones.data.leaks import label_leak
-from good_backbones.data.outliers import refuse_extreme_values
+from good_backbones.data.notes.cautions import cautions
+from good_backbones.data.notes.leaks import label_leak
+from good_backbones.data.notes.outliers import refuse_extreme_values
 from good_backbones.data.own import read_own_graph
 from good_backbones.errors import UsageError
 from support import ROOT

@@ -11,10 +11,10 @@ import scipy.sparse as sp
 
 from good_backbones import Dataset, NodeData
 from good_backbones.cli import invoke
-from good_backbones.data import export
 from good_backbones.data.describe import describe
-from good_backbones.data.npz import read_npz
-from good_backbones.data.shifts import apply_shift
+from good_backbones.data.formats import export
+from good_backbones.data.formats.npz import read_npz
+from good_backbones.data.splits.shifts import apply_shift
 from support import ROOT
 from support.data_files import dense, load, small_fields, write_elliptic
 

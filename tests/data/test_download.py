@@ -11,8 +11,8 @@ import pytest
 
 from good_backbones import UsageError
 from good_backbones.cli import invoke
-from good_backbones.data import download
-from good_backbones.data.download import Archive, fetch_file, fetch_member
+from good_backbones.data.formats import download
+from good_backbones.data.formats.download import Archive, fetch_file, fetch_member
 from good_backbones_plugins.datasets import hashes, planetoid, twitch
 from support.data_files import load, loopback_server, reply, twitch_files, with_parents, write_planetoid, zipped
 

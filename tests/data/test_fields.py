@@ -8,8 +8,8 @@ import torch
 from torch_geometric.data import Data, HeteroData, InMemoryDataset
 
 from good_backbones import UsageError
-from good_backbones.data.npz import read_npz
-from good_backbones.data.pyg import dataset_from_pyg
+from good_backbones.data.formats.npz import read_npz
+from good_backbones.data.formats.pyg import dataset_from_pyg
 from support.data_files import dense, edge_set, good_masks, small_fields, write_csr_npz
 
 FIELDS = small_fields()

@@ -17,7 +17,7 @@ from good_backbones.config import IN_MEMORY, resolve
 from good_backbones.data import cache, induced
 from good_backbones.data.checks import fingerprint
 from good_backbones.data.describe import describe
-from good_backbones.data.export import export_npz
+from good_backbones.data.formats.export import export_npz
 from good_backbones.data.loading import load_dataset
 from good_backbones.storage.datasets import read_dataset, write_dataset
 from support.memory import memory_cap

@@ -10,8 +10,8 @@ import torch_geometric
 from torch_geometric.data import Data, HeteroData
 
 from good_backbones import UsageError
-from good_backbones.data.pickles import load_pickle, load_torch_file
-from good_backbones.data.pyg import dataset_from_pyg
+from good_backbones.data.formats.pickles import load_pickle, load_torch_file
+from good_backbones.data.formats.pyg import dataset_from_pyg
 from support.data_files import dense, sizes
 
 PATH = Path("saved.pt")

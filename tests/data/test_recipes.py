@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from good_backbones import NodeData, UsageError
 from good_backbones.api.dataset import UNLABELLED
-from good_backbones.data.shifts import BASE_RECIPE, aligned_nodes, apply_shift
+from good_backbones.data.splits.shifts import BASE_RECIPE, aligned_nodes, apply_shift
 from good_backbones_plugins.datasets.cbas import generate_cbas
 from good_backbones_plugins.datasets.planetoid import read_planetoid
 from good_backbones_plugins.datasets.webkb import read_webkb, webkb_recipe

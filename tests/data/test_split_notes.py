@@ -11,8 +11,8 @@ from good_backbones import Dataset, NodeData, UsageError
 from good_backbones.api.dataset import UNLABELLED, join
 from good_backbones.data import induced, split_dataset
 from good_backbones.data.checks import check_dataset, fingerprint
-from good_backbones.data.export import export_npz
-from good_backbones.data.groups import group_names
+from good_backbones.data.formats.export import export_npz
+from good_backbones.data.splits.groups import group_names
 from support.data_files import good_masks, load, sizes, small_fields
 
 YEARS = np.repeat(np.arange(2000, 2010), 20)

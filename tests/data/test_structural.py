@@ -4,7 +4,8 @@ import pytest
 
 from good_backbones import NodeData, UsageError
 from good_backbones.api.dataset import UNLABELLED
-from good_backbones.data import apply_shift, domain_values, load_torch_file, structure
+from good_backbones.data import apply_shift, domain_values, load_torch_file
+from good_backbones.data.splits import structure
 from good_backbones_plugins.datasets.structural import FOLDERS
 from support.data_files import load, sizes, small_fields
 

@@ -10,7 +10,7 @@ from good_backbones import NodeData, UsageError
 from good_backbones.api.dataset import join
 from good_backbones.data.checks import fingerprint
 from good_backbones.data.edges import induced
-from good_backbones.data.export import export_npz
+from good_backbones.data.formats.export import export_npz
 from good_backbones.data.own import read_own_graph
 from good_backbones.storage.datasets import read_dataset, write_dataset
 from support.payments import payments

@@ -10,7 +10,7 @@ from torch_geometric.nn import APPNP, GCNConv, GraphNorm, SAGEConv
 
 import good_backbones
 from good_backbones import Dataset, Graph, NodeData, UsageError, ops
-from good_backbones.data.packing import read_in_worker, write_for_workers
+from good_backbones.data.formats.packing import read_in_worker, write_for_workers
 from good_backbones.nn.adapter import PlainModule
 from good_backbones.nn.model import Model
 from good_backbones.ops import Features

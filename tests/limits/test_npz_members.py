@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from good_backbones.data.npz import read_npz
+from good_backbones.data.formats.npz import read_npz
 from support.memory import memory_cap
 from support.studies import as_json
 

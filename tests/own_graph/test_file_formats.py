@@ -14,7 +14,7 @@ import scipy.sparse as sp
 
 import good_backbones
 from good_backbones import UsageError
-from good_backbones.data.cautions import cautions
+from good_backbones.data.notes.cautions import cautions
 from good_backbones.data.own import parsed, read_own_graph
 from support.own_graph import read
 

@@ -19,7 +19,7 @@ from good_backbones.cli.data import command
 from good_backbones.config import resolve, resolve_flags
 from good_backbones.config.objects import take_objects
 from good_backbones.data.checks import fingerprint
-from good_backbones.data.export import export_npz
+from good_backbones.data.formats.export import export_npz
 from good_backbones.data.linking import linked_arrays
 from good_backbones.data.loading import load_dataset
 from good_backbones.data.other_graph import read_other_graph

@@ -8,7 +8,7 @@ import pytest
 from good_backbones import NodeData, UsageError
 from good_backbones.config import IN_MEMORY, resolve
 from good_backbones.data.checks import fingerprint
-from good_backbones.data.export import export_npz
+from good_backbones.data.formats.export import export_npz
 from good_backbones.data.loading import load_dataset
 from support.data_files import edge_set, load, sizes, small_fields
 

@@ -10,8 +10,8 @@ import scipy.sparse as sp
 from ...api.dataset import UNLABELLED
 from ...api.mapped import is_mapped
 from ...errors import UsageError, first_few
-from ..fields import SHIFT_MASKS
-from ..structure import PROFILE_NOTE, degree_profile
+from ..formats.fields import SHIFT_MASKS
+from ..splits.structure import PROFILE_NOTE, degree_profile
 from .names import SPLIT_NAMES, WEIGHTS, as_mask, end_pairs, full_split_names, name_key
 from .splitting import chosen_split
 

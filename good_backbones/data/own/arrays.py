@@ -13,13 +13,13 @@ from ...errors import UsageError, first_few
 from ..cache import derived
 from ..checks import check_graph
 from ..edges import RepeatedEdges, merge_edges, with_merged_features
-from ..fields import FOR_AMOUNTS, class_numbers, dataset_from_fields
+from ..formats.fields import FOR_AMOUNTS, class_numbers, dataset_from_fields
+from ..formats.members import array_files
+from ..formats.npz import NOTES, dataset_from_npz, npz_fields
+from ..formats.pickles import load_torch_file
+from ..formats.pyg import pyg_fields
 from ..large_edges import as_arrays, merged_pieces
-from ..members import array_files
-from ..npz import NOTES, dataset_from_npz, npz_fields
-from ..pickles import load_torch_file
-from ..pyg import pyg_fields
-from ..shifts import is_missing
+from ..splits.shifts import is_missing
 from .array_names import Arrays, standard_names
 from .edges import CONFLICT_REMEDY
 from .labels import MAX_CLASSES

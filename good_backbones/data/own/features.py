@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from ...errors import UsageError, first_few
 from ..columns import Feature, rescale, signed_log
 from ..columns import source_columns as source_columns
-from ..outliers import LARGEST_VALUE
+from ..notes.outliers import LARGEST_VALUE
 from .cells import matching as matching
 from .nodes import TableRows, Values
 from .options import TableOptions

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...errors import UsageError, first_few
-from ..inductive import SPLIT_COLUMN
+from ..splits.inductive import SPLIT_COLUMN
 from .names import SPLIT_NAMES, as_mask, bare_key, name_key
 from .nodes import Nodes
 from .splitting import chosen_split

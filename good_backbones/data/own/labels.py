@@ -9,8 +9,8 @@ import numpy as np
 
 from ...api.dataset import CLASSIFICATION, SPLITS, NodeData, is_labelled, no_labels
 from ...errors import UsageError, suggestion
-from ..fields import FOR_AMOUNTS
-from ..inductive import SPLIT_COLUMN
+from ..formats.fields import FOR_AMOUNTS
+from ..splits.inductive import SPLIT_COLUMN
 from .cells import BOOLEANS, PLAIN_NUMBER, Distinct, is_missing, without_point
 from .names import LABELS, SPLIT_NAMES, full_split_names
 from .nodes import Nodes, Values

@@ -11,8 +11,8 @@ from ... import memory
 from ...api.dataset import Dataset
 from ...errors import UsageError
 from ..cache import Arrays, code_digest, content_digest, derived
+from ..formats.packing import layout_of, pack, unpack
 from ..linking import KNOWN_NODES
-from ..packing import layout_of, pack, unpack
 from . import texts
 from .folder import find_table
 from .options import TableOptions

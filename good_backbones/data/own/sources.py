@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ...errors import UsageError
-from ..members import array_files
+from ..formats.members import array_files
 from . import networks
 from .folder import find_table, has_table, read_edge_table, read_node_table
 from .frames import frame_as_table, with_ids

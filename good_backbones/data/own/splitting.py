@@ -7,8 +7,8 @@ import numpy as np
 
 from ...api.dataset import Dataset, NodeData, is_labelled, without_labels
 from ...errors import UsageError, first_few, suggestion
-from ..shifts import BUILT_IN_DOMAINS, Recipe, domain_values, is_structural
-from ..splitting import ABOUT_THE_SPLIT, split_dataset
+from ..splits.shifts import BUILT_IN_DOMAINS, Recipe, domain_values, is_structural
+from ..splits.splitting import ABOUT_THE_SPLIT, split_dataset
 from .cells import PLAIN_NUMBER, matching
 from .options import Shift, listed
 

@@ -16,9 +16,9 @@ from ...errors import UsageError, first_few, suggestion
 from ..columns import FILLED
 from ..edges import RepeatedEdges
 from ..encodings import READING
-from ..groups import MAX_GROUPS
-from ..shifts import BUILT_IN_DOMAINS
-from ..structure import PROFILE_NOTE, degree_profile
+from ..splits.groups import MAX_GROUPS
+from ..splits.shifts import BUILT_IN_DOMAINS
+from ..splits.structure import PROFILE_NOTE, degree_profile
 from . import features
 from .bookkeeping import without_bookkeeping
 from .edge_features import has, options_for

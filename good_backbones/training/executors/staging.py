@@ -15,8 +15,8 @@ import torch
 
 from ...api.dataset import Dataset
 from ...config import Config
+from ...data.formats.packing import write_for_workers
 from ...data.loading import load_dataset
-from ...data.packing import write_for_workers
 from ...errors import UsageError
 from ...evaluation.problem import Problem
 from .worker import limited_threads

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from ...config import IN_MEMORY, Config, merge, resolve
 from ...config.components import find_dataset
-from ...data.packing import read_in_worker
+from ...data.formats.packing import read_in_worker
 from ...devices import explaining_out_of_memory, using_threads
 from ...errors import OutOfTime, RunFailed, UsageError
 from ...evaluation.problem import Problem

@@ -12,8 +12,8 @@ from typing import IO
 
 import numpy as np
 
-from ..api.mapped import VALUES_PER_BLOCK, Blocks, blocks, is_mapped, map_file, stays_on_disk, stored
-from ..files import atomic_path
+from ...api.mapped import VALUES_PER_BLOCK, Blocks, blocks, is_mapped, map_file, stays_on_disk, stored
+from ...files import atomic_path
 
 DAMAGED = (ValueError, EOFError, zipfile.BadZipFile, zlib.error)
 _ALIGNMENT = 64

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ..errors import UsageError
+from ...errors import UsageError
 
 _BFLOAT16 = "bfloat16"
 _STORAGES = {

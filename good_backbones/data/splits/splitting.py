@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..api.dataset import Dataset, NodeData, is_labelled
-from ..api.mapped import edge_blocks
-from ..errors import UsageError
+from ...api.dataset import Dataset, NodeData, is_labelled
+from ...api.mapped import edge_blocks
+from ...errors import UsageError
 from .groups import as_texts, group_names, is_ordered
 from .inductive import OPTION, arrivals
 from .shifts import BASE_RECIPE, Recipe, is_structural, split_graph

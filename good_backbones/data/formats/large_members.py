@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from ..api.mapped import Blocks, blocks, stays_on_disk
-from .cache import Arrays, derived
+from ...api.mapped import Blocks, blocks, stays_on_disk
+from ..cache import Arrays, derived
 from .fields import whole_numbers
 from .members import Member
 

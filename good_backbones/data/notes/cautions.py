@@ -5,17 +5,17 @@ import json
 
 import numpy as np
 
-from ..api.dataset import CLASSIFICATION, Dataset
-from ..api.mapped import is_mapped
-from .cache import cached_arrays, code_digest
-from .checks import fingerprint
-from .columns import ABOUT_CODES
+from ...api.dataset import CLASSIFICATION, Dataset
+from ...api.mapped import is_mapped
+from ..cache import cached_arrays, code_digest
+from ..checks import fingerprint
+from ..columns import ABOUT_CODES
+from ..rows import Rows
+from ..splits.structure import PROFILE_NOTE
 from .degenerate import class_notes, constant_features, label_notes, size_notes
 from .duplicates import duplicate_notes
 from .leaks import label_leak, near_copies
 from .outliers import outlier_notes
-from .rows import Rows
-from .structure import PROFILE_NOTE
 
 
 def cautions(dataset: Dataset) -> list[str]:

@@ -12,9 +12,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from time import monotonic, sleep
 
-from ..errors import DataAbsent, UsageError
-from ..files import atomic_path
-from .cache import one_at_a_time, with_content
+from ...errors import DataAbsent, UsageError
+from ...files import atomic_path
+from ..cache import one_at_a_time, with_content
 
 log = logging.getLogger(__name__)
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..api.dataset import CLASSIFICATION, Dataset, NodeData, is_labelled, join, without_labels
-from ..config import IN_MEMORY, Config
-from ..errors import UsageError, first_few
-from .columns import FILLED
-from .other_graph import read_other_graph
+from ...api.dataset import CLASSIFICATION, Dataset, NodeData, is_labelled, join, without_labels
+from ...config import IN_MEMORY, Config
+from ...errors import UsageError, first_few
+from ..columns import FILLED
+from ..other_graph import read_other_graph
 
 NAME = "target"
 _LABELS_SHOWN = 5

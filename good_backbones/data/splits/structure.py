@@ -7,11 +7,11 @@ from itertools import pairwise
 import numpy as np
 import scipy.sparse as sp
 
-from .. import memory
-from ..api.dataset import NodeData
-from ..errors import UsageError
-from .edges import distinct_edges
-from .large_edges import merged_pieces
+from ... import memory
+from ...api.dataset import NodeData
+from ...errors import UsageError
+from ..edges import distinct_edges
+from ..large_edges import merged_pieces
 
 log = logging.getLogger(__name__)
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..api.dataset import CLASSIFICATION, Dataset, NodeData, is_labelled
-from ..errors import first_few
-from .columns import Columns
-from .rows import Rows, dense
+from ...api.dataset import CLASSIFICATION, Dataset, NodeData, is_labelled
+from ...errors import first_few
+from ..columns import Columns
+from ..rows import Rows, dense
 
 NEAR_COPY_ERRORS = 0.1
 """A near copy makes at most this share of the errors of always guessing the commonest class."""

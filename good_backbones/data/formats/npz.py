@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ..api.dataset import CLASSIFICATION, Dataset, NodeData
-from ..errors import UsageError
-from .edges import induced
+from ...api.dataset import CLASSIFICATION, Dataset, NodeData
+from ...errors import UsageError
+from ..edges import induced
 from .fields import ARRIVAL, GROUP, SHIFT_MASKS, dataset_from_fields
 from .large_members import mapped_parts
 from .members import DAMAGED, Member, open_members

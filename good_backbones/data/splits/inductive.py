@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..api.dataset import Dataset, NodeData
-from ..errors import UsageError
+from ...api.dataset import Dataset, NodeData
+from ...errors import UsageError
 from .groups import is_ordered
 from .shifts import domain_values, is_missing
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..api.dataset import NodeData, is_labelled
-from ..errors import UsageError, suggestion
-from .edges import degrees
+from ...api.dataset import NodeData, is_labelled
+from ...errors import UsageError, suggestion
+from ..edges import degrees
 from .structure import STRUCTURAL_DOMAINS
 
 log = logging.getLogger(__name__)

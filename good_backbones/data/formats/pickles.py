@@ -16,7 +16,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from ..errors import UsageError
+from ...errors import UsageError
 from . import stand_ins
 
 _LEGACY_MAGIC = 0x1950A86A20F9469CFC6C

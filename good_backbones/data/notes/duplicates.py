@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import scipy.sparse as sp
 
-from ..api.dataset import Dataset
-from .rows import Matrix, Rows, values_per_row
+from ...api.dataset import Dataset
+from ..rows import Matrix, Rows, values_per_row
 
 NOTED_SHARE = 0.05
 """Fewer copies barely move a score. Cora has 2%."""

@@ -5,8 +5,8 @@ from typing import Any
 
 import scipy.sparse as sp
 
-from ..api.dataset import Dataset
-from ..errors import UsageError
+from ...api.dataset import Dataset
+from ...errors import UsageError
 from .fields import dataset_from_fields
 
 

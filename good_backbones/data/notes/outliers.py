@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..api.dataset import Dataset, NodeData
-from ..errors import UsageError, first_few
-from .columns import Columns
-from .rows import Rows, dense, value_range
+from ...api.dataset import Dataset, NodeData
+from ...errors import UsageError, first_few
+from ..columns import Columns
+from ..rows import Rows, dense, value_range
 
 LARGEST_VALUE = float(np.sqrt(np.finfo(np.float32).max))
 """Beyond it a square, and so a variance or a norm, is infinite."""

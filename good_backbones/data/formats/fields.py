@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ..api.dataset import CLASSIFICATION, UNLABELLED, Dataset, NodeData
-from ..api.mapped import Blocks, is_mapped, stored
-from ..errors import UsageError
-from .checks import check_graph
+from ...api.dataset import CLASSIFICATION, UNLABELLED, Dataset, NodeData
+from ...api.mapped import Blocks, is_mapped, stored
+from ...errors import UsageError
+from ..checks import check_graph
 
 log = logging.getLogger(__name__)
 

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ..api.dataset import Dataset, NodeData
-from ..api.mapped import is_mapped
-from .cache import Arrays
+from ...api.dataset import Dataset, NodeData
+from ...api.mapped import is_mapped
+from ..cache import Arrays
 from .members import open_members, write_members
 
 

@@ -5,10 +5,10 @@ from statistics import fmean
 
 import numpy as np
 
-from ..api.dataset import CLASSIFICATION, SPLITS, Dataset, is_labelled
-from ..errors import first_few
-from .columns import Columns
-from .rows import Rows
+from ...api.dataset import CLASSIFICATION, SPLITS, Dataset, is_labelled
+from ...errors import first_few
+from ..columns import Columns
+from ..rows import Rows
 
 DOMINANT_SHARE = 0.9
 FEWEST_NODES = 20

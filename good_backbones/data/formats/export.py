@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
-from ..api.dataset import CLASSIFICATION, UNLABELLED, Dataset, NodeData, join
-from ..errors import UsageError
+from ...api.dataset import CLASSIFICATION, UNLABELLED, Dataset, NodeData, join
+from ...errors import UsageError
 from .fields import ARRIVAL, GROUP, NO_SHIFT_MASKS, SHIFT_MASKS, is_column_name
 from .members import write_members
 from .npz import CSR_PARTS, FORMAT, NOTES

@@ -1,0 +1,1 @@
+"""Arrays, pickles and downloads, read without running any code. `own` has the tables."""

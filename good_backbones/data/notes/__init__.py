@@ -1,0 +1,1 @@
+"""Checks of the data, whose findings a reader of any score should know."""
