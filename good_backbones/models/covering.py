@@ -33,11 +33,13 @@ def conformal_of(
         logits, y = validation()
         weights, doubt = np.ones(len(y)), "it holds less under a shift. `goodb audit` and --labels give a guarantee"
     else:
-        rows, y, weights, _ = labelled.labels
+        # The labels that the model has not learnt from are a sample of the nodes that it has not learnt from.
+        used = labelled.is_learnt.all() | ~labelled.is_learnt
+        rows, y, weights = (one[used] for one in labelled.labels[:-1])
         logits, doubt = labelled.logits[rows], ""
         if not labelled.is_sample:
             doubt = "the labelled nodes are plainly no sample of the rest. `goodb audit` draws one"
-        elif labelled.is_learnt.any():
+        elif labelled.is_learnt.all():
             doubt = "the model has learnt from these labels. They are cross-fitted, so it should come close"
     conformal = Conformal.calibrated(task, task.decode(logits.double()).numpy(), y, weights, coverage, by_class)
     basis = "labels" if labelled else "validation nodes"

@@ -314,7 +314,7 @@ def _copy(seed: SavedModel, trained_on: Any) -> Path | None:
 def _layers(flags: Mapping[str, Any]) -> Sequence[Layer]:
     for flag in flags:
         if flag not in FLAGS:
-            valid = [*FLAGS, "dataset", "select", "trained_on", "backbone", "no_plugins"]
+            valid = [*FLAGS, "dataset", "select", "trained_on", "backbone", "no_plugins", "labels", "coverage"]
             raise UsageError(f"Unknown flag '{flag}'. {suggestion(flag, valid)}")
     layer = layer_from_flags(flags)
     for key, value in layer.items():

@@ -165,6 +165,11 @@ def test_a_fit_learns_from_the_audited_labels_alone_and_scores_none_with_itself(
     for given in ([], ["--labels", "labels.csv"]):
         assert as_json(capsys, "diagnose", "moved", *given)["estimate"] == pytest.approx(result["estimate"])
     assert not predict("moved", labels=labels, coverage=0.8).attrs["conformal"]["guaranteed"]
+    second = audit("moved", budget=40, random_seed=1).assign(label=lambda table: target.y[table.id])
+    (note, _) = predict("moved", labels=second, coverage=0.8).attrs["conformal"]["notes"]
+    assert f"on {len(set(second.id) - set(labels.id))} labels, is guaranteed" in note
+    again = predict("moved", "target.npz", labels=second).p_0
+    assert set(table.id[again == table.p_0]) == set(labels.id)
     assert diagnose("moved", unlabelled(community_graph(90, seed=2))).basis == "unlabelled"
 
     labels.loc[0, "label"] = (labels.label[0] + 1) % 3
