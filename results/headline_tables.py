@@ -8,65 +8,61 @@ HERE = Path(__file__).resolve().parent
 PUBLISHED = pd.read_csv(HERE / "published.csv", index_col="task")
 STRUCTURAL = [task for task in PUBLISHED.index if " to " not in task]
 ARNETMINER = [task for task in PUBLISHED.index if " to " in task]
-SUITE = [*STRUCTURAL, *ARNETMINER, "PubMed year"]
-CANDIDATES = ["Deep DGAT", "GraphSAGE", "Near DGAT", "DGAT", "MLP"]
+CANDIDATES = ["Deep DGAT", "Trees", "GraphSAGE", "Near DGAT", "GCNII", "DGAT", "MLP", "DGAT + VREx"]
+CANDIDATES += ["Trees on ranks", "Linear on ranks"]
 _PUBLISHED_ROWS = {"erm": "*Published GCN*", "best": "*Published best*"}
 _FIT_ROW = "*`goodb fit`, with its own budget*"
 
 
 def fit_scores() -> str:
     runs = _fit_runs()
-    best = runs[runs.columns.intersection([*CANDIDATES, "DGAT + VREx"])].max(axis=1)
-    table = 100 * runs[["fit", "DGAT", "GraphSAGE"]].assign(**{"Best candidate": best})
+    best = runs[runs.columns.intersection(CANDIDATES)].max(axis=1)
+    table = 100 * runs[["fit", "DGAT", "Trees"]].assign(**{"Best candidate": best, "Estimated": runs["own_score"]})
     table = table.assign(**{"Published GCN": PUBLISHED["erm"], "Published best": PUBLISHED["best"]})
-    rows = [
-        *(table.loc[STRUCTURAL], table.loc[STRUCTURAL].mean().to_frame("**Mean of the 18**").T),
-        *(table.loc[ARNETMINER], table.loc[ARNETMINER].mean().to_frame("**Mean of the 6**").T),
-        table.drop(index=PUBLISHED.index),
-    ]
-    extra = {"Adapted by": runs["adaptation"], "Verdict": runs["verdict"]}
-    estimate = {"Accuracy estimated": 100 * runs["estimate_score"]}
-    return _markdown(pd.concat(rows).assign(**extra, **estimate), "Task")
+    return _markdown(table.assign(**{"Adapted by": runs["adaptation"], "Verdict": runs["verdict"]}), "Task")
 
 
 def fit_parts() -> str:
-    steps = {
-        "DGAT": "Plain DGAT",
-        "chosen_by_validation": "The candidate of best validation score",
-        "unadapted": "The ensemble",
-        "fit": "`fit`: the ensemble, adapted",
-    }
+    steps = {"DGAT": "Plain DGAT", "unadapted": "The ensemble", "fit": "`fit`: the ensemble, adapted"}
     runs = 100 * _fit_runs()[list(steps)].rename(columns=steps)
     runs = runs.assign(**{title: PUBLISHED[name] for name, title in _PUBLISHED_ROWS.items()})
+    airports = [task for task in runs.index if " to " in task and task not in ARNETMINER]
     groups = {"18 structural": STRUCTURAL, "6 ArnetMiner": ARNETMINER, "PubMed year": ["PubMed year"]}
+    groups |= {"5 tables": TABLES, "6 Airports": airports, "blogcatalog": ["blogcatalog"]}
     return _markdown(pd.DataFrame({name: runs.loc[tasks].mean() for name, tasks in groups.items()}), "")
 
 
 def fit_estimates() -> str:
-    runs = _fit_runs().loc[SUITE]
+    seeds = pd.read_csv(HERE / "fit.csv")
 
-    def judged(prefix: str) -> dict[str, float]:
-        names = ("accuracy", "id_score", "estimate_score", "estimate_low", "estimate_high", "calibration_error")
-        truth, known, estimate, low, high, miscalibration = (100 * runs[prefix + name] for name in names)
+    def errors(runs: pd.DataFrame, prefix: str) -> dict[str, float]:
+        names = ("truth", "id_score", "estimate_score", "estimate_low", "estimate_high")
+        truth, known, estimate, low, high = (100 * runs[prefix + name] for name in names)
+        own = runs["DGAT" if prefix else "fit"]
+        verdicts, drops = runs[prefix + "verdict"], 100 * (runs[prefix + "own_id_score"] - own)
         return {
             "Mean error of ID validation": (known - truth).abs().mean(),
             "Mean error of the estimate": (estimate - truth).abs().mean(),
             "Its largest error": (estimate - truth).abs().max(),
             "Intervals that hold the truth, in %": 100 * truth.between(low, high).mean(),
             "Their mean width": (high - low).mean(),
-            "Largest drop that is called `holds`": (known - truth)[runs[prefix + "verdict"] == "holds"].max(),
-            "Mean calibration error on the target": miscalibration.mean(),
+            "Verdicts that are `unknown`, in %": 100 * (verdicts == "unknown").mean(),
+            "Largest drop that is called `holds`": drops[verdicts == "holds"].max(),
         }
 
-    return _markdown(pd.DataFrame({"`fit`": judged(""), "A plain run": judged("plain_")}), "")
+    suites = {"First suite": seeds.query("suite == 'first'")}
+    suites["Tables and airports"] = seeds.query("suite == 'second' and task != 'blogcatalog'")
+    models = {"`fit`": "", "a plain run": "plain_"}
+    columns = {f"{name}, {model}": errors(runs, at) for name, runs in suites.items() for model, at in models.items()}
+    return _markdown(pd.DataFrame(columns), "")
 
 
-def learners() -> str:
-    cells = pd.read_csv(HERE / "tables.csv")
-    tasks = cells["task"].mask(cells["task"].str.contains(" to "), "Airports, mean of six pairs")
-    units = cells["metric"].map({"accuracy": "accuracy in %", "roc_auc": "ROC-AUC in %", "mae": "100 × MAE"})
-    scores = cells.assign(row=tasks + " (" + units + ")").pivot_table("ood_test", "row", "method", sort=False)
-    return _markdown(100 * scores, "Task")
+def estimator() -> str:
+    graphs = pd.read_csv(HERE / "estimator.csv").assign(covered=lambda table: 100 * table["covered"])
+    titles = {"error": "Mean error", "covered": "Intervals that hold the truth, in %", "width": "Their mean width"}
+    sums = graphs[list(titles)].mul(graphs["cases"], axis=0).assign(cases=graphs["cases"])
+    sums = sums.groupby(graphs["coefficients"] + ", on " + graphs["shifts"] + " shifts").sum()
+    return _markdown(sums[list(titles)].div(sums["cases"], axis=0).rename(columns=titles), "Coefficients")
 
 
 def leaderboard() -> str:
@@ -101,7 +97,10 @@ def _leaderboard_scores() -> tuple[pd.DataFrame, pd.Series]:
 
 
 def _fit_runs() -> pd.DataFrame:
-    return pd.read_csv(HERE / "fit.csv", index_col="task")
+    """Means over the seeds, without the regression tasks."""
+    tasks = pd.read_csv(HERE / "fit.csv").query("suite != 'regression'").groupby("task", sort=False)
+    words = tasks[["adaptation", "verdict"]].agg(lambda seeds: ", ".join(dict.fromkeys(seeds.dropna())))
+    return tasks.mean(numeric_only=True).join(words)
 
 
 def _markdown(table: pd.DataFrame, corner: str, digits: int = 1) -> str:

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from ...api.dataset import NodeData
 from ...data.columns import Columns
 from ...data.rows import Rows, dense
+from ...errors import UsageError
 
 ROWS = 1000
 NARROW = 128
@@ -66,7 +67,10 @@ def separation(known: np.ndarray, target: np.ndarray) -> float:
 
 
 def small_trees(x: np.ndarray, y: np.ndarray, objective: str) -> Any:
-    import lightgbm  # slow to load
+    try:
+        import lightgbm  # slow to load
+    except OSError as error:
+        raise UsageError(f"LightGBM failed to load: {error}. On macOS it needs `brew install libomp`.") from error
 
     settings = {"num_leaves": 8, "learning_rate": 0.15, "min_data_in_leaf": 15, "max_bin": 63, "num_threads": 1}
     settings |= {"verbosity": -1, "deterministic": True, "force_col_wise": True}
