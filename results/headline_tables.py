@@ -8,6 +8,7 @@ HERE = Path(__file__).resolve().parent
 PUBLISHED = pd.read_csv(HERE / "published.csv", index_col="task")
 STRUCTURAL = [task for task in PUBLISHED.index if " to " not in task]
 ARNETMINER = [task for task in PUBLISHED.index if " to " in task]
+TABLES = ["bail", "credit", "county_time", "county_region", "tolokers"]
 CANDIDATES = ["Deep DGAT", "Trees", "GraphSAGE", "Near DGAT", "GCNII", "DGAT", "MLP", "DGAT + VREx"]
 CANDIDATES += ["Trees on ranks", "Linear on ranks"]
 _PUBLISHED_ROWS = {"erm": "*Published GCN*", "best": "*Published best*"}

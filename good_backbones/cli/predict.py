@@ -57,7 +57,9 @@ def command(run_dir: Path, to: Path, dataset: str | None, as_json: bool, **flags
         assert model.task.scorer is not None
         about = f" of '{facts['positive_class']}'" * bool(model.task.scorer.is_binary and facts["positive_class"])
         scores = (
-            f"{name} {value:.1%}" if name == "accuracy" else f"{name}{about} {value:.4f}"
+            f"{name} {value:.1%}"
+            if name == "accuracy"
+            else f"{name}{about} {MetricFacts(name, is_share=False).text(value)}"
             for name, value in facts["scores"].items()
         )
         show(f"On its {labelled:,} labelled nodes: {', '.join(scores)}.")

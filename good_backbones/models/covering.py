@@ -39,6 +39,8 @@ def conformal_of(
         logits, doubt = labelled.logits[rows], ""
         if not labelled.is_sample:
             doubt = "the labelled nodes are plainly no sample of the rest. `goodb audit` draws one"
+        elif labelled.labels.empty:
+            doubt = "some drawn rows have no label, and those may be the hard ones"
         elif labelled.is_learnt.all():
             doubt = "the model has learnt from these labels. They are cross-fitted, so it should come close"
     conformal = Conformal.calibrated(task, task.decode(logits.double()).numpy(), y, weights, coverage, by_class)

@@ -14,6 +14,7 @@ from ..data.given_labels import GivenLabels, read_given_labels
 from ..data.own.options import TableOptions
 from ..errors import UsageError
 from ..evaluation.diagnosis.diagnosis import Diagnosis
+from ..evaluation.diagnosis.verdict import absent_labels
 from ..evaluation.final_scores import applicable_metrics
 from ..evaluation.inference import Outputs
 from ..evaluation.labels.intervals import estimates_of
@@ -89,7 +90,9 @@ class Labelled:
             raise UsageError(f"The {task.metric} is undefined on these {len(rows):,} labels. Label more nodes.")
         if _BIASED in estimates:
             estimates[_BIASED] = replace(estimates[_BIASED], low=0.0)
-        return diagnosis.measured(estimates, self.words(), self.is_sample)
+        found = diagnosis.measured(estimates, self.words(), self.is_sample)
+        absent = list(absent_labels(y, self.data.data.class_names, "labelled"))
+        return replace(found, verdict="unknown", reasons=absent) if absent else found
 
     def facts(self) -> dict[str, Any]:
         """For the JSON of `predict`."""

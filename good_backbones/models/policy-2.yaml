@@ -37,6 +37,7 @@ candidates:
 
 adapting:
   features: wide # on tables, a model that learns from its own predictions gets worse
+  ways: {InfoMax: {steps: {SelfTraining: {rounds: 3}}}}
   ranks:
     separation: 0.8 # past this share of unlike nodes in another graph ...
     share: 0.5 # ... the candidates in reserve get this much of the weight, and the others equal parts of the rest

@@ -67,6 +67,8 @@ class WeightedMembers:
         if self._validated is None:
             stored = [member.validation(source) for member in self.each]
             self._validated = Validated(self.leading.task, stored, self.weights, self.balance)
+            if not self.names:
+                self._validated.served = Average.plain(self.leading.task, len(self.each))
         return self._validated
 
     def predictor(self, graph: Graph, source: Callable[[], Problem]) -> Ensemble:

@@ -67,7 +67,9 @@ class MetricFacts(NamedTuple):
         return f"{value:.1%}" if self.is_share else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
 
     def text(self, value: float | None, sign: str = "") -> str:
-        return percent(value, sign) if self.is_share or value is None else f"{value:{sign}.4f}"
+        if self.is_share or value is None:
+            return percent(value, sign)
+        return f"{value:{sign}.3g}" if 0 < abs(value) < 0.01 else f"{value:{sign}.4f}"
 
 
 @dataclass(frozen=True)

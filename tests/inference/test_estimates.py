@@ -2,13 +2,16 @@
 
 import pickle
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from good_backbones import load, run
+from good_backbones import NodeData, load, run
 from good_backbones.evaluation.diagnosis.samples import separation
+from good_backbones.evaluation.diagnosis.validation import ValidationOutputs
+from good_backbones.storage.folders import RunFolder
 from support.labels import with_labels
 from support.payments import payments
 from support.shifted import community_graph
@@ -84,9 +87,64 @@ def test_a_column_that_the_model_ignores_may_fail_or_move_and_comes_last(bank):
     assert f"Reliance {first.reliance:.2f}" in bank.diagnose(moved).to_html()
 
 
-def test_a_rare_class_that_doubles_is_a_shift(bank):
-    (shift,) = (one for one in bank.diagnose(accounts(1, 4000, fraud=0.11)).shifts if one.kind == "class_shares")
-    assert shift.name == "fraud" and shift.size < 0.05
+@pytest.mark.parametrize(("before", "after"), [(0.03, 0.12), (0.12, 0.04)])
+def test_a_rare_class_that_moves_is_a_shift_and_moves_the_average_precision(before, after):
+    """The classes overlap, so the mean probability moves far less than the share."""
+    flags = {"backbone": "Trees", "metric": "average_precision", "fill_missing": "mean"}
+    model = load(run(dataset=accounts(0, 8000, before, gap=2), **flags, set={"model.leaves": 4}).runs[0].dir)
+    found, truth = model.diagnose(new := accounts(1, 6000, after, gap=2)), model.predict(new).attrs["scores"]
+    (shift,) = (one for one in found.shifts if one.kind == "class_shares")
+    assert (shift.name, shift.target) == ("fraud", pytest.approx(after, abs=0.03))
+    estimate = found.estimates["average_precision"]
+    assert estimate.low < truth["average_precision"] < estimate.high and (after > before or found.verdict != "holds")
+
+
+def test_a_stuck_category_among_many_features_never_holds():
+    def table(seed):
+        rng, (nodes, edges) = np.random.default_rng(seed), accounts(seed, fraud=0.5, gap=0)
+        codes = {f"code{at}": [f"c{one}" for one in rng.integers(35, size=len(nodes))] for at in range(4)}
+        return nodes.drop(columns="score").assign(
+            kind=np.where(nodes["label"] == "fraud", "shop", "bank"), **codes
+        ), edges
+
+    found = load(run(dataset=table(0), backbone="Trees").runs[0].dir).diagnose(changed(table(1), kind="shop"))
+    assert (found.verdict, found.shifts[0].kind, found.shifts[0].name) == ("unknown", "stuck", "kind")
+
+
+def test_without_a_stored_sample_a_failed_feed_shows_and_a_rare_flag_is_no_alarm():
+    def table(seed):
+        return changed(accounts(seed, fraud=0.5), flag=(np.random.default_rng(seed).random(1500) < 0.012).astype(int))
+
+    folder = RunFolder(Path(run(dataset=table(0), **{**SMALL, "backbone": "MLP"}, fill_missing="mean").runs[0].dir))
+    replace(ValidationOutputs.load(path := folder.reference("id_val")), samples={}).save(path)
+    model = load(folder.path)
+    assert (fine := model.diagnose(table(1))).verdict == "holds" and not fine.shifts and "no sample" in str(fine)
+    for score in (0.3, lambda nodes: nodes["score"].where(nodes.index % 2 == 0)):
+        found = model.diagnose(changed(table(1), score=score))
+        assert (found.verdict, found.shifts[0].name) == ("unknown", "score")
+
+
+def test_half_of_many_edges_lost_never_holds_where_the_degree_counts():
+    def graph(seed, kept=1.0):
+        rng = np.random.default_rng(seed)
+        edges = rng.integers(800, size=(2, 24_000))
+        y = (np.bincount(edges[1], minlength=800) >= 30).astype(np.int64)
+        return NodeData(rng.random((800, 2), np.float32), edges[:, rng.random(24_000) < kept], y)
+
+    model = load(run(dataset=graph(0), backbone="Trees", set={"dataset.directed": True}).runs[0].dir)
+    assert [model.diagnose(graph(1, kept)).verdict for kept in (1, 0.5)] == ["holds", "unknown"]
+
+
+def test_a_label_that_validation_lacks_is_named():
+    (graph,) = (data := with_labels("regression", missing=0)).graphs
+    graph.y[graph.masks["id_val"], 1] = np.nan
+    found = load(run(dataset=data, **SMALL).runs[0].dir, trained_on=data).diagnose()
+    assert found.verdict == "unknown" and "the label 'b'" in found.reasons[0]
+
+
+def test_the_log_loss_is_that_of_the_probabilities_that_a_run_gives():
+    result = run(dataset=accounts(0, fraud=0.5), backbone="Trees", fill_missing="mean", set={"model.rounds": 5})
+    assert load(result.runs[0].dir).diagnose().id_scores == pytest.approx(result.metrics["id_val"], abs=1e-5)
 
 
 def test_without_overlap_nothing_holds_and_it_says_how_many_labels_would_tell(bank):
@@ -116,6 +174,8 @@ def test_an_edge_feature_that_moved_is_named():
     nodes, edges = payments(600, seed=1)
     found = model.diagnose((nodes, edges.assign(amount=edges["amount"] + 15)))
     assert found.verdict == "unknown" and ("edge_feature", "amount") in [(one.kind, one.name) for one in found.shifts]
+    found = model.diagnose((nodes, edges.assign(amount=edges["amount"].where(edges.index % 2 == 0, 1.0))))
+    assert (found.verdict, found.shifts[0].kind, found.shifts[0].name) == ("unknown", "stuck", "amount")
 
 
 def test_the_error_of_a_regression_follows_the_noise_that_the_features_show():

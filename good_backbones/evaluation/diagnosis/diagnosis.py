@@ -11,7 +11,6 @@ import numpy as np
 from ...api.dataset import Dataset
 from ...api.metric import Metric
 from ...display import Block, Displayed, as_html
-from ...errors import UsageError
 from ...registry import catalogue
 from ...storage.results import FORMAT, MetricFacts
 from ..final_scores import applicable_metrics, facts_of
@@ -20,7 +19,7 @@ from .estimate import Coefficients, Estimate, Terms
 from .profile import Profile
 from .shifts import Shift, prediction_shifts
 from .signals import Answers, Signals
-from .verdict import LARGE_DROP, NOTABLE_DROP, Verdict, outlook
+from .verdict import LARGE_DROP, NOTABLE_DROP, Verdict, absent_labels, outlook
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -75,9 +74,11 @@ class Diagnosis(Displayed):
     ) -> "Diagnosis":
         """`final` are the model's answers, after any adaptation, on the nodes of `parts`."""
         validation, target, task = evidence.validation, evidence.target, evidence.validated.average.task
-        shifts = [*evidence.changes.shifts, *prediction_shifts(validation, target, classes)]
+        shifts = [*evidence.changes.shifts, *prediction_shifts(evidence, classes)]
         metrics = metrics or applicable_metrics(task, catalogue())
-        found = outlook(evidence, metrics, final.classes if is_adapted else target.classes, shifts, coefficients)
+        found = outlook(
+            evidence, metrics, final.classes if is_adapted else target.classes, shifts, coefficients, classes
+        )
         owners = np.repeat([subset.index for subset in parts], [len(subset.rows) for subset in parts])
         rows, ranks = np.concatenate([subset.rows for subset in parts]), unfamiliarity(evidence)
 
@@ -92,8 +93,6 @@ class Diagnosis(Displayed):
             }
 
         least = np.lexsort((-np.abs(target.energy - np.median(validation.energy)), -ranks))[:NODES_LISTED]
-        if task.metric not in found.estimates:
-            raise UsageError(f"The {task.metric} cannot be estimated, since validation has too few nodes of each kind.")
         assert evidence.changes.profile is not None
         main = "accuracy" if task.has_classes else task.metric
         return cls(
@@ -134,6 +133,8 @@ class Diagnosis(Displayed):
             )
         if self.metric not in estimates:
             return replace(found, reasons=[f"The {self.metric_facts.noun} is undefined on the labelled rows."])
+        if absent := list(absent_labels(self.evidence.validated.y, self.classes, "validation")):
+            return replace(found, reasons=absent)
         least, likely, most = found._drops
         if likely > NOTABLE_DROP * self.unit and least > 0:
             return replace(found, verdict="degraded")

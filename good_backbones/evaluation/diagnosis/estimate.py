@@ -78,6 +78,8 @@ class Terms:
     """What a point of accuracy is worth in each metric."""
     signals: np.ndarray
     """`[3, metrics]`: what the target has lost of the expected score, of agreement and of homophily."""
+    by_priors: np.ndarray
+    """The drop if the class priors alone have moved. The average precision falls with the share of positives."""
     known: list[Known]
     is_ensemble: bool
     separation: float
@@ -119,13 +121,26 @@ class Terms:
             errors[[] if accuracy is None else accuracy] = error
             drop = scorer.validation - scorer.true(shifted, y)
             known.append(Known(1, drop, lost(shifted, validated.samples.get(split)), SIGNIFICANT * errors))
-        changes = signals.changes
+        changes, by_priors = signals.changes, np.zeros_like(expected)
+        if signals.corrected_priors is not None:
+            by_priors = expected - scorer.expected(target, None, signals.corrected_priors)
+            by_priors[accuracy] = 0  # its coefficients were fitted on such shifts too
+        changed, forced = _changes(target, classes) if task.has_classes else (0, 0)
         return cls(
-            *(scorer.validation, scorer.skill, per_point, lost(target, changes.sample), known),
-            *(signals.has_diverse_members, changes.separation or 0, min(sum(changes.damaged.values()), 1)),
-            *((signals.prior_shift, *_changes(target, classes)) if task.has_classes else (0, 0, 0)),
-            accuracy,
-            not task.has_probabilities,
+            validation=scorer.validation,
+            skill=scorer.skill,
+            per_point=per_point,
+            signals=lost(target, changes.sample),
+            by_priors=by_priors,
+            known=known,
+            is_ensemble=signals.has_diverse_members,
+            separation=changes.separation or 0,
+            damage=min(sum(changes.damaged.values()), 1),
+            prior_shift=signals.prior_shift if task.has_classes else 0,
+            changed=changed,
+            forced=forced,
+            accuracy=accuracy,
+            is_direct=not task.has_probabilities,
         )
 
     def forecast(self, coefficients: Coefficients) -> Forecast:
@@ -135,7 +150,8 @@ class Terms:
         for shift in self.known:
             missed = shift.drop - factors @ shift.signals
             drop += shift.share * np.where(missed > shift.least, missed, 0)
-        drop = np.maximum(drop, self.damage * self.skill)  # never below 0: to be surer is no sign of being better
+        # Never below 0: to be surer is no sign of being better.
+        drop = np.maximum(drop, np.maximum(self.by_priors, self.damage * self.skill))
         gain = 0.0
         if self.accuracy is not None:
             # No adaptation mends more than half of the errors, so any further change breaks a right answer.
@@ -147,7 +163,8 @@ class Terms:
             min(gain, 0) / 2,
         )
         unlike = coefficients.error_per_separation * self.separation * self.skill
-        error = np.linalg.norm([coefficients.error_per_drop * drop, points * self.per_point, unlike], axis=0)
+        parts = [coefficients.error_per_drop * drop, points * self.per_point, unlike, self.by_priors.clip(0) / 2]
+        error = np.linalg.norm(parts, axis=0)
         return Forecast(self.validation - drop + gain * self.per_point, error)
 
 

@@ -6,7 +6,7 @@ in its direct loss estimation. Every array here has one value for each metric, s
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -26,8 +26,8 @@ class Scorer:
     def __init__(self, validated: Validated, metrics: Mapping[str, Metric]) -> None:
         self.validated, self.metrics, self.task = validated, metrics, validated.average.by_class
         self.signs = np.array([1 if one.higher_is_better else -1 for one in metrics.values()])
-        self._known = self._paired(validated.predicted.sampled(), validated.y)
-        self.validation = self._scores(self._known)
+        self._known = self._paired(validated.predicted.sampled(None, validated.served), validated.y)
+        self.validation = self.true(validated.predicted, validated.y)
         rng, count = np.random.default_rng(0), len(self._known)
         tiled = np.tile(np.arange(count), math.ceil(_NODES / count))
         shuffled = Predictions(
@@ -44,12 +44,15 @@ class Scorer:
         return np.ma.masked_invalid(scores).std(axis=0, ddof=1).filled(np.nan) * math.sqrt(size)
 
     def true(self, predicted: Predicted, y: np.ndarray) -> np.ndarray:
-        return self._scores(self._paired(predicted.sampled(), y))
+        scores = self._scores(self._paired(predicted.sampled(None, self.validated.served), y))
+        return self._with_accuracy(scores, lambda: np.mean(predicted.classes == y))
 
-    def expected(self, predicted: Predicted, sample: np.ndarray | None) -> np.ndarray:
-        """`sample` has the features of the `drawn` nodes, if they are known."""
-        rng, logits = np.random.default_rng(0), predicted.sampled(_NODES if self.task.has_probabilities else ROWS)
-        values = self.task.decode(logits - logits.new_tensor(predicted.average.offsets)).numpy()
+    def expected(self, predicted: Predicted, sample: np.ndarray | None, priors: np.ndarray | None = None) -> np.ndarray:
+        """`sample` has the features of the `drawn` nodes, if known. `priors` replace the classes' on validation."""
+        rng, most = np.random.default_rng(0), _NODES if self.task.has_probabilities else ROWS
+        logits, known = predicted.sampled(most), self.validated.y
+        moved = 0 if priors is None else np.log(priors * len(known) / np.bincount(known))
+        values = self.task.decode(logits + logits.new_tensor(moved - predicted.average.offsets)).numpy()
         repeats = math.ceil(_DRAWN_LABELS / len(values))
         # Each node's draws are spread evenly, which leaves little noise.
         chances = (np.arange(repeats)[:, None, None] + rng.random((repeats, *values.shape))) / repeats
@@ -64,9 +67,14 @@ class Scorer:
                 for label, (model, residuals) in enumerate(self._error_models)
             ]
             y = (values + np.stack(errors, axis=2)).reshape(-1, values.shape[1])
-        scores = self._scores(self._paired(logits.repeat(repeats, 1), y))
-        if "accuracy" in self.metrics and self.task.has_classes:
-            scores[list(self.metrics).index("accuracy")] = predicted.confidence.mean()  # exact, on every node
+            y = np.where((known < 0).any(axis=0), y, y.clip(0))  # amounts that are never negative stay so
+        scores = self._scores(self._paired(predicted.sampled(most, self.validated.served).repeat(repeats, 1), y))
+        return self._with_accuracy(scores, predicted.confidence.mean)
+
+    def _with_accuracy(self, scores: np.ndarray, exact: Callable[[], Any]) -> np.ndarray:
+        """Of the calibrated ensemble on every node, as the other signals are."""
+        if self.task.has_classes and "accuracy" in self.metrics:
+            scores[list(self.metrics).index("accuracy")] = exact()
         return scores
 
     @cached_property
@@ -89,10 +97,10 @@ class Scorer:
         return self.task.paired(logits, torch.from_numpy(y))
 
     def _scores(self, predictions: Predictions) -> np.ndarray:
-        return self.signs * [_score(metric, predictions) for metric in self.metrics.values()]
+        return self.signs * [score_or_nan(metric, predictions) for metric in self.metrics.values()]
 
 
-def _score(metric: Metric, predictions: Predictions) -> float:
+def score_or_nan(metric: Metric, predictions: Predictions) -> float:
     try:
         return metric.score(predictions)
     except Exception:  # a plugin's metric that fails here gets no estimate

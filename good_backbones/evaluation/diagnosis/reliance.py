@@ -22,12 +22,17 @@ class Resampling:
         """`variation` is how far the predictions on validation are from their mean."""
         self._restore, self._subset, self._variation = restore, subset, variation
 
-    def __call__(self, features: np.ndarray, known: np.ndarray) -> float:
+    def __call__(self, features: np.ndarray, known: np.ndarray, of_edges: bool = False) -> float:
         """The mean change of the predictions, over `variation`. It is 1 or more if they follow this column alone."""
         graph, nodes, predictor, before = self._unchanged
-        x = graph.x.cpu().numpy().copy()
-        x[np.ix_(nodes.cpu().numpy(), features)] = known[np.random.default_rng(0).integers(len(known), size=len(nodes))]
-        after = _values(predictor, graph.with_features(Features.from_array(x).to(graph.device)), nodes)
+        values = (graph.edge_attr if of_edges and graph.edge_attr is not None else graph.x).cpu().numpy().copy()
+        rows = np.arange(len(values)) if of_edges else nodes.cpu().numpy()
+        values[np.ix_(rows, features)] = known[np.random.default_rng(0).integers(len(known), size=len(rows))]
+        if of_edges:
+            other = graph.with_edges(graph.edge_index, graph.edge_weight, False, torch.tensor(values).to(graph.device))
+        else:
+            other = graph.with_features(Features.from_array(values).to(graph.device))
+        after = _values(predictor, other, nodes)
         return float((after - before).abs().sum(dim=1).mean()) / self._variation
 
     @cached_property

@@ -11,6 +11,8 @@ from ...data.rows import Rows, dense
 from ...errors import UsageError
 
 ROWS = 1000
+EDGES = "edges"
+"""The name of the sample of edge features, beside those of the splits."""
 NARROW = 128
 """Up to so many features, the data is taken as a table whose columns each mean something."""
 _PROJECTIONS = 32
@@ -39,6 +41,12 @@ def sample_of(rows: Rows, columns: Columns) -> np.ndarray:
     directions[kept] = 0
     own = np.concatenate([np.hstack([dense(chunk[:, kept]), chunk @ directions]) for chunk in rows.chunks()])
     return np.hstack([own, np.concatenate([_edge_means(*part) for part in rows.parts])]).astype(np.float32)
+
+
+def edge_sample(rows: Rows) -> np.ndarray:
+    """The features of some edges into these nodes."""
+    each = ((data.edge_attr, np.isin(data.edge_index[1], nodes)) for data, nodes in rows.parts)
+    return drawn(np.concatenate([attr[drawn(np.flatnonzero(into))] for attr, into in each if attr is not None]))
 
 
 def _edge_means(data: NodeData, nodes: np.ndarray) -> np.ndarray:

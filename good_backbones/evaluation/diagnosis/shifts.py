@@ -13,7 +13,7 @@ from ...data.rows import Rows
 from .profile import Profile
 
 if TYPE_CHECKING:
-    from .signals import Predicted
+    from .signals import Signals
 
 _FALSE_ALARMS = 0.001
 """The chance that one of the features is listed although none moved."""
@@ -62,11 +62,14 @@ def data_shifts(source: Profile, target: Profile, columns: Columns, rows: Rows) 
     ]
 
 
-def prediction_shifts(validation: "Predicted", target: "Predicted", classes: Sequence[str]) -> Iterator[Shift]:
-    sides, before, after, task = (validation, target), validation.priors, target.priors, target.average.task
-    change = np.abs(after - before)
-    is_clear = change > _ERRORS * np.sqrt(sum(side.variances / len(side) for side in sides))
-    ratios = np.abs(np.log(after.clip(1e-3) / before.clip(1e-3)))
+def prediction_shifts(signals: "Signals", classes: Sequence[str]) -> Iterator[Shift]:
+    sides = validation, target = signals.validation, signals.target
+    before, after, task = validation.priors, target.priors, target.average.task
+    is_clear = np.abs(after - before) > _ERRORS * np.sqrt(sum(side.variances / len(side) for side in sides))
+    if signals.corrected_priors is not None:
+        known = signals.validated.y
+        before, after, is_clear = np.bincount(known) / len(known), signals.corrected_priors, np.ones(2, bool)
+    change, ratios = np.abs(after - before), np.abs(np.log(after.clip(1e-3) / before.clip(1e-3)))
     if task.has_classes:
         # Of two classes, which move by as much, the one for which that is more.
         moved, most = float(change.sum() / 2), int(np.argmax(is_clear * change * (1 + 1e-3 * ratios)))

@@ -1,5 +1,6 @@
 """What an ensemble predicts on validation nodes and on a target, and how the two differ. No target label is here."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -17,6 +18,10 @@ from .changes import Changes
 from .samples import drawn
 from .statistics import Statistics
 from .validation import ValidationOutputs
+
+_CLEAR = 2.5
+_LEAST_REACH = 0.1
+"""Between the classes' mean probabilities. Below it, the correction would be mostly noise."""
 
 
 class Answers(NamedTuple):
@@ -63,9 +68,9 @@ class Predicted:
         each = self.average.by_member(map(drawn, self.logits)).numpy()
         return 1 - np.abs(each - each.mean(axis=0)).mean(axis=(0, 2)) / self._scale
 
-    def sampled(self, most: int | None = None) -> Tensor:
-        """The ensemble's logits, of all nodes or of `drawn` ones."""
-        return self.average.logits(one if most is None else drawn(one, most) for one in self.logits)
+    def sampled(self, most: int | None = None, average: Average | None = None) -> Tensor:
+        """The logits of all nodes or of `drawn` ones, under the ensemble's own average or another."""
+        return (average or self.average).logits(one if most is None else drawn(one, most) for one in self.logits)
 
     @property
     def _scale(self) -> float:
@@ -88,6 +93,8 @@ class Validated:
         self.splits = [split for split in members[0].y if all(split in one.y for one in members)]
         self.y = members[0].y[self.splits[0]]
         self.average = Average.calibrated(task, weights, self.logits(self.splits[0]), self.y, balance)
+        self.served = self.average
+        """The average that the model predicts with. That of a run is not calibrated."""
 
     def logits(self, split: str) -> list[np.ndarray]:
         """Each member's."""
@@ -154,6 +161,23 @@ class Signals:
     def prior_shift(self) -> float:
         """How far the predicted class priors moved, in total variation."""
         return total_variation(self.validation.priors, self.target.priors)
+
+    @cached_property
+    def corrected_priors(self) -> np.ndarray | None:
+        """Of two classes, those that would explain a clear move of the mean probability (Lipton et al. 2018).
+
+        The mean itself moves much less than the true share, unless the model is nearly always right.
+        """
+        known, target, y = self.validation, self.target, self.validated.y
+        if not known.average.task.has_classes or len(known.priors) != 2 or len(np.unique(y)) != 2:
+            return None
+        moved = target.priors[1] - known.priors[1]
+        reach = known.probabilities[y == 1, 1].mean() - known.probabilities[y == 0, 1].mean()
+        error = math.sqrt(known.variances[1] * (1 / len(known) + 1 / len(target)))
+        if abs(moved) <= _CLEAR * error or reach < _LEAST_REACH:
+            return None
+        share = float(np.clip(y.mean() + moved / reach, y.mean() / 10, 1 - (1 - y.mean()) / 10))
+        return np.array([1 - share, share])
 
 
 def total_variation(first: np.ndarray, second: np.ndarray) -> float:

@@ -20,7 +20,7 @@ from ..problem import Problem
 from ..scoring import merits
 from ..subsets import Subset, to_graph
 from .profile import Nodes, Profile
-from .samples import drawn, sample_of
+from .samples import EDGES, drawn, edge_sample, sample_of
 from .statistics import NodeStatistics, Statistics
 
 _MOST_NODES = 20_000
@@ -75,7 +75,7 @@ def samples_of(problem: Problem, splits: Sequence[str]) -> dict[str, np.ndarray]
     for split in (*splits, "train"):
         rows = Rows(nodes_of(problem.dataset, problem.subsets_in(split)))
         samples[split] = sample_of(rows.take(drawn(_thinned(np.arange(len(rows))))), Columns.of(problem.dataset))
-    return samples
+    return {**samples, EDGES: edge_sample(rows)} if problem.dataset.edge_dim else samples
 
 
 def nodes_of(dataset: Dataset, subsets: Sequence[Subset]) -> Nodes:

@@ -8,6 +8,7 @@ from scipy.special import ndtr, ndtri, stdtrit
 
 from ...api.metric import Metric, Predictions
 from ..diagnosis.estimate import Estimate
+from ..diagnosis.expected import score_or_nan
 from .sampling import effective_size
 
 _TAIL = 0.05
@@ -49,7 +50,7 @@ def _bootstrapped(metric: Metric, sample: Predictions, weights: np.ndarray, undr
     """Rubin's Bayesian bootstrap, with percentiles that are widened for a small sample (Hesterberg 2015)."""
     rng, count = np.random.default_rng(0), len(sample)
     copies = np.rint(weights * np.clip(_MOST_ROWS // count, _COPIES_IN_A_RESAMPLE, _COPIES)).astype(int)
-    if not math.isfinite(score := metric.score(sample[np.arange(count).repeat(copies)])):
+    if not math.isfinite(score := score_or_nan(metric, sample[np.arange(count).repeat(copies)])):
         return None
     if not undrawn.any():
         return Estimate(score, score, score)
@@ -64,7 +65,9 @@ def _bootstrapped(metric: Metric, sample: Predictions, weights: np.ndarray, undr
     for some in repeats[repeats.any(axis=1)]:
         logits = np.concatenate([sample.logits, sample.logits[rng.integers(count, size=2)]])
         y = np.concatenate([sample.y, rng.integers(classes, size=(2, *sample.y.shape[1:]))])
-        scores.append(metric.score(Predictions(logits.repeat(some, 0), y.repeat(some, 0), sample.positive_class)))
+        scores.append(
+            score_or_nan(metric, Predictions(logits.repeat(some, 0), y.repeat(some, 0), sample.positive_class))
+        )
     size = max(effective_size(weights), 2)
     tail = ndtr(stdtrit(size - 1, _TAIL) * math.sqrt(size / (size - 1)))
     low, high = np.nanquantile([score, *scores], [tail, 1 - tail]).tolist()
