@@ -19,6 +19,7 @@ from ..errors import RunFailed
 from ..evaluation.calibration import with_confidence
 from ..evaluation.diagnosis.estimate import Terms
 from ..evaluation.diagnosis.expected import Scorer
+from ..evaluation.diagnosis.samples import drawn
 from ..evaluation.diagnosis.signals import Signals
 from ..evaluation.inference import infer
 from ..evaluation.subsets import Subset
@@ -73,7 +74,7 @@ def on_ranks(
     """For another graph that does not overlap with the known nodes: the ensemble with its reserve.
 
     The ranks within a graph ignore its scales. Validation cannot tell which of the others bears such a change, so
-    those count alike.
+    those count alike, but for the ones whose mean prediction the new scales have thrown far off.
     """
     reserve = np.array(members.weights) == 0
     is_other = not (data.own and any("train" in data.data.graphs[subset.index].masks for subset in subsets))
@@ -84,8 +85,13 @@ def on_ranks(
         return None
     if any(one.kind == "missing" or one.size > _ALL for one in signals.changes.damaged):  # such a column has no ranks
         return None
-    share = policy.ranks.share
-    return replace(members, weights=np.where(reserve, share / reserve.sum(), (1 - share) / (~reserve).sum()).tolist())
+    share, average = policy.ranks.share, signals.validated.average
+    before, after = (
+        average.by_member(map(drawn, one.logits)).mean(dim=1) for one in (signals.validation, signals.target)
+    )
+    moved = (after - before).abs().sum(dim=1).numpy() / signals.validated.variation
+    weights = np.where(reserve, share / reserve.sum(), (1 - share) / (~reserve).sum())
+    return replace(members, weights=(weights * np.exp(-policy.ranks.decay * (moved - moved.min()))).tolist())
 
 
 def decide(signals: Signals, reach: float, lags: Mapping[str, float], policy: Adapting) -> Decision:

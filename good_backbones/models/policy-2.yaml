@@ -41,3 +41,4 @@ adapting:
   ranks:
     separation: 0.8 # past this share of unlike nodes in another graph ...
     share: 0.5 # ... the candidates in reserve get this much of the weight, and the others equal parts of the rest
+    decay: 2 # how fast a candidate's weight falls as its mean prediction moves from that on validation

@@ -69,6 +69,7 @@ class WayToAdapt(Section):
 class Ranks(Section):
     separation: float
     share: float
+    decay: float = 0.0
 
 
 class Adapting(Section):

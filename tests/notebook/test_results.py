@@ -52,7 +52,7 @@ def test_a_result_and_its_diagnosis_as_frames():
     table = good_backbones.predict(frame.dir[0]).query("split == 'ood_test'")  # the run has kept the DataFrames
     assert (table.prediction == table.label).mean() == pytest.approx(frame.ood_test[0])
     diagnosis = good_backbones.diagnose(frame.dir[0])
-    assert diagnosis.shifts and diagnosis.to_frame().to_dict("records") == diagnosis.to_dict()["shifts"]
+    assert diagnosis.shifts and diagnosis.to_frame().equals(pd.DataFrame(diagnosis.to_dict()["shifts"]))
 
 
 def test_a_users_text_stays_text():

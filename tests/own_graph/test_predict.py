@@ -118,7 +118,7 @@ def test_an_edited_backbone_is_noticed(caplog):
 def test_several_seeds_are_averaged(capsys):
     first, second = train(save(), runs=2).runs
     table = written(Path(first.dir).parent)
-    assert "mean probabilities of seeds 110, 207" in capsys.readouterr().out
+    assert "mean of seeds 110, 207" in capsys.readouterr().out
     expected = (probabilities(predict(first.dir)) + probabilities(predict(second.dir))) / 2
     np.testing.assert_allclose(probabilities(table), expected)
     assert table["prediction"].tolist() == [("ant", "bee", "élan")[index] for index in expected.argmax(axis=1)]
