@@ -152,11 +152,7 @@ def test_refused_tables(nodes, flags, message):
         (lambda: npz(Y, class_names=["cost"]), "regression", "2 columns, and class_names has 1"),
         (lambda: npz(Y, class_names=["cost"] * 2), "regression", "the same name"),
         (lambda: Dataset((NodeData(X, EDGE_INDEX, Y[:, 0]),), ("cost",), task="regression"), None, "must be float32"),
-        (
-            lambda: Dataset.of(NodeData(X, EDGE_INDEX, Y), task="regression"),
-            "regression",
-            "is counts, and not regression",
-        ),
+        (lambda: Dataset.of(NodeData(X, EDGE_INDEX, Y), task="counts"), "regression", "is counts, and not regression"),
         (lambda: "SpuriousSBM", "regression", "is classification, and not regression"),
     ],
 )
@@ -230,11 +226,7 @@ def test_a_data_set_with_a_target_is_stored_and_exported_whole():
     np.testing.assert_array_equal(data.graphs[1].masks["ood_test"], ROWS % 4 != 0)
     write_dataset(Path("data.npz"), data)
     export_npz(data, Path("exported.npz"))
-    assert (
-        fingerprint(read_dataset(Path("data.npz")))
-        == fingerprint(data)
-        != fingerprint(replace(data, task="regression"))
-    )
+    assert fingerprint(read_dataset(Path("data.npz"))) == fingerprint(data) != fingerprint(replace(data, task="counts"))
     assert_labels(exported := load("exported.npz"), data.graphs[1].y, 1)
     assert (exported.task, exported.class_names) == ("regression", ("cost", "gain"))
     assert json.loads(str(np.load("exported.npz")["goodb"]))["format"] == 2
@@ -250,11 +242,7 @@ def test_describe():
     assert facts["labels"]["cost"] == pytest.approx({**expected, "min": cost.min(), "max": cost.max()}, rel=1e-4)
     assert (facts["task"], facts["classes"], facts["unlabelled"], facts["notes"]) == ("regression", 0, 0, [])
     text = CliRunner().invoke(command, words).stdout
-    assert ("2 labels; regression, scored by mae\n" in text, "20.0% yes" in text, "Homophily" in text) == (
-        True,
-        True,
-        False,
-    )
+    assert "2 labels; regression, scored by mae\n" in text and "20.0% yes" in text and "Homophily" not in text
     assert good_backbones.describe("graph", **BOTH).to_frame()["count_cost"].sum() == 150
 
 

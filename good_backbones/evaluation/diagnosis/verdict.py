@@ -111,7 +111,7 @@ def outlook(
 
 def absent_labels(y: np.ndarray, names: Sequence[str], nodes: str) -> Iterator[str]:
     """A mean over some of the labels says nothing of the mean over all."""
-    for index in np.flatnonzero(np.isnan(y).all(axis=0)) if y.ndim > 1 else ():
+    for index in np.flatnonzero(np.isnan(y).all(axis=0)).tolist() if y.ndim > 1 else ():
         yield f"No {nodes} node has the label '{names[index]}', so the figures leave it out."
 
 
