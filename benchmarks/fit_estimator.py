@@ -4,7 +4,7 @@
 
 It reads validation labels only. The real shifts are the OOD validation nodes of both suites' fits, which were made
 with `--select id_val`. The simulated ones change a graph, or choose some nodes of it, and score its ID validation
-nodes. The printed coefficients go into the policy's `estimate`.
+nodes. Tables and wide data each get their own coefficients, which are printed as the policy holds them.
 """
 
 import logging
@@ -33,6 +33,8 @@ from good_backbones.models.weighted import WeightedMembers
 
 DEGREES_OF_FREEDOM = 4
 """Of Student's t for the errors, so that a few wild shifts do not set the coefficients."""
+START, PULL = np.array([0.65, 0.45, 0.4, 0.7, 0.2, 0.35, 0.2, 0.25, 0.06, 0.12, 0.2]), 0.2
+"""The signals are correlated, so a weak pull towards the first policy's values settles what the data leaves open."""
 T_90 = t.ppf(0.95, DEGREES_OF_FREEDOM)
 
 
@@ -104,12 +106,12 @@ def errors_of(cases: pd.DataFrame, coefficients: Coefficients) -> tuple[np.ndarr
 def fitted(cases: pd.DataFrame, start: np.ndarray) -> np.ndarray:
     """By maximum likelihood. The real shifts together count as much as the simulated ones."""
     is_real = (cases["kind"] == "real").to_numpy()
-    weights = np.where(is_real, 1 / is_real.sum(), 1 / (~is_real).sum())
+    weights = 1 / np.where(is_real, is_real.sum(), (~is_real).sum())
 
     def loss(values: np.ndarray) -> float:
         errors, spread = errors_of(cases, coefficients_of(values))
         scale = spread * Z_90 / T_90  # the t whose 90% interval is the estimate's
-        return -weights @ t.logpdf(errors, DEGREES_OF_FREEDOM, scale=scale)
+        return -weights @ t.logpdf(errors, DEGREES_OF_FREEDOM, scale=scale) + PULL * np.square(values - START).sum()
 
     return minimize(loss, start, method="L-BFGS-B", bounds=[(0, 2)] * len(start), options={"ftol": 1e-4}).x
 
@@ -131,16 +133,19 @@ def main() -> None:
             kept.parent.mkdir(exist_ok=True)
             kept.write_bytes(pickle.dumps(list(cases_of(folder, flags, source not in simulated_on))))
         simulated_on.add(source)
-        rows += [{"graph": graph, **case} for case in pickle.loads(kept.read_bytes())]
+        key = "estimate" if name in first_suite() or name == "blogcatalog" else "estimate_on_tables"
+        rows += [{"graph": graph, "key": key, **case} for case in pickle.loads(kept.read_bytes())]
     cases = pd.DataFrame(rows).dropna()
 
-    best = fitted(cases, np.full(11, 0.3))
-    print({name: np.round(value, 2).tolist() for name, value in asdict(coefficients_of(best)).items()})
+    best = {key: fitted(some, START) for key, some in cases.groupby("key")}
+    for key, values in best.items():
+        print(f"{key}:", {name: np.round(value, 2).tolist() for name, value in asdict(coefficients_of(values)).items()})
     scored = []
-    for graph, own in cases.groupby("graph"):
+    for (key, graph), own in cases.groupby(["key", "graph"]):
+        others = cases[(cases["key"] == key) & (cases["graph"] != graph)]
         for method, coefficients in (
             ("By hand", Coefficients()),
-            ("Fitted without this graph", coefficients_of(fitted(cases[cases["graph"] != graph], best))),
+            ("Fitted without this graph", coefficients_of(fitted(others, best[key]))),
         ):
             errors, spread = errors_of(own, coefficients)
             found = {
@@ -148,7 +153,8 @@ def main() -> None:
                 "covered": np.abs(errors) <= Z_90 * spread,
                 "width": 200 * Z_90 * spread,
             }
-            shifts = np.where(own["kind"] == "real", "real", "simulated")
+            data = "wide data" if key == "estimate" else "tables"
+            shifts = np.where(own["kind"] == "real", f"real shifts of {data}", f"simulated shifts of {data}")
             scored.append(pd.DataFrame({"graph": graph, "coefficients": method, "shifts": shifts, **found}))
     table = pd.concat(scored)
     print(table.drop(columns="graph").groupby(["shifts", "coefficients"]).mean().round(2))

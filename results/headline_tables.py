@@ -62,8 +62,8 @@ def estimator() -> str:
     graphs = pd.read_csv(HERE / "estimator.csv").assign(covered=lambda table: 100 * table["covered"])
     titles = {"error": "Mean error", "covered": "Intervals that hold the truth, in %", "width": "Their mean width"}
     sums = graphs[list(titles)].mul(graphs["cases"], axis=0).assign(cases=graphs["cases"])
-    sums = sums.groupby(graphs["coefficients"] + ", on " + graphs["shifts"] + " shifts").sum()
-    return _markdown(sums[list(titles)].div(sums["cases"], axis=0).rename(columns=titles), "Coefficients")
+    sums = sums.groupby(graphs["shifts"].str.capitalize() + ": " + graphs["coefficients"].str.lower()).sum()
+    return _markdown(sums[list(titles)].div(sums["cases"], axis=0).rename(columns=titles), "")
 
 
 def leaderboard() -> str:

@@ -142,7 +142,7 @@ def adapted_to(
     final = np.mean(adapted, axis=0) if evenness is None else _with_students(signals, adapted, evenness)
     # Adapting makes a model sure, right or not.
     scorer = Scorer(signals.validated, {"accuracy": catalogue().metric("accuracy")})
-    likely = Terms.of(scorer, signals, final.argmax(axis=1)).forecast(policy.estimate).scores[0]
+    likely = Terms.of(scorer, signals, final.argmax(axis=1)).forecast(policy.coefficients(data.data)).scores[0]
     final = with_confidence(final, likely)
     return decision, task.encode(torch.from_numpy(final)).to(subset.graph.device)
 

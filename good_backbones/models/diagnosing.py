@@ -34,7 +34,7 @@ def diagnosis_of(
     task, classes = members.leading.task, members.leading.record["dataset"]["class_names"]
     metrics = applicable_metrics(task, catalogue(members.leading.config.general.plugin))
     is_older = not members.leading.validation(data.source).samples
-    coefficients = policy.estimate if policy else Coefficients() if is_older else Policy.current().estimate
+    coefficients = Coefficients() if is_older and not policy else (policy or Policy.current()).coefficients(data.data)
 
     def of(some: Sequence[Subset]) -> Diagnosis:
         final = Answers.of(chunk for subset in some for chunk in decoded(task, found[subset].logits))

@@ -42,3 +42,23 @@ adapting:
     separation: 0.8 # past this share of unlike nodes in another graph ...
     share: 0.5 # ... the candidates in reserve get this much of the weight, and the others equal parts of the rest
     decay: 2 # how fast a candidate's weight falls as its mean prediction moves from that on validation
+
+# What benchmarks/fit_estimator.py prints.
+estimate:
+  alone: [0.73, 0.0, 0.17]
+  together: [0.2, 0.82, 0.0]
+  gain_per_change: 0.42
+  loss_per_separation: 0.11
+  error_per_drop: 0.41
+  error_per_prior_shift: 0.04
+  error_per_change: 0.14
+  error_per_separation: 0.11
+estimate_on_tables:
+  alone: [0.6, 0.0, 0.38]
+  together: [0.26, 0.5, 0.02]
+  gain_per_change: 0.35
+  loss_per_separation: 0.42
+  error_per_drop: 0.41
+  error_per_prior_shift: 0.25
+  error_per_change: 0.12
+  error_per_separation: 0.31

@@ -91,6 +91,10 @@ class Policy(Section):
     weighting: Weighting
     adapting: Adapting
     estimate: Coefficients
+    estimate_on_tables: Coefficients | None = None
+
+    def coefficients(self, dataset: Dataset) -> Coefficients:
+        return (suits("narrow", dataset) and self.estimate_on_tables) or self.estimate
 
     @classmethod
     def current(cls) -> "Policy":

@@ -87,7 +87,7 @@ def test_without_a_shift_the_interval_is_the_90_percent_one_of_two_samples():
     assert verdict == "holds"
 
 
-@pytest.mark.parametrize("coefficients", [POLICY.estimate, Coefficients()])
+@pytest.mark.parametrize("coefficients", [POLICY.estimate, POLICY.estimate_on_tables, Coefficients()])
 def test_lost_agreement_lowers_the_estimate(coefficients):
     agreeing = answering(slice(200))
     split = signals([agreeing] * 3, [agreeing, agreeing, answering(slice(500), sureness=0.01)])

@@ -146,12 +146,13 @@ class Terms:
     def forecast(self, coefficients: Coefficients) -> Forecast:
         factors = np.array(coefficients.together if self.is_ensemble else coefficients.alone)
         factors[0] = 1 if self.is_direct else factors[0]
-        drop = factors @ self.signals + coefficients.loss_per_separation * self.separation * self.skill
+        drop = factors @ self.signals
         for shift in self.known:
             missed = shift.drop - factors @ shift.signals
             drop += shift.share * np.where(missed > shift.least, missed, 0)
-        # Never below 0: to be surer is no sign of being better.
-        drop = np.maximum(drop, np.maximum(self.by_priors, self.damage * self.skill))
+        # These hold however sure the model is. And to be surer than on validation is no sign of being better.
+        lost_skill = max(self.damage, coefficients.loss_per_separation * self.separation)
+        drop = np.maximum(drop, np.maximum(self.by_priors, lost_skill * self.skill))
         gain = 0.0
         if self.accuracy is not None:
             # No adaptation mends more than half of the errors, so any further change breaks a right answer.
