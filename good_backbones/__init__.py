@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from .api.dataset import Dataset as Dataset
     from .api.dataset import NodeData as NodeData
     from .api.graph import Graph as Graph
+    from .api.graph_set import GraphSet as GraphSet
     from .api.inference import Adaptation as Adaptation
     from .api.inference import Predictor as Predictor
     from .api.inference import Target as Target
@@ -30,7 +31,9 @@ if TYPE_CHECKING:
     from .api.learner import Learner as Learner
     from .api.metric import Metric as Metric
     from .api.metric import Predictions as Predictions
+    from .api.options import ANY_LEVEL as ANY_LEVEL
     from .api.options import ANY_TASK as ANY_TASK
+    from .api.packed import PackedGraphs as PackedGraphs
     from .api.task import Task as Task
     from .data.description import Description as Description
     from .data.description import describe as describe
@@ -58,10 +61,12 @@ _BY_MODULE = {
     "api.contracts": "Algorithm Backbone Output Regularizer Run Sampler Tap",
     "api.dataset": "Dataset NodeData",
     "api.graph": "Graph",
+    "api.graph_set": "GraphSet",
     "api.inference": "Adaptation Predictor Target",
     "api.label_columns": "LabelColumns Multilabel Regression",
     "api.learner": "Learner",
-    "api.options": "ANY_TASK",
+    "api.options": "ANY_LEVEL ANY_TASK",
+    "api.packed": "PackedGraphs",
     "api.metric": "Metric Predictions",
     "api.task": "Task",
     "data.description": "Description describe",

@@ -42,7 +42,11 @@ class Picture:
     def of(cls, figure: Figure, caption: str) -> "Picture":
         svg = io.BytesIO()
         figure.savefig(svg, format="svg", dpi=200, metadata=_UNDATED["svg"])
-        return cls(caption, f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}")
+        return cls.of_svg(svg.getvalue(), caption)
+
+    @classmethod
+    def of_svg(cls, svg: bytes, caption: str) -> "Picture":
+        return cls(caption, f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}")
 
 
 def save_figure(figure: Figure, path: Path, kind: str) -> None:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from .batch import Batch
 from .dataset import CLASSIFICATION
 from .graph import Graph
-from .options import ANY_TASK
+from .options import ANY_LEVEL, ANY_TASK, NODE_LEVEL
 
 Tap = Callable[[Tensor], Tensor]
 NormFactory = Callable[[int], nn.Module]
@@ -25,7 +25,7 @@ class Output(NamedTuple):
     """What a pass gives."""
 
     logits: Tensor
-    """`[nodes, outputs]`."""
+    """`[nodes, outputs]`. Here and below, whole graphs take the place of the nodes where they have the labels."""
     features: Tensor
     """`[nodes, width]`: the last hidden state."""
 
@@ -40,6 +40,9 @@ class Branches(Protocol):
 
 class Run(Protocol):
     """Applies the regularizers' edits, calls the backbone, and collects the penalties of both, averaged over calls."""
+
+    backbone: "Backbone"
+    """For an algorithm that has wrapped it."""
 
     def __call__(self, graph: Graph, branches: Branches | None = None) -> Output:
         """A training pass."""
@@ -58,7 +61,13 @@ class Trainable(nn.Module):
 
 
 class Backbone(Trainable):
-    """A network. Its one extra duty is `h = tap(h)` after each layer or hop, before dropout."""
+    """A network. Its one extra duty is `h = tap(h)` after each layer or hop, before dropout.
+
+    On whole graphs it is pooled, unless it gives a row for each graph itself, as with `graph.pooled`.
+    """
+
+    task_levels: ClassVar[tuple[str, ...]] = ANY_LEVEL
+    """`node`, `graph` or both."""
 
     def forward(self, graph: Graph, tap: Tap = no_tap) -> tuple[Tensor, Tensor] | tuple[Tensor, Tensor, Terms]:
         """The logits, and the features that algorithms such as Coral work on; both `[nodes, width]`.
@@ -77,6 +86,8 @@ class Algorithm(Trainable):
 
     tasks: ClassVar[tuple[str, ...]] = (CLASSIFICATION,)
     """The kinds of task that it serves: `ANY_TASK` if it reads the labels through `batch.losses` alone."""
+    task_levels: ClassVar[tuple[str, ...]] = (NODE_LEVEL,)
+    """`ANY_LEVEL` if it works on the outputs of `run(batch.graph)` alone."""
     needs_environments: ClassVar[bool] = False
     """Refuses a data set with one training environment."""
     full_batch_only: ClassVar[bool] = False
@@ -87,6 +98,19 @@ class Algorithm(Trainable):
     """The options that the list `extra_param` stands for, in order."""
     warmup: float = 0.0
     """The share of training before the objective takes effect. No epoch from that time is ever selected."""
+    training_epochs: int = 1
+    """`max_epoch`, which the trainer sets."""
+
+    def epoch_at(self, progress: float) -> int:
+        """The number of whole epochs that have passed."""
+        return int(progress * self.training_epochs + 1e-9)
+
+    def wrap_backbone(self, build: Callable[[], Backbone], graph: Graph) -> Backbone:
+        """The network that is trained, stored and predicts, if that is more than the backbone that `build` makes.
+
+        `graph` is one to try it on. The instance that is asked is not the one that trains.
+        """
+        return build()
 
     def prepare(self, run: Run, batch: Batch) -> None:
         """Called once before training, with all the training data: build what depends on it, or refuse the run."""
@@ -127,6 +151,11 @@ class Regularizer(Trainable):
         return ANY_TASK if type(self).logit_penalty is Regularizer.logit_penalty else (CLASSIFICATION,)
 
     @property
+    def task_levels(self) -> tuple[str, ...]:
+        """Likewise. On whole graphs, `edit` and `penalty` get the union of a batch."""
+        return ANY_LEVEL if type(self).logit_penalty is Regularizer.logit_penalty else (NODE_LEVEL,)
+
+    @property
     def makes_weights(self) -> bool:
         """Whether it defines `after_epoch`."""
         return type(self).after_epoch is not Regularizer.after_epoch
@@ -140,6 +169,8 @@ class Regularizer(Trainable):
 class Sampler:
     """Makes the batches of an epoch. Its options are keys of the `train` section."""
 
+    task_levels: ClassVar[tuple[str, ...]] = (NODE_LEVEL,)
+    """`node`, `graph` or both."""
     whole_graph: ClassVar[bool] = False
     """Its one batch is all the training data."""
     steps: int = 1

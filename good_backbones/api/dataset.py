@@ -8,7 +8,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..errors import UsageError
+from ..nouns import NODE
 from .mapped import Blocks, blocks, is_mapped, row_blocks, stored
+from .packed import PackedGraphs
 
 SPLITS = ("train", "id_val", "id_test", "ood_val", "ood_test")
 UNLABELLED = -1
@@ -51,6 +53,9 @@ class NodeData:
     """Text, such as the year. The OOD test nodes of each group are also scored apart."""
     edge_attr: np.ndarray | None = None
     """The edges' features: `[edges, edge_dim]`, float32."""
+    packed: PackedGraphs | None = None
+    """Where whole graphs have the labels, each "node" here stands for one of these. `x` then has a few numbers about
+    each, and there are no edges."""
 
     @property
     def num_nodes(self) -> int:
@@ -107,6 +112,16 @@ class Dataset:
     def edge_dim(self) -> int:
         return self.graphs[0].edge_dim
 
+    @property
+    def packed(self) -> PackedGraphs | None:
+        """The first graphs, where whole ones have the labels."""
+        return self.graphs[0].packed
+
+    @property
+    def noun(self) -> str:
+        """What has a label: `node`, `graph` or `molecule`."""
+        return NODE if self.packed is None else self.packed.noun
+
     @classmethod
     def of(cls, *graphs: NodeData, **fields: Any) -> "Dataset":
         """A data set whose classes or labels are named by their indices, unless `class_names` is given."""
@@ -150,6 +165,8 @@ def join(graphs: Sequence[NodeData], name: str = "") -> NodeData:
     offsets = np.cumsum([0, *sizes[:-1]])
     splits = [split for split in SPLITS if any(split in graph.masks for graph in graphs)]
 
+    if any(graph.packed is not None for graph in graphs):
+        raise UsageError("Two sets of whole graphs cannot be joined. Give them as one, with a column for the split.")
     if len(widths := sorted({graph.edge_dim for graph in graphs})) > 1:
         raise UsageError(f"Graphs with {widths[0]} and {widths[1]} edge features cannot be joined.")
 

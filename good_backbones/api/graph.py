@@ -13,6 +13,7 @@ from ..ops import Features, SparseMatrix, Structure
 from ..ops.caching import derived
 from ..ops.neighbours import Neighbours
 from ..ops.normalising import inverse_power, normalized
+from .options import GRAPH_LEVEL, NODE_LEVEL, Pooling
 
 T = TypeVar("T")
 
@@ -41,6 +42,8 @@ class Graph:
         edge_index: Tensor,
         edge_weight: Tensor | None = None,
         edge_attr: Tensor | None = None,
+        batch: Tensor | None = None,
+        num_graphs: int | None = None,
     ) -> None:
         if edge_attr is not None and (edge_attr.dim() != 2 or len(edge_attr) != edge_index.shape[1]):
             raise UsageError(f"edge_attr has shape {list(edge_attr.shape)}; expected [{edge_index.shape[1]}, width].")
@@ -48,6 +51,9 @@ class Graph:
         self._edge_index = edge_index
         self._edge_weight = edge_weight
         self._edge_attr = edge_attr
+        self.batch = batch
+        """Where it is the union of whole graphs that each have a label: each node's graph, ascending."""
+        self.num_graphs = num_graphs or (1 if batch is None else int(batch[-1]) + 1)
         self._derived: dict[Hashable, Any] = {}
         self._matrices: dict[Hashable, Any] = {}
 
@@ -90,6 +96,31 @@ class Graph:
         return self._edge_index.shape[1]
 
     @property
+    def level(self) -> str:
+        """What a label belongs to: `node` or `graph`."""
+        return NODE_LEVEL if self.batch is None else GRAPH_LEVEL
+
+    @property
+    def num_rows(self) -> int:
+        """Of a model's output: one for each node, or for each whole graph."""
+        return self.num_nodes if self.batch is None else self.num_graphs
+
+    @property
+    def union(self) -> "Graph":
+        """What a network runs on: the graph itself, or of a set of whole graphs their disjoint union."""
+        return self
+
+    def pooled(self, states: Tensor, how: Pooling = "mean") -> Tensor:
+        """A row for each whole graph, from one for each node. At the node level, `states` stay as they are."""
+        if self.batch is None:
+            return states
+        if how == "max":
+            out = states.new_zeros(self.num_graphs, states.shape[1])
+            return out.scatter_reduce(0, self.batch[:, None].expand_as(states), states, "amax", include_self=False)
+        sums = self.members @ states.to(self.members.values.dtype)
+        return sums if how == "sum" else sums / self.members.structure.rowptr.diff().unsqueeze(1)
+
+    @property
     def device(self) -> torch.device:
         return self._edge_index.device
 
@@ -114,7 +145,7 @@ class Graph:
             values = self._edge_values(slice(_EXCERPT_EDGES))
             return Graph(self._features.select_rows(nodes), places[: edges.numel()].view_as(edges), *values)
 
-        return self.cached("excerpt", cut) if self.is_large else self
+        return self.cached("excerpt", cut) if self.is_large and self.batch is None else self
 
     def cached(self, key: Hashable, derive: Callable[[], T]) -> T:
         """`derive()`, computed once for this graph. It must not depend on parameters."""
@@ -140,14 +171,14 @@ class Graph:
         Without `new_loops`, the caller vouches that it added no self-loop, which spares a GPU one wait.
         """
         edge_attr = self._attr_of(edge_index) if edge_attr is None else edge_attr
-        other = Graph(self._features, edge_index, edge_weight, edge_attr)
+        other = Graph(self._features, edge_index, edge_weight, edge_attr, self.batch, self.num_graphs)
         if not new_loops and not self.has_loops:
             other.cached("has loops", lambda: False)
         return other
 
     def with_features(self, x: Tensor | Features) -> "Graph":
         """This graph with other node features. It shares the adjacency matrices."""
-        other = Graph(x, self._edge_index, self._edge_weight, self._edge_attr)
+        other = Graph(x, self._edge_index, self._edge_weight, self._edge_attr, self.batch, self.num_graphs)
         other._matrices = self._matrices
         return other
 
@@ -162,7 +193,8 @@ class Graph:
         position = torch.full((self.num_nodes,), -1, device=self.device)
         position[nodes] = torch.arange(len(nodes), device=self.device)
         inner = self.keep_edges((position >= 0)[self._edge_index].all(dim=0))
-        return Graph(self._features.select_rows(nodes), position[inner.edge_index], inner.edge_weight, inner.edge_attr)
+        values = (inner.edge_weight, inner.edge_attr, None if self.batch is None else self.batch[nodes])
+        return Graph(self._features.select_rows(nodes), position[inner.edge_index], *values, self.num_graphs)
 
     def around(
         self,
@@ -192,8 +224,9 @@ class Graph:
 
     def to(self, device: torch.device) -> "Graph":
         """This graph on another device."""
-        weight, attr = (None if one is None else one.to(device) for one in (self._edge_weight, self._edge_attr))
-        return Graph(self._features.to(device), self._edge_index.to(device), weight, attr)
+        values = (self._edge_weight, self._edge_attr, self.batch)
+        weight, attr, batch = (None if one is None else one.to(device) for one in values)
+        return Graph(self._features.to(device), self._edge_index.to(device), weight, attr, batch, self.num_graphs)
 
     @property
     @_once
@@ -239,6 +272,25 @@ class Graph:
         """`[nodes, edges]`: row i holds the positions of the edges into node i, in the order of `adjacency`."""
         positions = torch.arange(self.num_edges, dtype=torch.int32, device=self.device)
         return Structure.from_entries(self._edge_index[1], positions, (self.num_nodes, self.num_edges))[0]
+
+    @property
+    @_once
+    def members(self) -> SparseMatrix:
+        """`[graphs, nodes]`: ones at the nodes of each whole graph."""
+        assert self.batch is not None
+        nodes, graphs = (torch.arange(n, device=self.device) for n in (self.num_nodes, self.num_graphs + 1))
+        structure = Structure(torch.searchsorted(self.batch, graphs, out_int32=True), nodes.int(), self.num_nodes)
+        return SparseMatrix(structure, self._features.stored.new_ones(self.num_nodes))
+
+    @property
+    @_once
+    def reverse_edges(self) -> Tensor:
+        """For each edge, the position of one that goes back, or -1."""
+        source, target = self._edge_index
+        keys, order = (source * self.num_nodes + target).sort(stable=True)
+        back = target * self.num_nodes + source
+        places = torch.searchsorted(keys, back).clamp_max(max(self.num_edges - 1, 0))
+        return order[places].where(keys[places] == back, -1)
 
     @property
     @_once

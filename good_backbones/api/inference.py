@@ -13,6 +13,7 @@ from .batch import Batch
 from .contracts import Output, Trainable
 from .dataset import CLASSIFICATION
 from .graph import Graph
+from .options import NODE_LEVEL
 from .task import Task
 
 
@@ -83,6 +84,8 @@ class Adaptation:
 
     tasks: ClassVar[tuple[str, ...]] = (CLASSIFICATION,)
     """The kinds of task that it serves, or `ANY_TASK`."""
+    task_levels: ClassVar[tuple[str, ...]] = (NODE_LEVEL,)
+    """`ANY_LEVEL` if it works on the predictor's outputs alone."""
     needs_source: ClassVar[bool] = False
     """Asks for the labelled training data. Results then say that both sides were seen."""
     needs_whole_graph: ClassVar[bool] = True

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from .batch import Batch
 from .dataset import CLASSIFICATION
 from .inference import Predictor
+from .options import NODE_LEVEL
 
 
 class Learner(Predictor):
@@ -17,6 +18,8 @@ class Learner(Predictor):
     differentiable: ClassVar[bool] = False
     tasks: ClassVar[tuple[str, ...]] = (CLASSIFICATION,)
     """The kinds of task that it serves, or `ANY_TASK`."""
+    task_levels: ClassVar[tuple[str, ...]] = (NODE_LEVEL,)
+    """With `graph` among them, it may be given a `GraphSet`."""
     notes: Sequence[str] = ()
     """What a reader of its scores should know. `restore` may set them."""
 

@@ -34,6 +34,6 @@ def command(run_dir: Path, to: Path, as_json: bool, **flags: Any) -> None:
         show_json({"format": FORMAT, "to": str(to.expanduser().resolve()), **facts})
         return
     show(
-        f"Wrote {facts['drawn']:,} of the {facts['nodes']:,} nodes to {to}. Fill in the labels from the top, keep the "
-        "other columns, and give the file to diagnose, predict or fit as --labels."
+        f"Wrote {facts['drawn']:,} of the {facts['nodes']:,} {facts.get('noun', 'node')}s to {to}. Fill in the labels "
+        "from the top, keep the other columns, and give the file to diagnose, predict or fit as --labels."
     )

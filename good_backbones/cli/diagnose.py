@@ -32,7 +32,7 @@ def command(run_dir: Path, to: Path | None, as_json: bool, **flags: Any) -> None
         diagnosis = diagnose(run_dir, **flags)
     if to:
         try:
-            write_text(to.expanduser(), diagnosis.to_html(f"{run_dir} on {flags['dataset'] or 'its own test nodes'}"))
+            write_text(to.expanduser(), diagnosis.to_html(f"{run_dir} on {flags['dataset'] or 'its own test set'}"))
         except OSError as error:
             raise UsageError(f"Cannot write {to}: {error.strerror}. Choose another --to.") from error
     if as_json:

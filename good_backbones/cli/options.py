@@ -24,9 +24,16 @@ COMPONENT_FLAGS = [
     _flag("norm", metavar="NAME", help="The norm after each hidden layer. Default: the backbone's."),
 ]
 DATA_FLAGS = [
-    _flag("dataset", "dataset_name", metavar="NAME|PATH", help="A data set or your own graph. Default: SpuriousSBM."),
+    _flag(
+        "dataset",
+        "dataset_name",
+        metavar="NAME|PATH",
+        help="A data set, or your graph or molecules. Default: SpuriousSBM.",
+    ),
     _flag("target", metavar="PATH", help="A second graph, with or without labels. Its nodes are the OOD test set."),
-    _flag("domain", help="What to shift along: degree, word, popularity, locality, density or a node column."),
+    _flag(
+        "domain", help="What to shift along: a column, degree, word, popularity, locality, density, scaffold or size."
+    ),
     _flag(
         "shift_type", type=click.Choice(["no_shift", "covariate", "concept"]), help="Default with a domain: covariate."
     ),
@@ -39,6 +46,7 @@ DATA_FLAGS = [
     _flag("task", metavar="NAME", help="classification, regression or multilabel. Default: the data set's own."),
     _flag("label_column", multiple=True, help="In your own graph, a column of labels. Repeatable. Default: label."),
     _flag("id_column", help="In your own graph, the column of node ids. Default: id."),
+    _flag("smiles_column", help="In a table of molecules, the column that holds them. Default: smiles."),
     _flag("fill_missing", metavar="HOW", help="In your own graph, fill missing features: mean, median or zero."),
 ]
 TRAINING_FLAGS = [
@@ -53,7 +61,9 @@ TRAINING_FLAGS = [
     _flag("weight_decay", type=float, help="Weight decay."),
     _flag("patience", type=int, help="Stop after this many epochs without a better validation score."),
     _flag("sampler", metavar="NAME", help="What makes the batches; see `goodb list`. Default: full."),
-    _flag("train_bs", type=int, help="Roots or training nodes per sampled batch. Alone, it selects saint."),
+    _flag(
+        "train_bs", type=int, help="Roots, training nodes or whole graphs per batch. On nodes, alone, it selects saint."
+    ),
     _flag("num_steps", type=int, help="Batches per epoch of saint."),
     _flag("precision", type=click.Choice(["float32", "bf16"], False), help="Of dense products. Default: float32."),
     _switch("energies", "Record each layer's Dirichlet and Mahalanobis energy."),
@@ -74,7 +84,7 @@ CONFIG_FLAGS = [PLUGIN_FLAG, _flag("config_path", metavar="FILE.yaml", help="A c
 ADAPT_FLAG = _flag("adapt", metavar="NAME", multiple=True, help="Adapt to the unlabelled target. Repeatable, in order.")
 ALL_FLAGS = [*COMPONENT_FLAGS, *TRAINING_FLAGS, ADAPT_FLAG, *DATA_FLAGS, *RUN_FLAGS, *CONFIG_FLAGS]
 
-_READING = ("id_column", "label_column", "fill_missing", "dataset_root", "offline")
+_READING = ("id_column", "smiles_column", "label_column", "fill_missing", "dataset_root", "offline")
 MODEL_FLAGS = [
     _flag("dataset", metavar="NAME|PATH", help="Another graph. Default: the one that the run was trained on."),
     _flag("trained_on", metavar="PATH", help="Where the training graph is now, if it has moved."),

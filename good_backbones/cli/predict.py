@@ -29,6 +29,7 @@ def command(run_dir: Path, to: Path, dataset: str | None, as_json: bool, **flags
     separator_for(to)  # refuses a wrong name before torch is loaded
     from ..evaluation.diagnosis.estimate import Estimate
     from ..models.trained import load
+    from ..nouns import reworded
     from ..storage.results import FORMAT, MetricFacts
     from .output import show, show_json
 
@@ -47,12 +48,12 @@ def command(run_dir: Path, to: Path, dataset: str | None, as_json: bool, **flags
         source = f"the fit of seed{'s' * (len(facts['seeds']) > 1)} {seeds}"
     source += f", adapted by {' and '.join(facts['adapted_by'])}" * bool(facts["adapted_by"])
     source += ", recalibrated with the labels" * facts.get("labels", {}).get("recalibrated", False)
-    show(f"Wrote {facts['nodes']:,} {'synthetic ' * facts['synthetic']}nodes to {to}, from {source}.")
+    show(f"Wrote {facts['nodes']:,} {'synthetic ' * facts['synthetic']}{model.noun}s to {to}, from {source}.")
     if estimate := facts.get("estimates", {}).get(model.task.metric):
         metric = MetricFacts.of(model.record)
         show(f"Estimated {metric.noun}: {Estimate(**estimate).text(metric)}. Verdict: {facts['verdict']}.")
     for note in (note for part in ("labels", "conformal") for note in facts.get(part, {}).get("notes", ())):
-        show(note)
+        show(reworded(note, model.noun))
     if labelled := facts.get("labelled"):
         assert model.task.scorer is not None
         about = f" of '{facts['positive_class']}'" * bool(model.task.scorer.is_binary and facts["positive_class"])
@@ -62,4 +63,4 @@ def command(run_dir: Path, to: Path, dataset: str | None, as_json: bool, **flags
             else f"{name}{about} {MetricFacts(name, is_share=False).text(value)}"
             for name, value in facts["scores"].items()
         )
-        show(f"On its {labelled:,} labelled nodes: {', '.join(scores)}.")
+        show(f"On its {labelled:,} labelled {model.noun}s: {', '.join(scores)}.")

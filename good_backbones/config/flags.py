@@ -18,6 +18,7 @@ _SECTIONS = {
         "offline",
         "label_column",
         "id_column",
+        "smiles_column",
         "fill_missing",
         "target",
         "metric",
@@ -48,14 +49,14 @@ def layer_from_flags(flags: Mapping[str, Any]) -> Layer:
     """Flags that are None or empty are left out. `set` is a list of "key=value", or a mapping of dotted keys."""
     given = {flag: value for flag, value in flags.items() if value is not None and value != ()}
     _refuse_conflicts(given)
-    assignments = _assignments(given.pop("set", ()))
+    assigned = assignments(given.pop("set", ()))
     layers = []
     for flag, value in given.items():
         if flag not in FLAG_KEYS:
             raise UsageError(f"Unknown flag '{flag}'. {suggestion(flag, [*FLAG_KEYS, 'set', 'config_path'])}")
         to_section = {"regularizer": regularizer_section, "adapt": adapt_section}.get(flag, _plain)
         layers.append(nest(FLAG_KEYS[flag], to_section(value)))
-    return merge(*layers, *(nest(key, _plain(value)) for key, value in assignments))
+    return merge(*layers, *(nest(key, _plain(value)) for key, value in assigned))
 
 
 def nest(dotted_key: str, value: Any) -> Layer:
@@ -86,16 +87,16 @@ def adapt_section(value: Any) -> Layer:
     return {name: {} for name in names}
 
 
-def _assignments(given: str | Iterable[str] | Mapping[str, Any]) -> list[tuple[str, Any]]:
+def assignments(given: str | Iterable[str] | Mapping[str, Any]) -> list[tuple[str, Any]]:
     if isinstance(given, Mapping):
         return list(given.items())
-    assignments = []
+    found = []
     for text in [given] if isinstance(given, str) else given:
         key, equals, value = text.partition("=")
         if not (equals and key.strip() and value.strip()):
             raise UsageError(f"--set takes section.key=value, as in model.gamma=0.2, and got '{text}'.")
-        assignments.append((key.strip(), parse_value(value)))
-    return assignments
+        found.append((key.strip(), parse_value(value)))
+    return found
 
 
 def _plain(value: Any) -> Any:

@@ -18,7 +18,7 @@ SEED_KEYS = ("runs", "exp_round", "random_seed")
 _GOOD_ONLY = {
     "": {"task", "log_file", "ckpt_root", "ckpt_dir", "save_tag", "clean_save", "pytest", "pipeline", "num_workers"},
     "train": {"save_gap", "tr_ctn", "ctn_epoch", "epoch", "alpha", "stage_stones", "val_bs", "test_bs"},
-    "model": {"dim_ffn", "global_pool"},
+    "model": {"dim_ffn"},
     "dataset": {"dataloader_name", "dim_node", "dim_edge", "num_classes", "num_envs"},
 }
 

@@ -20,6 +20,7 @@ def without_gradients(name: str, algorithm: str, user: Layer, presets: Sequence[
         **{f"--regularizer {one}": options is not False for one, options in user["regularizer"].items()},
         "--norm": str(user["model"].get("norm")).lower() != "none",
         f"--sampler {train.get('sampler')}": str(train.get("sampler") or "full").lower() != "full",
+        "model.readout": user["model"].get("readout"),
         "--energies": train.get("energies"),
     }
     for what in (what for what, is_asked in asked.items() if is_asked):
@@ -29,4 +30,4 @@ def without_gradients(name: str, algorithm: str, user: Layer, presets: Sequence[
             log.warning("%s is not trained by gradients, so train.%s does not apply to it.", name, key)
     for preset in presets:
         preset.update(regularizer={}, train={k: v for k, v in preset["train"].items() if k in FOR_ANY_MODEL})
-        preset["model"].pop("norm", None)
+        preset["model"] = {key: value for key, value in preset["model"].items() if key not in ("norm", "readout")}

@@ -8,11 +8,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from ..api.options import GRAPH_LEVEL
 from ..errors import UsageError
 from ..registry import catalogue
 from ..registry.component import SAVED_BACKBONE
-from .flags import layer_from_flags
+from .flags import assignments, layer_from_flags
 from .layers import plugin_files
+from .levels import holds_whole_graphs
 from .schema import IN_MEMORY, General
 from .yaml_files import load_yaml, merge
 
@@ -22,7 +24,10 @@ _Named = str | os.PathLike | None
 def take_objects(flags: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The flags with `IN_MEMORY` for each graph that is no name or path, and those graphs."""
     objects = {key: flags[key] for key in ("dataset", "target") if not isinstance(flags.get(key), _Named)}
-    return {**flags, **dict.fromkeys(objects, IN_MEMORY)}, objects
+    named, dataset = {**flags, **dict.fromkeys(objects, IN_MEMORY)}, objects.get("dataset")
+    if holds_whole_graphs(dataset) or getattr(dataset, "packed", None) is not None:
+        named["set"] = {"dataset.level": GRAPH_LEVEL, **dict(assignments(flags.get("set") or ()))}
+    return named, objects
 
 
 def name_backbones(flags: Mapping[str, Any]) -> dict[str, Any]:

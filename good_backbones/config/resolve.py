@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from ..api.options import DropRate, Few
+from ..api.options import GRAPH_LEVEL, DropRate, Few, Pooling, refuse_other_level
 from ..errors import UsageError
 from ..registry import Catalogue, Component, catalogue
 from ..registry.component import REQUIRED
@@ -17,13 +17,18 @@ from .components import NAME_KEYS, chosen_components, find_dataset, own_preset, 
 from .flags import NO_ADAPTATION, layer_from_flags
 from .layers import SECTIONS, plugin_files, standardise
 from .learners import without_gradients
-from .schema import IN_MEMORY, SAMPLER_KEYS, SIZE_KEYS, Choice, Config, Data, General, Section, Training
+from .levels import GRAPH_SAMPLER, holds_whole_graphs
+from .schema import IN_MEMORY, OWN_GRAPH, SAMPLER_KEYS, SIZE_KEYS, Choice, Config, Data, General, Section, Training
 from .validation import checked_choice, checked_section, named_extra_params, option_keys, refuse_unknown
 from .yaml_files import Layer, load_yaml, merge
 
 log = logging.getLogger(__name__)
 
-_COMMON_KEYS = {"dataset": {"dataset_name", *Data.model_fields}, "model": {"model_name", "norm"}, "ood": {"ood_alg"}}
+_COMMON_KEYS = {
+    "dataset": {"dataset_name", *Data.model_fields},
+    "model": {"model_name", "norm", "readout"},
+    "ood": {"ood_alg"},
+}
 MAX_WIDTH = 16_384
 
 
@@ -33,6 +38,10 @@ class _Sizes(Section):
     model_layer: Few | None = None
     dim_hidden: Annotated[int, Field(ge=1, le=MAX_WIDTH)] | None = None
     dropout_rate: DropRate | None = None
+
+
+class _Readout(Section):
+    readout: Pooling | None = None
 
 
 def resolve_flags(flags: Mapping[str, Any]) -> Config:
@@ -52,10 +61,16 @@ def resolve(*user_layers: Mapping[str, Any]) -> Config:
     dataset, backbone, algorithm = components.values()
     own = {section: own_preset(component, components, plugins) for section, component in components.items()}
 
+    if dataset.name == OWN_GRAPH and dataset_name != IN_MEMORY and holds_whole_graphs(Path(dataset_name)):
+        own["dataset"]["dataset"]["level"] = GRAPH_LEVEL
+    is_graph_level = merge(own["dataset"], *layers)["dataset"].get("level") == GRAPH_LEVEL
     for layer in (*own.values(), *layers):
         _drop_options_of_replaced(layer, components, plugins)
         _name_extra_params(layer["ood"], algorithm)
-        _choose_sampler(layer["train"], algorithm)
+        _choose_sampler(layer["train"], algorithm, is_graph_level)
+        if (pooling := layer["model"].pop("global_pool", None)) and is_graph_level:  # so this is a file of GOOD's
+            layer["model"].setdefault("readout", pooling)
+            layer["train"].setdefault("schedule", "constant")
     user = merge(standardise({}, plugins), *layers)
     _drop_sizes_not_taken(user["model"], backbone)
 
@@ -65,7 +80,7 @@ def resolve(*user_layers: Mapping[str, Any]) -> Config:
     for section, preset in own.items():
         _keep_what_applies(preset, components, written_for=section)
     for preset in (*general_presets, *specific_presets):
-        _choose_sampler(preset["train"], algorithm)
+        _choose_sampler(preset["train"], algorithm, is_graph_level)
         _keep_what_applies(preset, components)
     shipped = [*general_presets, own["dataset"], own["ood"], own["model"], *specific_presets]
     if backbone.is_learner:
@@ -96,6 +111,7 @@ def resolve(*user_layers: Mapping[str, Any]) -> Config:
         metric=Choice(plugins.get("metric", data.metric), {}) if data.metric else None,
         task=Choice(plugins.get("task", data.task), {}) if data.task else None,
         adaptations=_adaptations(layers, shipped, plugins),
+        readout=None if "readout" in backbone.options else _readout(merged["model"]),
     )
     refuse_other_presets(choice.component for choice in config.choices)
     stored, preset = config.to_dict(), merge(*shipped)
@@ -128,9 +144,9 @@ def _name_extra_params(ood: Layer, algorithm: Component) -> None:
             ood.setdefault(name, value)
 
 
-def _choose_sampler(train: Layer, algorithm: Component) -> None:
+def _choose_sampler(train: Layer, algorithm: Component, is_graph_level: bool) -> None:
     if train.get("train_bs") is not None and not getattr(algorithm.factory, "full_batch_only", False):
-        train.setdefault("sampler", "saint")
+        train.setdefault("sampler", GRAPH_SAMPLER if is_graph_level else "saint")
 
 
 def _drop_sizes_not_taken(model: Layer, backbone: Component) -> None:
@@ -189,6 +205,10 @@ def _choice(merged: Layer, section: str, component: Component) -> Choice:
     return checked_choice(component, values, f"{section}.", common)
 
 
+def _readout(model: Layer) -> Pooling | None:
+    return checked_section(_Readout, {"readout": model.get("readout")}, "model.").readout
+
+
 def _norm(merged: Layer, user: Layer, backbone: Component, plugins: Catalogue) -> Choice | None:
     """The norm that was asked for, or else the default in the backbone's signature if that is a registered one."""
     name = merged["model"].get("norm")
@@ -221,6 +241,7 @@ def _training(merged: Layer, last_layer: Layer, algorithm: Component, plugins: C
     sampler = plugins.get("sampler", str(merged["train"].get("sampler", Training.model_fields["sampler"].default)))
     whole_graph = getattr(sampler.factory, "whole_graph", False)
     if not whole_graph and getattr(algorithm.factory, "full_batch_only", False):
+        refuse_other_level(algorithm.factory, algorithm.name, merged["dataset"]["level"])
         raise UsageError(f"{algorithm.name} trains on the whole graph and cannot use --sampler {sampler.name}.")
     refuse_unknown(merged["train"], [*Training.model_fields, *sampler.options], "train.")
     values = {key: value for key, value in merged["train"].items() if key in Training.model_fields}

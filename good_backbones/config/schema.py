@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from munch import Munch, munchify
 from pydantic import BaseModel, ConfigDict, Field
 
-from ..api.options import ADDED, Count, Few, NonNegative, Positive
+from ..api.options import ADDED, Count, Few, NonNegative, Pooling, Positive
 from ..registry import Component
 
 OWN_GRAPH = "OwnGraph"
@@ -56,6 +56,8 @@ class Data(Section):
     metric: Annotated[str | None, ADDED] = None
     task: Annotated[str | None, ADDED] = None
     positive_class: Annotated[str | None, ADDED] = None
+    level: Annotated[Literal["node", "graph"], ADDED] = "node"
+    """What has the labels. It follows from the data, and the preset of a data set of whole graphs sets it."""
 
 
 class Training(Section):
@@ -68,6 +70,8 @@ class Training(Section):
     """`adam` or `adamw`."""
     mile_stones: list[Count] = []
     """The learning rate is multiplied by 0.1 after each of these epochs."""
+    schedule: Annotated[Literal["constant", "one_cycle"], ADDED] = "constant"
+    """With `one_cycle`, the rate rises to `lr` in the first tenth of `max_epoch`, and then falls to a hundredth."""
     patience: Count | None = None
     sampler: str = "full"
     train_bs: Count | None = None
@@ -78,7 +82,7 @@ class Training(Section):
     """How often saint covers the graph to estimate its weights."""
     energies: bool = False
     test_curves: Annotated[bool, ADDED] = True
-    """With false, the test sets are scored at the chosen epoch only. That saves time and changes no score."""
+    """With false, test sets and whole training graphs are scored at the chosen epoch only. That changes no score."""
     select_by: Annotated[Literal["score", "loss"], ADDED] = "score"
     """With `loss`, the validation loss chooses the epoch and counts the patience."""
     class_weight: Annotated[Literal["balanced"] | None, ADDED] = None
@@ -138,6 +142,8 @@ class Config:
     """`ADDED` keys that the user set back to their default. They are stored, or a preset would apply again."""
     task: Choice | None = None
     """If the user named one."""
+    readout: Pooling | None = None
+    """For a backbone that has no option of this name."""
 
     @property
     def choices(self) -> list[Choice]:
@@ -164,6 +170,7 @@ class Config:
     def to_dict(self) -> dict[str, Any]:
         """Everything, laid out as in a YAML file. Resolving it gives this configuration again."""
         model = {SIZE_KEYS.get(name, name): value for name, value in self.backbone.options.items()}
+        model |= {"readout": self.readout} if self.readout else {}
         regularizers = {choice.name: dict(choice.options) for choice in self.regularizers}
         sampling = {k: v for k, v in (self.sampler.options if self.sampler else {}).items() if k not in SAMPLER_KEYS}
         adaptations = {choice.name: dict(choice.options) for choice in self.adaptations}

@@ -66,9 +66,10 @@ def option_keys(component: Component) -> dict[str, Option]:
 def named_extra_params(algorithm: Component, values: Any) -> dict[str, Any]:
     """GOOD's `extra_param` is a list; an algorithm's `extra_params` attribute says which options it stands for."""
     names = getattr(algorithm.factory, "extra_params", ())
-    if not isinstance(values, list) or len(values) != len(names):
+    fewest = getattr(algorithm.factory, "fewest_extra_params", len(names))
+    if not isinstance(values, list) or not fewest <= len(values) <= len(names):
         raise UsageError(f"extra_param of {algorithm.name} is [{', '.join(names)}], and got {values!r}.")
-    return dict(zip(names, values, strict=True))
+    return dict(zip(names, values, strict=False))
 
 
 def refuse_unknown(keys: Iterable[str], valid: Iterable[str], prefix: str, owner: str = "") -> None:

@@ -51,13 +51,22 @@ def stamp(files: Sequence[Path]) -> str:
 
 def cached_arrays(name: str, sources: Sequence[Path], parse: Callable[[], Arrays]) -> Arrays:
     """What `parse` gives, from the cache if it has been parsed from `sources` with the same content before."""
-    path = cache_folder() / "arrays" / f"{name}-v{FORMAT}-{content_digest(sources)}.npz"
+    path = _path_of(name, sources)
 
     def keep(built: Built) -> None:
         if not any(one.dtype.hasobject for one in built.values()):  # they would come back as text
             write_members(path, built)
 
     return {key: np.array(one) if is_mapped(one) else one for key, one in _entry(path, parse, keep).items()}
+
+
+def is_cached(name: str) -> bool:
+    """Of arrays that depend on no file."""
+    return _path_of(name, []).exists()
+
+
+def _path_of(name: str, sources: Sequence[Path]) -> Path:
+    return cache_folder() / "arrays" / f"{name}-v{FORMAT}-{content_digest(sources)}.npz"
 
 
 def derived(

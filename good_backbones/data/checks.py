@@ -10,7 +10,9 @@ import scipy.sparse as sp
 
 from ..api.dataset import CLASSIFICATION, SPLITS, UNLABELLED, Dataset, NodeData, is_labelled
 from ..api.mapped import blocks, once
+from ..api.packed import PackedGraphs
 from ..errors import UsageError, suggestion
+from ..nouns import rewording_errors
 from ..registry import catalogue
 from .notes.outliers import LARGEST_VALUE, refuse_extreme_values
 from .rows import Rows, value_range
@@ -20,6 +22,14 @@ _RANKING_METRICS = {"roc_auc": "ROC-AUC", "average_precision": "average precisio
 
 
 def check_dataset(dataset: Dataset, name: str, plugin: Sequence[str] = ()) -> None:
+    for graph in dataset.graphs:
+        if graph.packed is not None:
+            check_packed(graph.packed, name)
+    with rewording_errors(dataset.noun):
+        _check_rows(dataset, name, plugin)
+
+
+def _check_rows(dataset: Dataset, name: str, plugin: Sequence[str]) -> None:
     check_labels(dataset, name, plugin)
     if dataset.task == CLASSIFICATION and dataset.num_classes < 2:
         raise UsageError(f"{name} has {dataset.num_classes} class; classification needs two or more.")
@@ -88,7 +98,34 @@ def check_graph(graph: NodeData, num_features: int, where: str) -> None:
             raise UsageError(f"{where}: edge_attr has shape {attr.shape}; expected [{edges.shape[1]}, features].")
         if not (np.abs(value_range(attr)) <= LARGEST_VALUE).all():
             raise UsageError(f"{where}: edge_attr holds NaN, or values too large for float32 arithmetic.")
-    refuse_extreme_values(graph, where)
+    if graph.packed is None:
+        refuse_extreme_values(graph, where)
+    elif len(graph.packed) != count:
+        raise UsageError(f"{where}: there are {len(graph.packed)} graphs, and {count} rows.")
+
+
+def check_packed(packed: PackedGraphs, where: str) -> None:
+    def refuse(is_wrong: np.ndarray, starts: np.ndarray, fault: str) -> None:
+        if is_wrong.any():
+            raise UsageError(f"{where}, graph {starts.searchsorted(is_wrong.argmax(), 'right') - 1}: {fault}.")
+
+    sizes = np.repeat(packed.sizes.astype(np.int32), np.diff(packed.edge_starts))[:, None]
+    refuse(
+        ((packed.edges < 0) | (packed.edges >= sizes)).any(axis=1),
+        packed.edge_starts,
+        "an edge names a node that it lacks",
+    )
+    for name, starts in (
+        ("x", packed.node_starts),
+        ("edge_attr", packed.edge_starts),
+        ("edge_weight", packed.edge_starts),
+    ):
+        if (values := getattr(packed, name)) is not None and values.dtype.kind == "f" and len(values):
+            is_wrong = ~(np.abs(values) <= LARGEST_VALUE) | ((values < 0) & (name == "edge_weight"))
+            fault = (
+                f"{name} holds NaN, or a value that is {'negative or ' * (name == 'edge_weight')}too large for float32"
+            )
+            refuse(is_wrong.reshape(len(values), -1).any(axis=1), starts, fault)
 
 
 def _check_split(graph: NodeData, dataset: Dataset, where: str) -> None:
@@ -149,6 +186,17 @@ def fingerprint(dataset: Dataset) -> str:
             digest = _updated(digest, np.frombuffer(b"none", np.uint8) if array is None else array)
         if graph.edge_attr is not None:
             digest = _updated(digest, graph.edge_attr)
+        if (packed := graph.packed) is not None:
+            digest.update(repr((packed.layout, packed.both_ways, packed.noun)).encode())
+            for part in (
+                packed.x,
+                packed.edges,
+                packed.node_starts,
+                packed.edge_starts,
+                packed.edge_attr,
+                packed.edge_weight,
+            ):
+                digest = digest if part is None else _updated(digest, part)
         if graph.is_target:
             digest.update(b"target")
         if graph.arrival is not None:

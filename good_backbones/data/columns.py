@@ -17,6 +17,9 @@ ABOUT_CODES = "The whole numbers in"
 FILLED = "filled_columns"
 """In the `info` of a table: the columns of numbers in which `--fill_missing` filled a gap."""
 
+SUMMARY = "summary"
+"""Marks the features of an encoding that were computed from a whole graph, and are no columns of its table."""
+
 _AS_GIVEN: Feature = {"kind": "number", "log": False, "centre": 0.0, "scale": 1.0}
 
 
@@ -42,6 +45,7 @@ class Columns:
         """So many features are numbers, dates or made from text. They come first."""
         self.plain = plain if self._sources else 0
         """So many of those are each a column of the table."""
+        self.computed = {one["column"] for one in self._sources if one.get(SUMMARY)}
         self.categories: dict[str, slice] = {}
         """The one-hot features of each column of categories."""
         for index, name in enumerate(self.names[self.numeric :], self.numeric):

@@ -9,7 +9,7 @@ import numpy as np
 from ..api.dataset import CLASSIFICATION, SPLITS, Dataset, NodeData, is_labelled, no_labels
 from ..api.mapped import edge_blocks
 from ..errors import UsageError, first_few
-from .columns import feature_sources, source_columns
+from .columns import Columns, feature_sources
 from .notes.cautions import cautions
 from .splits.shifts import domain_values
 
@@ -40,6 +40,7 @@ def describe(dataset: Dataset, domain: str | None = None) -> dict[str, Any]:
             "class_counts": np.bincount(y[is_labelled(y)], minlength=len(classes)).tolist() if classes else [],
             **({} if classes else {"labels": dict(zip(dataset.class_names, map(_label_facts, y.T), strict=True))}),
             "mean_degree": degree / len(y),
+            **whole_graph_sizes(dataset, members),
             "homophily": alike / comparable if comparable else None,
             **({} if spanned is None else {"domain_values": _span(spanned)}),
         }
@@ -50,13 +51,13 @@ def describe(dataset: Dataset, domain: str | None = None) -> dict[str, Any]:
     by_split = {split: summary(nodes) for split, nodes in members.items() if nodes}
     whole = summary([(index, np.ones(graph.num_nodes, bool)) for index, graph in enumerate(graphs)])
     environments = _environments(graphs, members["train"])
-    notes = cautions(dataset)
+    notes, columns = cautions(dataset), Columns.of(dataset)
     return {
         "format": FORMAT,
         **whole,
         "edges": sum(graph.edge_index.shape[1] for graph in graphs),
         "features": dataset.num_features,
-        "feature_columns": dict(Counter(source_columns(dataset))),
+        "feature_columns": dict(Counter(name for name in columns.names if name not in columns.computed)),
         **_edge_features(dataset),
         "task": dataset.task,
         "classes": len(classes),
@@ -64,14 +65,33 @@ def describe(dataset: Dataset, domain: str | None = None) -> dict[str, Any]:
         "unlabelled": sum(int((~is_labelled(graph.y)).sum()) for graph in graphs),
         "metric": dataset.metric,
         "info": dict(dataset.info),
-        "splits": {split: by_split[split]["nodes"] if split in by_split else None for split in SPLITS},
+        "splits": {split: row_count(by_split[split]) if split in by_split else None for split in SPLITS},
         "by_split": by_split,
         "environments": {name: summary(nodes) for name, nodes in environments.items()},
         "graphs": [_sizes(graph, index) for index, graph in enumerate(graphs)],
         "inductive": _inductive_sizes(graphs),
         "notes": notes,
         "warnings": notes,
+        **whole_graph_sizes(dataset),
+        **({key: dataset.packed.layout[key] for key in ("features", "edge_features")} if dataset.packed else {}),
     }
+
+
+def whole_graph_sizes(dataset: Dataset, members: Members | None = None) -> dict[str, Any]:
+    """Where the rows are whole graphs: how many there are, with their nodes and edges in all."""
+    packs = [graph.packed for graph in dataset.graphs if graph.packed is not None]
+    if not packs:
+        return {}
+    parts = [(one, slice(None)) for one in packs] if members is None else [(packs[at], some) for at, some in members]
+    sizes, edges = (
+        np.concatenate([getattr(one, name)[some] for one, some in parts]) for name in ("sizes", "edge_counts")
+    )
+    counts = {"graphs": len(sizes), "nodes": int(sizes.sum()), "edges": int(edges.sum())}
+    return counts if members is None else {**counts, "mean_degree": counts["edges"] / counts["nodes"]}
+
+
+def row_count(summary: dict[str, Any]) -> int:
+    return summary.get("graphs", summary["nodes"])
 
 
 def _label_facts(column: np.ndarray) -> dict[str, Any]:
@@ -100,7 +120,11 @@ def _edge_counts(graph: NodeData) -> np.ndarray:
 
 
 def _domain_of(graphs: Sequence[NodeData], domain: str | None) -> np.ndarray | None:
-    if domain is None or not all(graph.is_target for graph in graphs[1:]):
+    if (
+        domain is None
+        or (domain == "scaffold" and domain not in graphs[0].columns)
+        or not all(graph.is_target for graph in graphs[1:])
+    ):
         return None
     try:
         return domain_values(graphs[0], domain)

@@ -11,6 +11,7 @@ from ..display import Block, Displayed, Grid
 from ..errors import first_few
 from . import loading
 from .describe import describe as facts_of
+from .describe import row_count
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,7 +51,8 @@ class Description(Displayed):
     by_split: dict[str, Summary]
     """The same statistics for each split. `environments` has them for each training environment."""
     environments: dict[str, Summary]
-    graphs: list[dict[str, Any]]
+    graphs: list[dict[str, Any]] | int
+    """The sizes of each. Where whole graphs have the labels, their number, which the summaries then have too."""
     inductive: dict[str, dict[str, int]] | None
     notes: list[str]
     warnings: list[str]
@@ -88,11 +90,15 @@ class Description(Displayed):
             blocks.append(f"These are the {_CLASSES_SHOWN} largest classes; --json has all.")
         if self.labels:
             rows = [_label_row(*label) for label in self.labels.items()]
-            blocks += ["", Grid(("Label", "Nodes", "Missing", "Values", "Range"), rows[:_COLUMNS_SHOWN], 1)]
+            blocks += ["", Grid(("Label", self._rows, "Missing", "Values", "Range"), rows[:_COLUMNS_SHOWN], 1)]
             blocks += [f"These are the first {_COLUMNS_SHOWN} labels; --json has all."] * (len(rows) > _COLUMNS_SHOWN)
-        if len(self.graphs) > 1:
+        if isinstance(self.graphs, list) and len(self.graphs) > 1:
             blocks += ["", Grid(("Graph", "Nodes", "Edges", "Scored"), list(map(_graph_row, self.graphs)), 1)]
         return [*blocks, *(f"Warning: {note}" for note in self.notes)]
+
+    @property
+    def _rows(self) -> str:
+        return "Nodes" if isinstance(self.graphs, list) else "Graphs"
 
     def _heading(self) -> Iterator[str]:
         facts = [
@@ -102,7 +108,8 @@ class Description(Displayed):
             "inductive" if self.inductive else None,
         ]
         yield self.name + (f" ({', '.join(filter(None, facts))})" if any(facts) else "")
-        sizes = {key: getattr(self, key) for key in ("nodes", "unlabelled", "edges", "features", "classes")}
+        keys = ("nodes", "unlabelled") if self._rows == "Nodes" else ("graphs", "unlabelled", "nodes")
+        sizes = {key: getattr(self, key) for key in (*keys, "edges", "features", "classes")}
         sizes["edge features"] = self.edge_features
         sizes["labels" if len(self.labels or ()) > 1 else "label"] = len(self.labels or ())
         scored = f"{self.task}, " * bool(self.labels) + f"scored by {self.metric}"
@@ -121,27 +128,32 @@ class Description(Displayed):
         largest = sorted(sorted(range(self.classes), key=lambda index: -self.class_counts[index])[:_CLASSES_SHOWN])
         texts = ["Split", *([] if self.domain_values is None else [str(self.domain)])]
         labels = dict(list((self.labels or {}).items())[:_LABELS_BY_SPLIT])
+        of_nodes = self._rows == "Nodes"
 
         def about_labels(one: Summary) -> list[str]:
             if labels:
                 return [_label_values(one["labels"][name], whole["binary"]) for name, whole in labels.items()]
             return [
-                "" if one["homophily"] is None else f"{one['homophily']:.2f}",
+                *["" if one["homophily"] is None else f"{one['homophily']:.2f}"] * of_nodes,
                 str(sum(map(bool, one["class_counts"]))),
-                *(f"{100 * one['class_counts'][index] / one['nodes']:.1f}" for index in largest),
+                *(f"{100 * one['class_counts'][index] / row_count(one):.1f}" for index in largest),
             ]
 
         rows = [
             [
                 *(name, one.get("domain_values", ""))[: len(texts)],
-                f"{one['nodes']:,}",
-                f"{one['mean_degree']:.1f}",
+                f"{row_count(one):,}",
+                f"{one['mean_degree'] if of_nodes else one['nodes'] / one['graphs']:.1f}",
                 *about_labels(one),
             ]
             for name, one in {"train": self.by_split["train"], **training, **self.by_split}.items()
         ]
-        headings = labels or ["Homophily", "Classes", *(f"% {self.class_names[index]}" for index in largest)]
-        return Grid([*texts, "Nodes", "Degree", *headings], rows, len(texts))
+        headings = labels or [
+            *["Homophily"] * of_nodes,
+            "Classes",
+            *(f"% {self.class_names[index]}" for index in largest),
+        ]
+        return Grid([*texts, self._rows, "Degree" if of_nodes else "Mean size", *headings], rows, len(texts))
 
 
 def describe(dataset: Any = None, **flags: Any) -> Description:

@@ -12,12 +12,14 @@ import platformdirs
 from ..api.dataset import Dataset, NodeData
 from ..api.mapped import Blocks, is_mapped, stored
 from ..config import IN_MEMORY, Config
+from ..config.levels import holds_whole_graphs
 from ..config.schema import OWN_GRAPH
 from ..errors import UsageError
 from ..memory import is_large
 from .checks import check_dataset
 from .formats.members import is_for_mapping
 from .labelling import with_task
+from .own import read_own_graph
 from .splits.inductive import as_inductive
 from .splits.splitting import split_dataset
 
@@ -50,6 +52,8 @@ def load_dataset(config: Config, in_memory: Any = None, target: Any = None, earl
         raise UsageError(f"A target graph was passed, and dataset.target is {data.target!r} and not {IN_MEMORY!r}.")
     dataset = replace(dataset, graphs=tuple(map(_on_disk, dataset.graphs)))
     check_dataset(dataset, config.dataset_name, config.general.plugin)
+    if data.inductive and dataset.packed is not None:
+        raise UsageError("dataset.inductive applies to one graph. Whole graphs never see each other. Leave it out.")
     if data.inductive and not component.declares("inductive"):
         dataset = as_inductive(dataset, data.domain if data.shift_type == "covariate" else None, config.dataset_name)
     return dataset
@@ -71,6 +75,8 @@ def as_dataset(loaded: Any) -> Dataset:
         return loaded
     if isinstance(loaded, NodeData):
         return Dataset.of(loaded)
+    if holds_whole_graphs(loaded):
+        return read_own_graph(loaded)
     from .formats.pyg import dataset_from_pyg
 
     return dataset_from_pyg(loaded)

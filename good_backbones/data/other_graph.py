@@ -10,6 +10,7 @@ import numpy as np
 
 from ..api.dataset import CLASSIFICATION, UNLABELLED, Dataset, NodeData, is_labelled, no_labels
 from ..config import IN_MEMORY, resolve
+from ..config.levels import layout_of
 from ..errors import UsageError, first_few
 from .checks import check_graph, check_labels
 from .encodings import without_reading
@@ -26,6 +27,7 @@ _EDGE_OPTIONS = ("directed", "repeated_edges")
 _FILE_OPTIONS = (
     *("id_column", "label_column", "fill_missing", "unlabelled", "similar_values"),
     *("decimal", "date_order", "text_encoding", "repeated_edges", "edge_columns", "weight_column"),
+    "smiles_column",
 )
 """What may differ between the training tables and others. The rest decides the features, which training has fixed."""
 
@@ -57,12 +59,14 @@ def read_other_graph(
     config = resolve(base, {"dataset": given})
     if config.dataset.component.declares("encoding"):
         source = source if name == IN_MEMORY else Path(config.dataset_name)
-        is_tables = holds_tables(source)
+        is_tables = "graphs" in encoding or holds_tables(source)
         if fixed := sorted(
             given.keys() - {*_FILE_OPTIONS, *_PLACES, *(() if is_tables else _EDGE_OPTIONS), "count_from"}
         ):
             raise UsageError(f"dataset.{fixed[0]} applies to training only. Leave it out.")
         carried = {key: trained.get(key) for key in (_FILE_OPTIONS if is_tables else _EDGE_OPTIONS) if is_own}
+        if "graphs" in encoding and layout_of(source) not in ("molecules", "tables"):
+            carried = {key: carried.get(key) for key in ("fill_missing", "unlabelled")}
         if encoding and not is_tables:
             carried = {"directed": encoding["directed"]}
         if edge_dim and not is_tables:
@@ -81,6 +85,7 @@ def read_other_graph(
         data = load_dataset(config)
 
     name = config.dataset_name
+    _check_layout(data, encoding.get("graphs"), name)
     if data.num_features != width:
         raise UsageError(f"{name} has {data.num_features} features, and the run was trained on {width}.")
     if widths := edge_dim and {graph.edge_dim for graph in data.graphs} - {edge_dim}:
@@ -98,7 +103,8 @@ def read_other_graph(
         graphs = tuple(replace(graph, y=no_labels(graph.num_nodes)) for graph in data.graphs)
         data = replace(data, graphs=Dataset.of(*graphs, task=task).graphs, class_names=(), task=task, one_logit=False)
     notes = notes_without_split(data)
-    if without_reading(data.encoding) != without_reading(encoding) or not (same_name or is_own):
+    is_alike = without_reading(data.encoding) == without_reading(encoding) and (same_name or is_own)
+    if not is_alike and data.noun != "molecule" and encoding.get("graphs", {}).get("kind") != "tables":
         notes.append(
             f"The features of {name} are used as they are. They must be ordered and scaled as those of the run, which "
             "`goodb data export` writes out."
@@ -107,6 +113,17 @@ def read_other_graph(
         return _with_labels(replace(data, notes=tuple(notes)), tuple(class_names), name)
     exact = given.get("similar_values", trained.get("similar_values")) == "keep"
     return replace(_with_classes(data, tuple(class_names), exact), notes=tuple(notes))
+
+
+def _check_layout(data: Dataset, trained: Mapping[str, Any] | None, name: str) -> None:
+    if (data.packed is None) != (trained is None):
+        ours = "whole graphs" if trained else "the nodes of a graph"
+        raise UsageError(f"{name} has a label for each {data.noun}, and the run was trained on {ours}.")
+    for key, own in data.packed.layout.items() if data.packed is not None and trained else ():
+        if own != (expected := (trained or {})[key]):
+            raise UsageError(
+                f"The graphs of {name} are coded otherwise: their {key} are {own}, and the run's {expected}."
+            )
 
 
 def unmatched_labels(data: Dataset, known: int) -> str | None:
@@ -124,8 +141,8 @@ def unmatched_labels(data: Dataset, known: int) -> str | None:
     if len(unseen) == len(y):
         return f"No label ({labels}) matches a trained class ({classes}), so nothing is scored. {remedy}"
     return (
-        f"{len(unseen):,} of the {len(y):,} labelled nodes have a label ({labels}) that matches no trained class "
-        f"({classes}). They count as errors. {remedy}"
+        f"{len(unseen):,} of the {len(y):,} labelled {data.noun}s have a label ({labels}) that matches no trained "
+        f"class ({classes}). They count as errors. {remedy}"
     )
 
 

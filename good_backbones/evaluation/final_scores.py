@@ -12,6 +12,7 @@ from ..api.dataset import SPLITS
 from ..api.inference import Calibration
 from ..api.metric import Metric, Predictions
 from ..api.task import Task
+from ..nouns import reworded
 from ..registry import Catalogue
 from ..storage.results import MetricFacts
 from .calibration import calibrated
@@ -47,7 +48,9 @@ def final_scores(problem: Problem, found: Outputs) -> dict[str, Any]:
         **_groups(problem, tests.get("ood_test", {})),
         "intervals": _intervals(_scorer(problem), scored["scores"], tests),
         "at_chance": bool(chance) and all(chance),
-        "notes": [*notes, *filter(None, chance), *_one_answer(problem, found)],
+        "notes": [
+            reworded(one, problem.dataset.noun) for one in (*notes, *chance, *_one_answer(problem, found)) if one
+        ],
     }
 
 

@@ -13,6 +13,7 @@ from ..api.contracts import Output
 from ..api.graph import Graph
 from ..api.inference import Adaptation, Predictor, Target
 from ..api.mapped import row_blocks
+from ..api.options import refuse_other_level
 from ..api.task import Task
 from ..config import Choice
 from ..devices import memory_of, seed_all
@@ -96,9 +97,11 @@ def checked_adaptation(
 ) -> Adaptation:
     adaptation = built_adaptation(choice)
     predictor.task.refuse_unserved(adaptation, choice.name)
+    graphs = [*targets, *([source.graph] if source and adaptation.needs_source else [])]
+    for graph in graphs[:1]:
+        refuse_other_level(adaptation, choice.name, graph.level)
     with _blaming(choice):
         adaptation.check(predictor)
-    graphs = [*targets, *([source.graph] if source and adaptation.needs_source else [])]
     for graph in graphs if adaptation.needs_whole_graph else ():
         _refuse_too_large(choice.name, predictor, graph)
     return adaptation

@@ -44,9 +44,10 @@ def epoch_scores(
     for graph, subsets in _scored(problem, with_tests).items():
         found.update(of_subsets(subsets, logits[graph]))
     training = sorted((subset for subset in found if subset.split == "train"), key=lambda subset: subset.index)
-    losses = torch.cat([problem.task.losses(found[subset].logits, subset.y) for subset in training])
-    risks = dict(zip(problem.env_names, problem.host_batch.risks(losses).tolist(), strict=True))
-    record = {**scores(problem.task, found), "risks": risks}
+    record = {**scores(problem.task, found), "risks": {}}
+    if training:
+        losses = torch.cat([problem.task.losses(found[subset].logits, subset.y) for subset in training])
+        record["risks"] = dict(zip(problem.env_names, problem.host_batch.risks(losses).tolist(), strict=True))
     if by_loss:
         validation = {subset: output for subset, output in found.items() if subset.split in problem.validation_splits}
         by_graph = _by_graph(validation, lambda logits, y: float(by_loss.losses(logits, y).mean()))
@@ -55,9 +56,11 @@ def epoch_scores(
 
 
 def _scored(problem: Problem, with_tests: bool) -> dict[Graph, list[Subset]]:
+    """Training nodes come with the pass that validation needs. Whole graphs would take a long one of their own."""
     by_graph: dict[Graph, list[Subset]] = {}
+    skipped = () if with_tests else TESTS if problem.dataset.packed is None else ("train", *TESTS)
     for subset in problem.host_subsets:
-        if subset.is_scored and (with_tests or subset.split not in TESTS):
+        if subset.is_scored and subset.split not in skipped:
             by_graph.setdefault(subset.graph, []).append(subset)
     return by_graph
 

@@ -9,8 +9,10 @@ from torch import Tensor
 
 from ..api.dataset import Dataset, NodeData, is_labelled
 from ..api.graph import Graph
+from ..api.graph_set import GraphSet
 from ..api.inference import Target
 from ..data.edges import edges_among, induced
+from ..data.rows import dense
 from ..ops import Features
 from ..ops.streamed import read_only
 
@@ -78,6 +80,8 @@ def subsets_of(dataset: Dataset, device: torch.device, as_new: bool = False) -> 
             if mask.any():
                 graph, visible = view(None if whole or data.arrival is None else _ARRIVAL.get(split))
                 nodes, y = (to_tensor(one, device) for one in (np.flatnonzero(mask[visible]), data.y[mask]))
+                if data.packed is not None:  # so that a pass runs over these graphs alone
+                    graph, nodes = graph.subgraph(nodes), torch.arange(len(nodes), device=device)
                 is_target = split in targets or (split == UNSPLIT and bool(targets & masks.keys()))
                 name = data.name or f"graph {index}"
                 subsets.append(Subset(split, index, name, graph, nodes, np.flatnonzero(mask), y, is_target))
@@ -85,6 +89,8 @@ def subsets_of(dataset: Dataset, device: torch.device, as_new: bool = False) -> 
 
 
 def to_graph(data: NodeData, device: torch.device) -> Graph:
+    if data.packed is not None:
+        return GraphSet(torch.tensor(dense(data.x), device=device), data.packed, np.arange(data.num_nodes))
     edges = data.edge_index
     edge_index = read_only(np.require(edges, np.int64, "C" if isinstance(edges, np.memmap) else ["C", "W"]))
     weight = None if data.edge_weight is None else torch.tensor(data.edge_weight, dtype=torch.float32)

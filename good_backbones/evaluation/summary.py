@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..api.dataset import SPLITS
+from ..data.describe import whole_graph_sizes
 from .problem import Problem
 from .scoring import TESTS
 
@@ -18,6 +19,7 @@ def data_summary(problem: Problem) -> dict[str, Any]:
     return {
         "nodes": sum(graph.num_nodes for graph in problem.dataset.graphs),
         "edges": sum(graph.edge_index.shape[1] for graph in problem.dataset.graphs),
+        **whole_graph_sizes(problem.dataset),
         "splits": {split: sum(map(len, graphs)) for split, graphs in labels.items()},
         "commonest": {
             split: {source: _constant_answer(problem, labels[source], labels[split]) for source in ("train", split)}

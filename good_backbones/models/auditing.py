@@ -10,6 +10,7 @@ import pandas as pd
 from ..api.task import Task
 from ..data.given_labels import DIGEST_COLUMN, label_table
 from ..errors import UsageError
+from ..evaluation.diagnosis.similarity import smiles_of
 from ..evaluation.inference import Outputs
 from ..evaluation.labels.sampling import Design
 from ..spreadsheets import separator_for
@@ -38,10 +39,12 @@ def audit_table(
     population, names = population_of(data), data.data.class_names
     logits = held_out_logits(data, found)
     if budget > len(logits):
-        log.warning("The budget is %d, and there are %d nodes, so all of them are listed.", budget, len(logits))
+        log.warning("The budget is %d, and there are %d %ss, so all are listed.", budget, len(logits), data.data.noun)
     rows, weights = Design(task, logits, budget).draw(np.random.default_rng(random_seed))
     is_one = task.has_classes or len(names) == 1
     ids = {name: column[rows] for name, column in population.names.items()}
+    if (smiles := smiles_of(population.rows)) is not None:
+        ids["smiles"] = smiles[rows]
     labels = ["label"] if is_one else [f"label_{name}" for name in names]
     table = pd.DataFrame(
         {**ids, **dict.fromkeys(labels, ""), "weight": weights.round(6), DIGEST_COLUMN: population.digest}
@@ -50,6 +53,7 @@ def audit_table(
         write_table([table], to)
     table = table.assign(id=typed_ids(data, held_out_subsets(data))[rows], **dict.fromkeys(labels))
     table.attrs = {"drawn": len(rows), "nodes": len(logits), "random_seed": int(random_seed)}
+    table.attrs |= {} if data.data.packed is None else {"noun": data.data.noun}
     return table
 
 
@@ -59,7 +63,7 @@ def _is_untouched(path: Path) -> bool:
         columns = label_table(path).columns
     except UsageError:
         return False
-    return {name for name, column in columns.items() if not column.is_empty()} - {"graph"} == {
+    return {name for name, column in columns.items() if not column.is_empty()} - {"graph", "smiles"} == {
         "id",
         "weight",
         DIGEST_COLUMN,

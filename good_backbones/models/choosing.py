@@ -15,14 +15,17 @@ from .weighting import stacked_weights
 
 def tried_candidates(runner: Runner, policy: Policy, seed: int, deadline: float | None) -> list[dict[str, Any]]:
     """Each with its `weight`, its folder, and what speaks `for` and `against` it."""
-    candidates = [one for one in policy.candidates if suits(one.features, runner.problem.dataset)]
+    dataset = runner.problem.dataset
+    candidates = [one.sized_for(dataset) for one in policy.candidates if suits(one.features, dataset)]
     runs, invariant = runner.train(candidates, seed, deadline), policy.invariance.candidate
     if all(run.failure or run.candidate.in_reserve for run in runs):
         if not runs[0].cut_short:
             raise RunFailed(f"Every candidate failed. {runs[0].candidate.name}: {runs[0].failure}")
         runs[0] = runner.finish_early(runs[0], seed)
     finished = [run for run in runs if not (run.failure or run.candidate.in_reserve)]
-    is_supported, why = supports_invariance(runner, finished, policy.invariance, seed, deadline)
+    is_supported, why = False, ""
+    if suits(invariant.features, dataset):
+        is_supported, why = supports_invariance(runner, finished, policy.invariance, seed, deadline)
     runs += runner.train([invariant], seed, deadline) if is_supported else []
 
     weighed, task = [run for run in runs if not (run.failure or run.candidate.in_reserve)], runner.problem.task
@@ -36,8 +39,9 @@ def tried_candidates(runner: Runner, policy: Policy, seed: int, deadline: float 
     tried = [_entry(run, weight_of.get(run.candidate.name, 0.0), weighed, runner) for run in runs]
     if is_supported:
         tried[-1]["for"].insert(0, why)
-        return tried
-    return [*tried, {**_unused(invariant), "against": [why], "cut_short": OUT_OF_TIME in why}]
+    elif why:
+        tried.append({**_unused(invariant), "against": [why], "cut_short": OUT_OF_TIME in why})
+    return tried
 
 
 def _unused(candidate: Candidate) -> dict[str, Any]:

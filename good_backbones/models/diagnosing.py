@@ -5,10 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..data.rows import Rows
 from ..errors import UsageError
 from ..evaluation.diagnosis.diagnosis import Diagnosis, unfamiliarity
 from ..evaluation.diagnosis.estimate import Coefficients
 from ..evaluation.diagnosis.signals import Answers
+from ..evaluation.diagnosis.similarity import smiles_of
+from ..evaluation.diagnosis.validation import nodes_of
 from ..evaluation.final_scores import applicable_metrics
 from ..evaluation.inference import Outputs, decoded
 from ..evaluation.subsets import UNSPLIT, Subset
@@ -49,4 +52,5 @@ def diagnosis_of(
 
 
 def unfamiliarity_of(members: WeightedMembers, data: InferenceData) -> dict[Subset, np.ndarray]:
-    return {subset: unfamiliarity(members.predicted(data, [subset])) for subset in data.subsets}
+    smiles = {subset: smiles_of(Rows(nodes_of(data.data, [subset]))) for subset in data.subsets}
+    return {subset: unfamiliarity(members.predicted(data, [subset]), smiles[subset]) for subset in data.subsets}

@@ -97,5 +97,6 @@ def harmful(problem: Problem, decisions: Mapping[Subset, Decision], after: Outpu
 
 
 def _name(subset: Subset, problem: Problem) -> str:
-    nodes = f"the {subset.split} nodes" if subset.split else "the nodes in no split"
+    noun = problem.dataset.noun
+    nodes = f"the {subset.split} {noun}s" if subset.split else f"the {noun}s in no split"
     return f"{nodes} of {subset.name}" if len(problem.subsets_in(subset.split)) > 1 else nodes

@@ -20,6 +20,7 @@ from ..devices import running
 from ..errors import UsageError
 from ..evaluation.problem import Problem, names_fingerprint
 from ..files import locked
+from ..nouns import rewording_errors
 from ..storage.datasets import read_dataset, write_dataset
 from ..storage.folders import DATA_COPY, NUMERICS, RunFolder, data_slug
 from ..storage.records import RunRecord
@@ -67,12 +68,15 @@ def fit(
     problem = Problem.load(config, objects.get("dataset"), objects.get("target"))
     selection = selection_rule(config, problem) if config.general.select else problem.validation_splits[-1]
     spelling = config.to_dict()["dataset"]
-    given = None if labels is None else given_labels(labels, InferenceData.of(problem), problem.task, spelling)
+    with rewording_errors(problem.dataset.noun):
+        given = None if labels is None else given_labels(labels, InferenceData.of(problem), problem.task, spelling)
     home = _home(config, problem, policy, selection)
     general = config.general.model_copy(update={"select": selection, "out": str(home / "candidates")})
     base = replace(config, general=general)
     records: list[tuple[int | None, Path, RunRecord]] = []
-    if not all(_is_complete(RunFolder(home / f"seed{seed}")) for _, seed in config.seeds):
+    if problem.dataset.packed is None and not all(
+        _is_complete(RunFolder(home / f"seed{seed}")) for _, seed in config.seeds
+    ):
         _check_size(policy.candidates[0].config(base), problem, None if objects else flags)
 
     with ExitStack() as stack:

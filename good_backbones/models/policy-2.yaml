@@ -34,6 +34,13 @@ candidates:
     features: narrow
     in_reserve: true
   - {name: Linear on ranks, purpose: ignores a graph's scales, backbone: RankedLinear, features: narrow, in_reserve: true}
+  - {name: Trees, purpose: is boosted trees on what each graph holds, backbone: Trees, features: graphs}
+  - name: GIN
+    purpose: learns its own features from the graphs
+    backbone: GIN
+    settings: {train.max_epoch: 50, train.train_bs: 32}
+    features: graphs
+    node_passes: 1.0e+7
 
 adapting:
   features: wide # on tables, a model that learns from its own predictions gets worse

@@ -16,11 +16,14 @@ from ..evaluation.diagnosis.samples import NARROW
 
 VERSION = 2
 """Of the policy that new fits follow."""
-Features = Literal["any", "narrow", "wide"]
-"""The data that something is for: a table of a few columns, or many features such as words."""
+_STEPS, _LARGEST_BATCH = 100, 128
+Features = Literal["any", "narrow", "wide", "graphs", "molecules"]
+"""The data that something is for: any nodes, a table of a few columns, many features such as words, or whole graphs."""
 
 
 def suits(features: Features, dataset: Dataset) -> bool:
+    if dataset.packed is not None:
+        return features in ("graphs", f"{dataset.noun}s")
     return features in ("any", "narrow" if dataset.num_features <= NARROW else "wide")
 
 
@@ -32,13 +35,26 @@ class Candidate(Section):
     features: Features = "any"
     in_reserve: bool = False
     """It gets no weight, but for a target that the others cannot be trusted on."""
+    node_passes: float | None = None
+    """On whole graphs, it trains for so many epochs that it meets about so many nodes, or else for `max_epoch`."""
 
     def config(self, base: Config) -> Config:
         """On the data of `base`. It is resolved without that data set's name, so that none of its presets applies."""
         settings = {"train.test_curves": False, **self.settings}
+        settings |= {"dataset.level": base.data.level}
         own = resolve(layer_from_flags({"dataset": IN_MEMORY, "backbone": self.backbone, "set": settings}))
         data = {name: getattr(base, name) for name in ("dataset_name", "data", "dataset", "metric", "task", "general")}
         return replace(own, **data)
+
+    def sized_for(self, dataset: Dataset) -> "Candidate":
+        """Many graphs get fewer epochs, in larger batches."""
+        if self.node_passes is None or dataset.packed is None:
+            return self
+        sizes = dataset.packed.sizes[dataset.graphs[0].masks["train"]]
+        epochs = min(max(round(self.node_passes / sizes.sum()), 1), self.settings["train.max_epoch"])
+        batch = min(max(len(sizes) // _STEPS, self.settings["train.train_bs"]), _LARGEST_BATCH)
+        sized = {"train.max_epoch": epochs, "train.train_bs": batch}
+        return self.model_copy(update={"settings": {**self.settings, **sized}})
 
     def with_epochs(self, count: int) -> "Candidate":
         return self.model_copy(update={"settings": {**self.settings, "train.max_epoch": count}})

@@ -41,7 +41,7 @@ def with_labels(problem: Problem, plain: RunFolder, labels: GivenLabels, plugin:
     scored, chosen = final_scores(rest, after), model.record["selected"][model.selection]
     notes = [note for note in model.record["notes"] if note not in chosen.get("notes", ())]
     without, split = scores(task, before)["scores"], held_out_subsets(data)[0].split
-    left = f"The {len(labels.rows):,} labelled nodes have left the test set."
+    left = f"The {len(labels.rows):,} labelled {problem.dataset.noun}s have left the test set."
     if (score := without.get(split)) is not None:
         left += f" On the others, the fit without their labels has {MetricFacts.of(model.record).text(score)}."
     record = {

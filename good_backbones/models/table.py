@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..api.dataset import is_labelled
+from ..api.dataset import NodeData, is_labelled
 from ..api.mapped import row_blocks
 from ..api.task import Task
 from ..data.encodings import READING
@@ -31,7 +31,9 @@ def in_order(inputs: InferenceData, values: Values, width: int) -> np.ndarray:
             joined = np.empty((count, *block.shape[1:]), block.dtype)
         joined[done : done + len(block)] = block
         done += len(block)
-    return joined
+    starts = np.cumsum([0, *(graph.num_nodes for graph in inputs.data.graphs)])
+    gaps = [start + at for start, one in zip(starts, inputs.data.graphs, strict=False) for at in _unread(one)["before"]]
+    return np.insert(joined, gaps, np.nan, axis=0) if gaps else joined
 
 
 def table_blocks(
@@ -58,17 +60,39 @@ def table_blocks(
             own.update({"label": (_with_gap(names) if has_gaps else names)[graph.y[rows]]} if has_labels else {})
         columns: dict[str, Any] = {"graph": graph.name or f"graph {index}"} if len(data.graphs) > 1 else {}
         columns["id"] = ids[index][rows.start - first : rows.stop - first]
+        if graph.packed is not None and graph.packed.smiles is not None:
+            columns["smiles"] = graph.packed.smiles[rows]
         columns.update({name: column for name, column in own.items() if not name.startswith("p_")})
         columns.update(conformal.columns(block, data.class_names[: task.num_classes]) if conformal else {})
         if has_split:
             columns["split"] = np.full(len(block), "", object)
             for split, mask in graph.masks.items():
                 columns["split"][mask[rows]] = split
+        columns.update({"reason": ""} if "smiles" in columns else {})
         columns.update(own)
         if unfamiliarity:
             columns["unfamiliarity"] = _gathered(inputs, index, rows, lambda subset, some: unfamiliarity[subset][some])
-        yield pd.DataFrame(columns, pd.RangeIndex(done, done + len(block)))
-        done += len(block)
+        table = _with_unread(pd.DataFrame(columns), graph, rows)
+        yield table.set_axis(pd.RangeIndex(done, done := done + len(table)))
+
+
+def _unread(graph: NodeData) -> Mapping[str, np.ndarray]:
+    return (graph.packed is not None and graph.packed.unread) or {"before": np.zeros(0, int)}
+
+
+def _with_unread(table: pd.DataFrame, graph: NodeData, rows: slice) -> pd.DataFrame:
+    """The input's rows that hold no molecule come back in their places, with a reason and without a prediction."""
+    unread = pd.DataFrame(_unread(graph))
+    if unread.empty:
+        return table
+    unread = unread[unread["before"].between(rows.start, rows.stop - (rows.stop < graph.num_nodes))]
+    places = unread.pop("before") - 0.5
+    if (ids := _typed(unread["id"].tolist(), str(table["id"].dtype))) is not None:
+        unread["id"] = ids
+    unread = unread.assign(**table.iloc[0].filter(["graph"])).set_axis(places)
+    whole = table.select_dtypes(["integer", "bool"]).drop(columns="id", errors="ignore")  # they must admit gaps
+    table = table.assign(**whole.convert_dtypes()).set_axis(range(rows.start, rows.start + len(table)))
+    return pd.concat([table, unread]).sort_index(kind="stable") if len(unread) else table
 
 
 def typed_ids(inputs: InferenceData, subsets: Sequence[Subset]) -> np.ndarray:

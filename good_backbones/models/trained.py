@@ -31,11 +31,12 @@ from ..evaluation.inference import Outputs
 from ..evaluation.problem import Problem
 from ..evaluation.scoring import new_graph_scores
 from ..evaluation.subsets import UNSPLIT, subsets_of
+from ..nouns import NODE, rewording_errors
 from ..registry import catalogue
 from ..spreadsheets import separator_for
 from ..storage.folders import DATA_COPY, data_copy
-from ..storage.results import positive_class_of
-from ..training.probe import random_graph
+from ..storage.results import noun_of, positive_class_of
+from ..training.probe import random_graph, random_graphs
 from .auditing import audit_table, check_audit
 from .covering import check_coverage, conformal_of
 from .diagnosing import diagnosis_of, unfamiliarity_of
@@ -52,7 +53,7 @@ log = logging.getLogger(__name__)
 
 FLAGS = (
     *("adapt", "device", "threads", "plugin", "set"),
-    *("dataset_root", "offline", "id_column", "label_column", "fill_missing"),
+    *("dataset_root", "offline", "id_column", "smiles_column", "label_column", "fill_missing"),
 )
 _CLASSES_SHOWN = 20
 
@@ -89,6 +90,8 @@ class TrainedModel(Displayed):
         first, self._members = self.seeds[0], WeightedMembers.joined([seed.members for seed in self.seeds])
         self.record, self._config, self.task = first.record, first.members.leading.config, first.members.leading.task
         self.classes: list[str] = self.record["dataset"]["class_names"]
+        self.noun = noun_of(self.record["dataset"])
+        """What a row is: `node`, `graph` or `molecule`."""
         self.device = choose_device(self._config.general)
         given = merge(*layers).get("dataset", {})
         self._data = RunData(self.record, self._config.general.plugin, given, trained_on, _copy(first, trained_on))
@@ -178,7 +181,7 @@ class TrainedModel(Displayed):
         names = "A fit" if first.policy else f"{config.backbone.name} + {config.algorithm.name}"
         return [
             f"{names} on {facts['name']}, chosen by {first.selection}",
-            f"Seed{'s' * (len(self.seeds) > 1)} {seeds}; {facts['features']:,} features",
+            f"Seed{'s' * (len(self.seeds) > 1)} {seeds}; {facts.get('whole_graphs', facts)['features']:,} features",
             f"{'Classes' if self.task.has_classes else 'Labels'}: {first_few(self.classes, _CLASSES_SHOWN)}",
         ]
 
@@ -219,7 +222,7 @@ class TrainedModel(Displayed):
         return facts, table_blocks(inputs, self._decoded(inferred), self.task, ranks, typed, conformal)
 
     def _infer(self, graph: Any, features: bool = False) -> Inferred:
-        if is_arrays(graph):
+        if is_arrays(graph) and self.noun == NODE:
             data = linked_arrays(self._data.training(), graph)
         else:
             data = self._data.training() if graph is None else self._data.other(graph)
@@ -242,7 +245,8 @@ class TrainedModel(Displayed):
     ) -> tuple[Inferred, Labelled | None]:
         inputs, found, _ = inferred
         spelling = {**self.record["config"]["dataset"], **self._data.given}
-        labels = None if source is None else given_labels(source, inputs, self.task, spelling)
+        with rewording_errors(self.noun):
+            labels = None if source is None else given_labels(source, inputs, self.task, spelling)
         labelled = Labelled.of(self.task, inputs, found, labels, self.seeds[0].learnt)
         if labelled and recalibrate:
             with self._running():
@@ -277,6 +281,10 @@ class TrainedModel(Displayed):
 
     def _on_any_graph(self, restore: Callable[[Graph], Any]) -> Any:
         facts = self.record["dataset"]
+        if whole := facts.get("whole_graphs"):
+            is_learner = any(one.config.backbone.component.is_learner for one in self._members.each)
+            graphs = random_graphs(whole["features"], whole["edge_features"]).to(self.device)
+            return restore(self._source().batch.graph if is_learner else graphs)
         try:
             return restore(random_graph(facts["features"], edge_dim=facts.get("edge_features", 0)).to(self.device))
         except UsageError:  # a module with a weight for each node fits its own graph only

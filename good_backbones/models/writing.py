@@ -17,7 +17,7 @@ from ..spreadsheets import inert, separator_for
 
 log = logging.getLogger(__name__)
 
-_TEXTS = ("graph", "id", "prediction", "label")
+_TEXTS = ("graph", "id", "smiles", "reason", "prediction", "label")
 
 
 class _Lines(list[str]):
@@ -37,7 +37,7 @@ def write_table(blocks: Iterable[pd.DataFrame], path: Path) -> int:
                     block.iloc[:0].to_csv(file, sep=separator, index=False)
                 first = next((at for at, name in enumerate(block.columns) if name.startswith("p_")), None)
                 count += len(block)
-                if first is None:
+                if first is None or block.iloc[:, first].isna().any():
                     _guarded(block, warned).to_csv(file, sep=separator, index=False, header=False)
                     continue
                 starts = _Lines()
@@ -55,7 +55,7 @@ def write_table(blocks: Iterable[pd.DataFrame], path: Path) -> int:
 def _guarded(block: pd.DataFrame, warned: set[str]) -> pd.DataFrame:
     guarded = {}
     for name in block.select_dtypes(exclude="number").columns.intersection(_TEXTS):
-        cells = block[name].astype(str).tolist()
+        cells = block[name].astype(object).fillna("").astype(str).tolist()
         if (safe := list(map(inert, cells))) != cells:
             guarded[name] = safe
     for name in (name for name in guarded if name not in warned):

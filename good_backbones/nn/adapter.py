@@ -67,8 +67,11 @@ class PlainModule(Backbone):
         for site in self._sites:
             expected.setdefault((site.place, site.layer), []).append(site)
         states: list[Tensor] = []
+        read_outs: list[Tensor] = []
 
         def visit(place: Place, layer: nn.Module, state: Tensor) -> Tensor:
+            if place == "linear" and state.dim() == 2 and len(state) == graph.num_graphs and graph.batch is not None:
+                read_outs.append(state)
             site = expected[place, layer].pop(0) if expected.get((place, layer)) else None
             if site in self._hidden:
                 state = tap(self.norms[self._hidden.index(site)](state))
@@ -81,6 +84,8 @@ class PlainModule(Backbone):
 
         with self._hooked(visit):
             logits = self._call(graph)
+        if graph.batch is not None and len(logits) == graph.num_graphs:  # it has pooled the nodes itself
+            states = read_outs or [graph.pooled(state) for state in states[-1:]]
         return logits, states[-1] if states else logits
 
     def logits_in_pieces(self, graph: Graph) -> Tensor:

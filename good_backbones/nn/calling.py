@@ -143,7 +143,8 @@ def _attributes(graph: Graph) -> Tensor:
 
 def _data(graph: Graph) -> Data:
     attr = None if graph.edge_weight is None and graph.edge_attr is None else _attributes(graph)
-    return Data(graph.x, graph.edge_index, attr, edge_weight=graph.edge_weight)
+    whole = {} if graph.batch is None else {"batch": graph.batch, "num_graphs": graph.num_graphs}
+    return Data(graph.x, graph.edge_index, attr, edge_weight=graph.edge_weight, **whole)
 
 
 _PARTS: dict[str, Callable[[Graph], Any]] = {
@@ -153,6 +154,7 @@ _PARTS: dict[str, Callable[[Graph], Any]] = {
     "weights": _weights,
     "attributes if any": lambda graph: graph.edge_attr,
     "attributes": _attributes,
-    "batch": lambda graph: graph.edge_index.new_zeros(graph.num_nodes),
+    "batch if any": lambda graph: graph.batch,
+    "batch": lambda graph: graph.edge_index.new_zeros(graph.num_nodes) if graph.batch is None else graph.batch,
     "data": _data,
 }

@@ -10,6 +10,7 @@ from torch.utils.checkpoint import checkpoint
 
 from ..api.contracts import Backbone, Branches, Output, Regularizer, Tap, Terms, no_tap
 from ..api.graph import Graph
+from ..api.graph_set import GraphSet
 from ..api.inference import Predictor
 from ..errors import UsageError
 from ..ops.features import is_keeping_products
@@ -35,7 +36,9 @@ class Model(Predictor):
         self._collected: list[Penalties] = []
 
     def forward(self, graph: Graph, branches: Branches | None = None) -> Output:
-        output, penalties = self._pass(graph, branches)
+        if isinstance(graph, GraphSet) and not (self.training or torch.is_grad_enabled()):
+            return self.evaluate(graph)
+        output, penalties = self._pass(graph.union, branches)
         self._collect(penalties)
         return output
 
@@ -57,21 +60,26 @@ class Model(Predictor):
 
     def evaluate(self, graph: Graph, branches: Branches | None = None) -> Output:
         with self._evaluating():
+            if isinstance(graph, GraphSet):
+                return Output(*map(torch.cat, zip(*self._by_chunks(graph), strict=True)))
             return self._call_backbone(graph, branches, record=False)[0]
 
     def evaluate_logits(self, graph: Graph) -> Tensor:
+        if isinstance(graph, GraphSet):
+            with self._evaluating():
+                return torch.cat([output.logits for output in self._by_chunks(graph)])
         graph.require_edge_dim(self.edge_dim)
         # An inherited shortcut would not know what a subclass has changed in `forward`.
         if "logits_in_pieces" in vars(type(self.backbone)) and self.node_count is None and not is_keeping_products():
             with self._evaluating(), reaching_linear_layers():
-                if piece_rows(graph.num_nodes) or graph.is_large:
+                if graph.batch is None and (piece_rows(graph.num_nodes) or graph.is_large):
                     return self.backbone.logits_in_pieces(graph)
         return self.evaluate(graph).logits
 
     def hidden_states(self, graph: Graph) -> tuple[Output, list[Tensor]]:
         """An evaluation pass, with the states that regularizers see."""
         with self._evaluating():
-            return self._call_backbone(graph, None, record=True)[:2]
+            return self._call_backbone(graph.union, None, record=True)[:2]
 
     def take_penalties(self) -> Penalties:
         """The backbone's terms and each regularizer's penalty, averaged over the passes since the last time."""
@@ -86,6 +94,9 @@ class Model(Predictor):
     def _regularizers(self) -> Mapping[str, Regularizer]:
         return self.regularizers  # type: ignore[return-value]
 
+    def _by_chunks(self, graphs: GraphSet) -> Iterator[Output]:
+        return (self._checked_call(chunk.union, no_tap)[0] for chunk in graphs.chunks())
+
     def _collect(self, penalties: Penalties) -> None:
         if penalties:
             self._collected.append(penalties)
@@ -95,8 +106,9 @@ class Model(Predictor):
 
         def edited() -> Graph:
             so_far = graph
-            for regularizer in active.values():
-                so_far = regularizer.edit(so_far)
+            for name, regularizer in active.items():
+                if (so_far := regularizer.edit(so_far)).level != graph.level:
+                    raise UsageError(f"{name} builds a Graph without `batch`, so it cannot be used for whole graphs.")
             return so_far
 
         learning = self.training and torch.is_grad_enabled()
@@ -145,7 +157,7 @@ class Model(Predictor):
         if not (isinstance(returned, tuple) and len(returned) in (2, 3)):
             raise UsageError(f"A Backbone's forward must return (logits, features), not a {type(returned).__name__}.")
         logits, features, terms = returned if len(returned) == 3 else (*returned, {})
-        if logits.shape[:1] != (graph.num_nodes,):
+        if logits.shape[:1] != (graph.num_rows,):
             raise UsageError(
                 f"The backbone gives an output of shape {list(logits.shape)} for a graph of {graph.num_nodes} nodes, "
                 "and must give one row for each node of any graph. Does it keep an embedding of each node?"

@@ -18,7 +18,12 @@ _DATA = {"data", "batch", "graph", "g"}
 _WEIGHTS = {"edge_weight", "edge_weights", "weight", "weights", "w"}
 _ATTRIBUTES = {"edge_attr", "edge_features"}
 _KNOWN = {"x", "edge_index", "batch", *_WEIGHTS, *_ATTRIBUTES}
-_ROLES = {"x", "edge_index", "batch", "data", "weights", "weights if any", "attributes", "attributes if any"}
+_ROLES = {
+    "x",
+    "edge_index",
+    "data",
+    *(f"{one}{how}" for one in ("batch", "weights", "attributes") for how in ("", " if any")),
+}
 
 
 class Call(NamedTuple):
@@ -129,6 +134,8 @@ def _call(module: nn.Module, inputs: list[_Input]) -> Call:
             roles[name] = "weights" if meaning in _WEIGHTS else "attributes" if meaning in _ATTRIBUTES else meaning
         elif meaning == "edge_weight":
             roles[name] = "weights if any"
+        elif meaning == "batch":
+            roles[name] = "batch if any"
         elif meaning in _ATTRIBUTES:
             roles[name] = "attributes if any"
         if kind is Parameter.POSITIONAL_ONLY and list(roles) == [one.name for one in leading[: positional + 1]]:
@@ -136,7 +143,7 @@ def _call(module: nn.Module, inputs: list[_Input]) -> Call:
     if not roles or not set(roles.values()) <= _ROLES:
         raise UsageError(
             f"The forward of {type(module).__name__} takes ({', '.join(one.name for one in named)}), and can be given "
-            "x, edge_index, edge_weight and edge_attr, or one PyG Data. Give its other arguments defaults, or wrap it "
-            "in a module that takes those."
+            "x, edge_index, edge_weight, edge_attr and batch, or one PyG Data. Give its other arguments defaults, or "
+            "wrap it in a module that takes those."
         )
     return Call(roles, positional)

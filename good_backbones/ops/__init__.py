@@ -5,6 +5,7 @@ from .attention import blended_attention, edge_softmax
 from .backend import portable
 from .dense import dense_product, dense_products, lerp_
 from .features import Features
+from .messages import edge_message_sum
 from .neighbours import ALL as ALL_NEIGHBOURS
 from .pieces import by_entries, by_rows, in_pieces
 from .sparse import SPARSE_PATHS, SparseMatrix, sparse_path
@@ -24,6 +25,7 @@ __all__ = [
     "dense_product",
     "dense_products",
     "dropout",
+    "edge_message_sum",
     "edge_softmax",
     "in_pieces",
     "lerp_",

@@ -211,3 +211,57 @@ def batch_norm_backward(x: Array, affine: Array, correction: Array, statistics_r
         for f in range(x.shape[1]):
             through_statistics = correction[0, f] + correction[1, f] * (x[row, f] - affine[0, f])
             grad[row, f] = (grad[row, f] - share * through_statistics) * affine[1, f]
+
+
+@serial
+def _embedded(state: Array, attr: Array, table: Array, out: Array) -> None:
+    """`state + attr @ table`. Most of an edge's features are zero, since they are one-hot."""
+    for f in range(len(out)):
+        out[f] = state[f]
+    for k in range(len(attr)):
+        value = attr[k]
+        if value != 0:
+            for f in range(len(out)):
+                out[f] += value * table[k, f]
+
+
+@serial
+def edge_message_sum(x: Array, table: Array, weight: Array, edges: Array, attr: Array, out: Array) -> None:
+    """Add the messages to `out`."""
+    message, zero = np.empty(x.shape[1], x.dtype), x.dtype.type(0)
+    for edge in range(len(weight)):
+        _embedded(x[edges[0, edge]], attr[edge], table, message)
+        row, share = out[edges[1, edge]], weight[edge]
+        for f in range(len(message)):
+            row[f] += share * (zero if message[f] < zero else message[f])
+
+
+@serial
+def edge_message_sum_backward(
+    x: Array,
+    table: Array,
+    weight: Array,
+    edges: Array,
+    attr: Array,
+    grad: Array,
+    grad_x: Array,
+    grad_table: Array,
+    grad_weight: Array,
+) -> None:
+    """Add the messages' share to the three gradients."""
+    message, passed, zero = np.empty(x.shape[1], x.dtype), np.empty(x.shape[1], x.dtype), x.dtype.type(0)
+    for edge in range(len(weight)):
+        _embedded(x[edges[0, edge]], attr[edge], table, message)
+        row, arriving, share, total = grad_x[edges[0, edge]], grad[edges[1, edge]], weight[edge], zero
+        for f in range(len(message)):
+            gated = arriving[f] * x.dtype.type(message[f] > zero)
+            total += gated * message[f]
+            passed[f] = gated * share
+        grad_weight[edge] = total
+        for f in range(len(message)):
+            row[f] += passed[f]
+        for k in range(attr.shape[1]):
+            value = attr[edge, k]
+            if value != 0:
+                for f in range(len(message)):
+                    grad_table[k, f] += value * passed[f]

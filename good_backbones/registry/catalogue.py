@@ -19,7 +19,12 @@ from .component import BUILT_IN, KINDS, SAVED_BACKBONE, Component, Kind
 
 log = logging.getLogger(__name__)
 
-_LATER_BUILT_INS = {"Trees", "RankedLinear", "Airports", "micro_f1", "mae", "rmse", "r2", "spearman"}
+_LATER_BUILT_INS = {
+    *("Trees", "RankedLinear", "Airports", "micro_f1", "mae", "rmse", "r2", "spearman"),
+    *("GIN", "vGIN", "DMPNN", "GSAT", "CIGA", "DIR", "graphs", "NCI1", "PROTEINS"),
+    *("GOODHIV", "GOODPCBA", "GOODZINC", "GOODMotif", "GOODCMNIST", "GOODSST2"),
+    *("BACE", "BBBP", "ClinTox", "ESOL", "FreeSolv", "HIV", "Lipophilicity", "SIDER", "Tox21"),
+}
 """Names that were free in an earlier release. A plugin that has one keeps it."""
 
 

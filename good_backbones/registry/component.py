@@ -30,7 +30,7 @@ _SUPPLIED: dict[Kind, set[str]] = {
     "norm": set(),
     "adaptation": set(),
     "metric": set(),
-    "sampler": set(),
+    "sampler": {"needs_environments"},
     "dataset": {"root", "offline", "source", "encoding", "known_graph", "earlier_rules"},
 }
 # Other names for a backbone's widths. One without a default is supplied too, unless the user sets it.

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ..api.dataset import CLASSIFICATION, SPLITS
 from ..display import Block, Displayed
 from ..errors import UsageError
+from ..nouns import NODE
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -192,6 +193,11 @@ def notes_of(records: Iterable[Mapping[str, Any]]) -> list[str]:
         seeds = [seed for seed, own in by_seed.items() if note in own]
         notes.append(note if len(seeds) == len(by_seed) else f"Seed{'s' * (len(seeds) > 1)} {', '.join(seeds)}: {note}")
     return notes
+
+
+def noun_of(facts: Mapping[str, Any]) -> str:
+    """What has a label, from a record's `dataset`."""
+    return facts.get("whole_graphs", {}).get("noun", NODE)
 
 
 def saw_of(record: Mapping[str, Any]) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..display import Block, Grid
 from ..files import from_here
-from .results import SAW, SCORE_NAMES, MetricFacts, Result, Scores, regularizers_in
+from .results import SAW, SCORE_NAMES, MetricFacts, Result, Scores, noun_of, regularizers_in
 
 _GROUPS_SHOWN = 12
 
@@ -31,7 +31,7 @@ def run_blocks(result: Result) -> list[Block]:
 
 def score_blocks(result: Result, what_rows_are: str) -> Iterator[Block]:
     metric, several = MetricFacts(**result.metric_facts), len(result.runs) > 1
-    columns = [name for name in SCORE_NAMES if result.mean[name] is not None]
+    columns, noun = [name for name in SCORE_NAMES if result.mean[name] is not None], noun_of(result.dataset)
 
     def texts(scores: Scores) -> list[str]:
         return [metric.text(scores[name]) for name in columns]
@@ -49,7 +49,7 @@ def score_blocks(result: Result, what_rows_are: str) -> Iterator[Block]:
         ranges = (
             f"{SCORE_NAMES[name]} {' to '.join(map(metric.text, ends))}" for name, ends in result.intervals.items()
         )
-        yield f"95% intervals over the test nodes: {', '.join(ranges)}"
+        yield f"95% intervals over the test {noun}s: {', '.join(ranges)}"
     for split, by_graph in result.runs[0].graphs.items():
         means = {name: fmean(run.graphs[split][name] for run in result.runs) for name in by_graph}
         yield f"{SCORE_NAMES[split]} by graph: " + ", ".join(f"{n} {metric.text(mean)}" for n, mean in means.items())
@@ -59,7 +59,7 @@ def score_blocks(result: Result, what_rows_are: str) -> Iterator[Block]:
         if "ood_test" not in result.runs[0].graphs and len(means) <= _GROUPS_SHOWN:
             yield "OOD test by group: " + ", ".join(f"{name}: {metric.text(mean)}" for name, mean in means.items())
         worst = metric.worst(means, groups)
-        yield f"Worst group: {worst}, with {metric.text(means[worst])} on {groups[worst]['nodes']:,} nodes"
+        yield f"Worst group: {worst}, with {metric.text(means[worst])} on {groups[worst]['nodes']:,} {noun}s"
     if result.saw != "source":
         yield f"The method saw {SAW[result.saw]}."
 

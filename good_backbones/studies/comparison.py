@@ -13,6 +13,7 @@ import numpy as np
 
 from ..api.dataset import CLASSIFICATION
 from ..config import layer_from_flags, load_yaml
+from ..config.levels import holds_whole_graphs
 from ..config.objects import name_backbones, take_objects
 from ..config.schema import seed_of_round
 from ..errors import UsageError
@@ -111,8 +112,9 @@ def _datasets(flags: dict[str, Any]) -> tuple[list[Any], dict[str, dict[str, Any
 
 
 def _graphs(given: Any, key: str) -> list[dict[str, Any]]:
-    """Each as an entry. Two tables in a tuple or a list are one graph, and not an axis."""
+    """Each as an entry. Two tables in a tuple or a list are one graph, and not an axis. So are whole graphs."""
     several = isinstance(given, list | tuple) and not (given and all(hasattr(one, "iloc") for one in given))
+    several = several and not (holds_whole_graphs(given) and all(getattr(one, "y", None) is not None for one in given))
     entries = []
     for one in given if several else [] if given is None else [given]:
         entry = dict(one) if isinstance(one, dict) and key in one else {key: one}

@@ -4,21 +4,28 @@ import inspect
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from ..api.contracts import Backbone, Regularizer
+from ..api.contracts import Algorithm, Backbone, Regularizer, no_tap
 from ..api.graph import Graph
+from ..api.graph_set import GraphSet
 from ..api.inference import Calibration, Predictor
 from ..api.learner import Learner
+from ..api.options import refuse_other_level
 from ..api.task import Task
 from ..config import Choice, Config
 from ..devices import borrowing_random_state, seed_all
 from ..errors import RunFailed, UsageError, explained, first_few, is_out_of_memory
 from ..nn.model import Model
 from ..nn.norms import NoNorm
+from ..nn.pooled import Pooled
+
+_POOLED_WIDTH = 64
+"""For a backbone without `hidden_channels`."""
 
 
 @dataclass(frozen=True)
@@ -32,9 +39,9 @@ class Built:
 def build_model(config: Config, graph: Graph, out_channels: int, seed: int) -> Built:
     """The backbone and its regularizers, on the device of `graph`, which is used once to find the widths."""
     seed_all(seed, "backbone")
-    backbone = build_backbone(config, graph, out_channels)
+    backbone = build_backbone(config, graph := tried_on(graph), out_channels)
     output, states = Model(backbone).hidden_states(graph)
-    check_logits(output.logits, graph.num_nodes, out_channels, config.backbone.name)
+    check_logits(output.logits, graph.num_rows, out_channels, config.backbone.name)
     refuse_unreached_parameters(config, backbone, graph, out_channels)
     widths = [state.shape[1] for state in states]
     regularizers = {}
@@ -43,6 +50,7 @@ def build_model(config: Config, graph: Graph, out_channels: int, seed: int) -> B
         regularizer = regularizers[choice.name] = choice.build(widths=widths)
         if not isinstance(regularizer, Regularizer):
             raise UsageError(f"The factory of {choice.name} must give a good_backbones.Regularizer.")
+        refuse_other_level(regularizer, choice.name, graph.level)
         if regularizer.has_penalty and not widths:
             raise UsageError(
                 f"{choice.name} works on hidden states, and {config.backbone.name} shows none. "
@@ -63,7 +71,7 @@ def restore_model(
         learner.restore(weights)
         learner.calibration = calibration
         return learner.to(graph.device)
-    model = Model(build_backbone(config, graph, task.out_channels))
+    model = Model(build_backbone(config, graph := tried_on(graph), task.out_channels))
     model.task, model.calibration, model.edge_dim = task, calibration, graph.edge_dim
     if any(map(nn.parameter.is_lazy, model.parameters())):
         model.evaluate(graph if getattr(model.backbone, "needs_own_graph", False) else graph.excerpt)
@@ -82,11 +90,56 @@ def build_learner(config: Config, task: Task, graph: Graph) -> Learner:
     if not isinstance(learner, Learner):
         raise UsageError(f"{config.backbone.name} is not differentiable, so it must be a good_backbones.Learner.")
     task.refuse_unserved(learner, config.backbone.name)
+    refuse_other_level(learner, config.backbone.name, graph.level)
     learner.task = task
     return learner.eval()
 
 
+def tried_on(graph: Graph) -> Graph:
+    """Of a set of whole graphs, a few of them as one. Any other graph stands for itself."""
+    return graph.excerpt.union if isinstance(graph, GraphSet) else graph
+
+
 def build_backbone(config: Config, graph: Graph, out_channels: int) -> Backbone:
+    """With the read-out that it needs, and whatever the algorithm builds around it."""
+    if graph.batch is None:
+        if config.readout:
+            raise UsageError("model.readout pools whole graphs, and here the nodes have the labels. Leave it out.")
+        build = partial(_backbone, config, graph, out_channels)
+    else:
+        build = partial(_for_whole_graphs, config, graph, out_channels)
+    factory = config.algorithm.component.factory
+    if getattr(factory, "wrap_backbone", Algorithm.wrap_backbone) is Algorithm.wrap_backbone:
+        return build()
+    refuse_other_level(factory, config.algorithm.name, graph.level)
+    try:
+        return config.algorithm.build(num_envs=1, feature_channels=1).wrap_backbone(build, graph).to(graph.device)
+    except UsageError as error:
+        raise UsageError(f"{config.algorithm.name} cannot use {config.backbone.name}. {error}") from error
+
+
+def _for_whole_graphs(config: Config, graph: Graph, out_channels: int) -> Backbone:
+    def output_shape(backbone: Backbone) -> torch.Size:
+        with torch.no_grad():
+            shape = backbone.eval()(graph, no_tap)[0].shape
+        backbone.train()
+        return shape
+
+    name, backbone = config.backbone.name, _backbone(config, graph, out_channels)
+    if (shape := output_shape(backbone))[0] == graph.num_graphs:
+        if config.readout:
+            raise UsageError(f"{name} pools the nodes itself, so model.readout does not apply. Leave it out.")
+        return backbone
+    if shape[0] != graph.num_nodes:
+        raise UsageError(
+            f"{name} gives an output of shape {list(shape)} for {graph.num_graphs} graphs of {graph.num_nodes} nodes "
+            "in all. It must give a row for each graph, by pooling along the argument `batch`, or one for each node."
+        )
+    backbone = _backbone(config, graph, config.backbone.options.get("hidden_channels") or _POOLED_WIDTH)
+    return Pooled(backbone, output_shape(backbone)[1], out_channels, config.readout or "mean").to(graph.device)
+
+
+def _backbone(config: Config, graph: Graph, out_channels: int) -> Backbone:
     choice = config.backbone
     factory = choice.component.factory
     norm = NoNorm if config.norm is None or config.norm.component.factory is NoNorm else config.norm.build
@@ -102,6 +155,7 @@ def build_backbone(config: Config, graph: Graph, out_channels: int) -> Backbone:
 
         if not isinstance(module := uncompiled(module), Backbone):
             return PlainModule(module, graph, NoNorm if has_slot else norm).to(graph.device)
+    refuse_other_level(module, choice.name, graph.level)
     if norm is not NoNorm and not has_slot:
         raise UsageError(f"{choice.name} has no argument 'norm', so --norm cannot be applied to it.")
     return module

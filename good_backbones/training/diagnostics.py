@@ -12,14 +12,14 @@ from ..nn.model import Model
 
 @torch.no_grad()
 def layer_energies(model: Model, graph: Graph) -> list[dict[str, Any]]:
-    """One record for each hidden state and, last, for the logits, from an evaluation pass.
+    """One record for each hidden state and, last, for the nodes' logits, from an evaluation pass.
 
     M is the regularizer's where the model has one for that layer, and otherwise the state's inverse covariance.
     """
     output, hidden = model.hidden_states(graph)
     owners = [part for part in model.regularizers.values() if isinstance(part, HasMetric)]
     records = []
-    for index, state in enumerate([*hidden, output.logits]):
+    for index, state in enumerate([*hidden, output.logits] if graph.batch is None else hidden):
         metrics = [owner.metric_of(index, state) for owner in owners] if index < len(hidden) else []
         own = next((metric for metric in metrics if metric is not None), None)
         record = _measure(state, graph, inverse_covariance(state) if own is None else own)

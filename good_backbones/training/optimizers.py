@@ -5,6 +5,7 @@ small graph, its bookkeeping takes longer than the fused update.
 """
 
 import inspect
+import math
 from typing import Any
 
 import torch
@@ -16,6 +17,11 @@ def adam(groups: list[dict[str, Any]], name: str, lr: float, weight_decay: float
     fused_on_cpu = device.type == "cpu" and torch.__version__ >= "2.4"
     kinds = (_Adam, _AdamW) if fused_on_cpu else (torch.optim.Adam, torch.optim.AdamW)
     return kinds[name == "adamw"](groups, lr=lr, weight_decay=weight_decay, fused=fused_on_cpu or device.type == "cuda")
+
+
+def one_cycle(progress: float) -> float:
+    """The share of the learning rate: up from a tenth in the first tenth of training, and then down a cosine."""
+    return 0.1 + 9 * progress if progress < 0.1 else 0.505 + 0.495 * math.cos(math.pi * (progress - 0.1) / 0.9)
 
 
 class _Direct(Optimizer):

@@ -3,6 +3,7 @@
 import torch
 
 from ..api.graph import Graph
+from ..api.graph_set import GraphSet
 from ..api.inference import Predictor
 from ..config import Config
 from ..devices import borrowing_random_state, seed_all
@@ -19,8 +20,30 @@ def random_graph(features: int, nodes: int = 40, seed: int = 0, edge_dim: int = 
     return Graph(x, edges, None, torch.rand(edges.shape[1], edge_dim, generator=generator) if edge_dim else None)
 
 
+def random_graphs(features: int, edge_dim: int = 0, seed: int = 0) -> Graph:
+    """The union of three such graphs."""
+    parts = [random_graph(features, 12, seed + index, edge_dim) for index in range(3)]
+    edges = torch.cat([part.edge_index + 12 * index for index, part in enumerate(parts)], dim=1)
+    attr = torch.cat([part.edge_attr for part in parts]) if edge_dim else None  # type: ignore[misc]
+    return Graph(torch.cat([part.x for part in parts]), edges, None, attr, torch.arange(3).repeat_interleave(12))
+
+
+def mixes_graphs(model: Predictor, graphs: GraphSet) -> bool:
+    """Whether a graph's output depends on the others in its batch, as under PairNorm or attention over all nodes."""
+    half = graphs.num_nodes // 2
+    with borrowing_random_state(graphs.device):
+        logits = model.evaluate(graphs.union).logits
+        if not half or differ(logits, model.evaluate(graphs.union).logits):  # it draws at random
+            return False
+        # The median, since rounding may tip a choice among one graph's edges.
+        changes = (logits[half:] - model.evaluate(graphs[half:].union).logits).abs().amax(dim=1)
+    return bool(changes.median() > 1e-5 * logits.abs().max())
+
+
 def depends_on_numbering(model: Predictor, graph: Graph) -> bool:
     """As a backbone with an embedding of each node does. One that cannot be tried so is taken not to."""
+    if isinstance(graph, GraphSet):
+        return False
     backbone = getattr(model, "backbone", None)
     if getattr(backbone, "needs_own_graph", False) and not getattr(backbone, "caches_graph", False):
         return True

@@ -1,5 +1,6 @@
 """What to change when a training runs out of memory."""
 
+from ..api.options import GRAPH_LEVEL
 from ..config import Config
 
 _ROOTS = 512
@@ -11,6 +12,8 @@ def less_memory(config: Config) -> str:
         fewer = " Lower model.max_features, or use" if "max_features" in config.backbone.options else " Use"
         return f"{config.backbone.name} holds all training nodes at once.{fewer} a network with --sampler neighbor."
     narrower = " A lower --dim_hidden helps too." * ("hidden_channels" in config.backbone.options)
+    if config.data.level == GRAPH_LEVEL:
+        return f"Take fewer graphs at a time, with a lower --train_bs.{narrower}"
     if getattr(config.algorithm.component.factory, "full_batch_only", False):
         return (
             f"{config.algorithm.name} trains on the whole graph. Use an algorithm that can be sampled, as with "

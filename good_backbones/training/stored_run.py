@@ -3,6 +3,7 @@
 import json
 import logging
 import platform
+import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -167,10 +168,10 @@ def _finish(trainer: Trainer | Learning, folder: RunFolder, events: EventLog) ->
     hyperparameters = {**leading, **settings(config), "seed": trainer.seed, "select": rule}
     trial = f"seed{trainer.seed} {folder_of(config, problem, trainer.seed).path.parent.name}"
     events.final(hyperparameters, selected[rule]["epoch"], selected[rule]["scores"], trial)
-    positive = problem.task.positive_class
+    positive, packed = problem.task.positive_class, problem.dataset.packed
     has_target = config.data.target is not None and not config.dataset.component.declares("target")
     return {
-        "format": FORMAT if problem.dataset.task == CLASSIFICATION else LATEST_FORMAT,
+        "format": FORMAT if problem.dataset.task == CLASSIFICATION and packed is None else LATEST_FORMAT,
         "config": _config_of_seed(trainer),
         "seed": trainer.seed,
         "metric": problem.task.metric,
@@ -189,6 +190,7 @@ def _finish(trainer: Trainer | Learning, folder: RunFolder, events: EventLog) ->
             **({"source_fingerprint": source_fingerprint(problem.dataset)} if has_target else {}),
             "features": problem.dataset.num_features,
             **({"edge_features": problem.dataset.edge_dim} if problem.dataset.edge_dim else {}),
+            **({} if packed is None else {"whole_graphs": {"noun": packed.noun, **packed.layout}}),
             "sparse_features": problem.batch.graph.features.is_sparse,
             "class_names": list(problem.dataset.class_names),
             "task": problem.dataset.task,
@@ -214,6 +216,7 @@ def _versions(trainer: Trainer | Learning) -> dict[str, Any]:
         "good-backbones": __version__,
         "python": platform.python_version(),
         **{package: metadata.version(package) for package in packages},
+        **({"rdkit": sys.modules["rdkit"].__version__} if "rdkit" in sys.modules else {}),
         "components": {choice.name: choice.component.package for choice in trainer.config.choices},
         "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
         "threads": torch.get_num_threads(),

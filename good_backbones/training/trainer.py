@@ -10,7 +10,9 @@ from torch import Tensor
 from ..api.batch import Batch
 from ..api.contracts import Algorithm, Sampler
 from ..api.graph import Graph
+from ..api.graph_set import GraphSet
 from ..api.inference import Predictor
+from ..api.options import refuse_other_level
 from ..config import Choice, Config
 from ..devices import borrowing_random_state, random_state, seed_all, set_random_state, stream_seed, to_host
 from ..errors import RunFailed, UsageError
@@ -23,10 +25,10 @@ from ..ops.features import keeping_products
 from ..ops.precision import precision
 from ..registry.component import BUILT_IN
 from .averaging import Averaging
-from .building import build_model, uses_edge_features, uses_edge_weights
+from .building import build_model, tried_on, uses_edge_features, uses_edge_weights
 from .diagnostics import layer_energies
-from .optimizers import adam
-from .probe import depends_on_numbering, ignores_seed
+from .optimizers import adam, one_cycle
+from .probe import depends_on_numbering, ignores_seed, mixes_graphs
 from .selection import Selection
 
 Record = dict[str, Any]
@@ -56,6 +58,7 @@ class Trainer:
         # Rounded down to whole epochs, so that however short the run, its last epoch is past the warm-up.
         warmup_epochs = math.floor(round(self.algorithm.warmup * config.train.max_epoch, 9))
         self.algorithm.warmup = warmup_epochs / config.train.max_epoch
+        self.algorithm.training_epochs = config.train.max_epoch
         self.selections = {
             rule: Selection(config.train.patience, warmup_epochs + 1) for rule in problem.validation_splits
         }
@@ -107,7 +110,7 @@ class Trainer:
         return {name: v.clone() if isinstance(v, Tensor) else v for name, v in self.model.state_dict().items()}
 
     def energies(self) -> list[Record]:
-        return layer_energies(self.model, self.batch.graph)
+        return layer_energies(self.model, tried_on(self.batch.graph))
 
     def best(self, rule: str) -> tuple[Predictor, Record]:
         """The model at the epoch that this validation split chose, and what training knows about it."""
@@ -176,26 +179,31 @@ class Trainer:
     def _train(self, epoch: int) -> list[dict[str, Tensor]]:
         """The loss terms of each step."""
         train = self.config.train
-        for group in self.optimizer.param_groups:
-            group["lr"] = group["base_lr"] * 0.1 ** sum(stone < epoch for stone in train.mile_stones)
-        batches = self.sampler.batches(self.batch, stream_seed(self.seed, f"batches {epoch}"))
-        taken = [
-            self.step(batch, (epoch - 1 + min(index / self.sampler.steps, 1)) / train.max_epoch)
-            for index, batch in enumerate(batches)
-            if len(batch.nodes) and batch.graph.num_nodes > 1
-        ]
+        factor, taken = 0.1 ** sum(stone < epoch for stone in train.mile_stones), []
+        for index, batch in enumerate(self.sampler.batches(self.batch, stream_seed(self.seed, f"batches {epoch}"))):
+            progress = (epoch - 1 + min(index / self.sampler.steps, 1)) / train.max_epoch
+            for group in self.optimizer.param_groups:
+                group["lr"] = group["base_lr"] * factor * (one_cycle(progress) if train.schedule == "one_cycle" else 1)
+            if len(batch.nodes) and batch.graph.num_nodes > 1:
+                taken.append(self.step(batch, progress))
         if not taken:
             raise RunFailed(f"No sampled batch of epoch {epoch} held a training node. Raise --train_bs.")
         return taken
 
     def _try_backbone(self) -> None:
-        name, graph = self.config.backbone.name, self._tried_graph
+        name, graph = self.config.backbone.name, tried_on(self._tried_graph)
+        if isinstance(self._tried_graph, GraphSet) and mixes_graphs(self.model, self._tried_graph.excerpt):
+            norm = f" with {self.config.norm.name}" if self.config.norm else ""
+            raise UsageError(
+                f"{name}{norm} mixes the nodes of different graphs, so a graph's prediction would depend on the "
+                "others in its batch. Use another backbone or norm for whole graphs."
+            )
         if graph.edge_weight is not None and not uses_edge_weights(self.model, graph):
             self.notes.append(f"{name} cannot use the edge weights of this graph and ignores them.")
         if graph.edge_dim and graph.num_edges and not uses_edge_features(self.model, graph):
             self.notes.append(
                 f"{name} cannot use the edge features of this graph and ignores them. DGAT, GAT and GraphSAGE use "
-                "them, and so can a module that takes edge_attr and edge_dim."
+                "them, as do GIN and DMPNN, and so can a module that takes edge_attr and edge_dim."
             )
         if self.config.backbone.component.package == BUILT_IN:
             return
@@ -204,7 +212,7 @@ class Trainer:
                 f"{name} fixes its own seed: every run starts from the same weights, so the spread over seeds is too "
                 "small. Remove the seeding from its code."
             )
-        if depends_on_numbering(self.model, graph):
+        if depends_on_numbering(self.model, self._tried_graph):
             if not self.sampler.whole_graph or any(part.graph is not self.batch.graph for part in self.problem.subsets):
                 raise numbering_error()
             self.model.node_count = graph.num_nodes
@@ -214,8 +222,15 @@ class Trainer:
         if choice is None or choice.name != train.sampler:  # a Config that a program put together itself
             component = self.problem.plugins.get("sampler", train.sampler)
             choice = Choice(component, {key: value for key, value in train if key in component.options and value})
-        if not isinstance(sampler := choice.build(), Sampler):
+        if self.batch.graph.level != self.config.data.level:
+            raise UsageError(
+                f"{self.config.dataset_name} has a label for each {self.problem.dataset.noun}. A plugin says so with "
+                f"preset={{'dataset': {{'level': '{self.batch.graph.level}'}}}}."
+            )
+        needs_environments = getattr(self.config.algorithm.component.factory, "needs_environments", False)
+        if not isinstance(sampler := choice.build(needs_environments=needs_environments), Sampler):
             raise UsageError(f"The factory of {choice.name} must give a good_backbones.Sampler.")
+        refuse_other_level(sampler, f"The sampler {choice.name}", self.batch.graph.level)
         return sampler
 
     def _build_algorithm(self, feature_channels: int) -> Algorithm:
@@ -225,10 +240,12 @@ class Trainer:
         if not isinstance(algorithm, Algorithm):
             raise UsageError(f"The factory of {choice.name} must give a good_backbones.Algorithm.")
         problem.task.refuse_unserved(algorithm, choice.name)
+        refuse_other_level(algorithm, choice.name, self.batch.graph.level)
         if algorithm.needs_environments and len(problem.env_names) < 2:
+            domain, others = ("degree", "ERM, Mixup or EERM") if problem.dataset.packed is None else ("size", "ERM")
             raise UsageError(
                 f"{choice.name} needs two training environments or more, and this data set has one. "
-                "Split it along a domain (--domain degree --shift_type covariate), or use ERM, Mixup or EERM."
+                f"Split it along a domain (--domain {domain} --shift_type covariate), or use {others}."
             )
         if algorithm.sees_validation_nodes:
             self.batch = replace(self.batch, reference=problem.reference)

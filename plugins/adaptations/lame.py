@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor
 
-from good_backbones import Adaptation, Batch, Graph, Output, Predictor, Target, UsageError
+from good_backbones import ANY_LEVEL, Adaptation, Batch, Graph, Output, Predictor, Target, UsageError
 from good_backbones.api.options import Count
 
 from .nearest import nearest_rows
@@ -17,6 +17,8 @@ _SETTLED = 1e-6
 
 class LAME(Adaptation):
     """Pulls each target node's prediction toward those of the nodes with the nearest features (Boudiaf et al. 2022)."""
+
+    task_levels = ANY_LEVEL
 
     def __init__(self, neighbours: Annotated[int, Field(ge=1, le=256)] = 5, rounds: Count = 100) -> None:
         self.neighbours, self.rounds = neighbours, rounds

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from good_backbones import Adaptation, Batch, Graph, Output, Predictor, Target
+from good_backbones import ANY_LEVEL, Adaptation, Batch, Graph, Output, Predictor, Target
 from good_backbones.api.options import Count
 
 _SETTLED = 1e-7
@@ -14,6 +14,7 @@ _ROWS = 8192
 class PriorShift(Adaptation):
     """Estimates the target's class shares by EM, and reweighs the probabilities by them (Saerens et al. 2002)."""
 
+    task_levels = ANY_LEVEL
     needs_whole_graph = False
 
     def __init__(self, rounds: Count = 100) -> None:

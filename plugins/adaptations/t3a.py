@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from good_backbones import Adaptation, Batch, Graph, Output, Predictor, Target, UsageError
+from good_backbones import ANY_LEVEL, Adaptation, Batch, Graph, Output, Predictor, Target, UsageError
 from good_backbones.api.options import Count
 
 from .fine_tuning import entropy, has_learner
@@ -15,6 +15,8 @@ LEAST_EXPLAINED = 0.5
 
 class T3A(Adaptation):
     """Replaces the classifier by prototypes of the target's most confident nodes (Iwasawa and Matsuo 2021)."""
+
+    task_levels = ANY_LEVEL
 
     def __init__(self, supports: Count = 20) -> None:
         self.supports = supports

@@ -14,6 +14,9 @@ _MODULES = {
     "EERM": "eerm",
     "SRGNN": "srgnn",
     "CIA": "cia",
+    "GSAT": "gsat",
+    "DIR": "causal_parts",
+    "CIGA": "causal_parts",
 }
 
 

@@ -6,13 +6,14 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from good_backbones import Algorithm, Batch, Run
+from good_backbones import ANY_LEVEL, Algorithm, Batch, Run
 from good_backbones.api.options import NonNegative
 
 
 class CIA(Algorithm):
     """Pulls together the features of one class in different environments (Wang et al. 2024)."""
 
+    task_levels = ANY_LEVEL
     needs_environments = True
 
     def __init__(self, ood_param: NonNegative = 0.01, max_nodes: Annotated[int, Field(ge=2)] = 256) -> None:

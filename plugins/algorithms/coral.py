@@ -3,7 +3,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from good_backbones import ANY_TASK, Algorithm, Batch, Run
+from good_backbones import ANY_LEVEL, ANY_TASK, Algorithm, Batch, Run
 from good_backbones.api.options import NonNegative
 
 
@@ -11,6 +11,7 @@ class Coral(Algorithm):
     """Pulls the environments' feature covariances together (Sun and Saenko 2016)."""
 
     tasks = ANY_TASK
+    task_levels = ANY_LEVEL
     needs_environments = True
 
     def __init__(self, ood_param: NonNegative = 1.0, covariance: Literal["sample", "good"] = "sample") -> None:

@@ -3,7 +3,7 @@ import math
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from good_backbones import ANY_TASK, Algorithm, Batch, Run
+from good_backbones import ANY_LEVEL, ANY_TASK, Algorithm, Batch, Run
 from good_backbones.api.options import NonNegative
 from good_backbones.nn import reverse_gradient
 
@@ -12,6 +12,7 @@ class DANN(Algorithm):
     """Trains the features to fool a classifier of the environment (Ganin et al. 2016)."""
 
     tasks = ANY_TASK
+    task_levels = ANY_LEVEL
     needs_environments = True
 
     def __init__(self, feature_channels: int, num_envs: int, ood_param: NonNegative = 0.1) -> None:

@@ -1,7 +1,7 @@
 import torch
 from torch import Tensor
 
-from good_backbones import ANY_TASK, Algorithm, Batch, Run
+from good_backbones import ANY_LEVEL, ANY_TASK, Algorithm, Batch, Run
 from good_backbones.api.options import NonNegative
 
 
@@ -9,6 +9,7 @@ class GroupDRO(Algorithm):
     """Weights the environments toward the worst one (Sagawa et al. 2020)."""
 
     tasks = ANY_TASK
+    task_levels = ANY_LEVEL
     needs_environments = True
     log_weights: Tensor
 

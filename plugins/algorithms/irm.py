@@ -1,7 +1,7 @@
 import torch
 from torch import Tensor
 
-from good_backbones import ANY_TASK, Algorithm, Batch, Run
+from good_backbones import ANY_LEVEL, ANY_TASK, Algorithm, Batch, Run
 from good_backbones.api.options import DropRate, NonNegative
 
 
@@ -9,6 +9,7 @@ class IRM(Algorithm):
     """Penalises the squared gradient of each environment's risk in a scale on the logits (Arjovsky et al. 2019)."""
 
     tasks = ANY_TASK
+    task_levels = ANY_LEVEL
     needs_environments = True
 
     def __init__(self, ood_param: NonNegative = 10.0, warmup: DropRate = 0.0) -> None:

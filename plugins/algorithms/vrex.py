@@ -1,6 +1,6 @@
 from torch import Tensor
 
-from good_backbones import ANY_TASK, Algorithm, Batch, Run
+from good_backbones import ANY_LEVEL, ANY_TASK, Algorithm, Batch, Run
 from good_backbones.api.options import DropRate, NonNegative
 
 
@@ -8,6 +8,7 @@ class VREx(Algorithm):
     """Penalises the variance of the environments' risks (Krueger et al. 2021)."""
 
     tasks = ANY_TASK
+    task_levels = ANY_LEVEL
     needs_environments = True
 
     def __init__(self, ood_param: NonNegative = 10.0, warmup: DropRate = 0.0) -> None:

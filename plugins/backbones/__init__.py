@@ -6,6 +6,7 @@ from good_backbones.api.hooks import Register
 from .mgat import MGAT
 
 _GOOD_NAMES_OF_GCN = ("Mixup_GCN", "EERMGCN", "DANN_GCN", "Coral_GCN", "SRGCN")
+_GOOD_PREFIXES_OF_GIN = ("Mixup_", "DANN_", "Coral_", "GSAT", "DIR", "CIGA")
 
 
 @hookimpl
@@ -44,6 +45,9 @@ def register_backbones(register: Register) -> None:
     register("GCNII", f"{deep}:GCNII")
     register("CaNet", f"{__name__}.canet:CaNet", preset={"train": {"weight_decay": 5e-5}})
     register("SGFormer", f"{__name__}.sgformer:SGFormer")
+    for name, factory in (("GIN", "GIN"), ("vGIN", "VirtualGIN")):
+        register(name, f"{__name__}.gin:{factory}", aliases=[prefix + name for prefix in _GOOD_PREFIXES_OF_GIN])
+    register("DMPNN", f"{__name__}.dmpnn:DMPNN")
     register("Trees", f"{__name__}.trees:Trees")
     register("RankedLinear", f"{__name__}.ranked_linear:RankedLinear")
     register(

@@ -10,10 +10,11 @@ from scipy.optimize import minimize
 from threadpoolctl import threadpool_limits
 from torch import Tensor
 
-from good_backbones import ANY_TASK, Batch, Graph, Learner, Output, Task
+from good_backbones import ANY_TASK, Batch, Graph, GraphSet, Learner, Output, Task, UsageError
 from good_backbones.api.mapped import row_blocks
 
 from .aggregates import aggregates, feature_matrix
+from .graph_inputs import graph_inputs
 
 Rows = tuple[np.ndarray, Tensor]
 """The inputs and the labels of some nodes."""
@@ -34,6 +35,8 @@ class OnAggregates(Learner):
         raise NotImplementedError
 
     def learn(self, train: Batch, validation: Sequence[Batch], seed: int) -> dict[str, Any]:
+        if isinstance(train.graph, GraphSet):
+            return self._learn_whole_graphs(train, validation, seed)
         is_wide = self.in_channels > self.max_features
         self.columns = _most_related(train, self.max_features) if is_wide else list(range(self.in_channels))
         x = self._rows(train)
@@ -50,12 +53,17 @@ class OnAggregates(Learner):
             ]
 
     def forward(self, graph: Graph) -> Output:
+        if isinstance(graph, GraphSet):
+            return Output(self.evaluate_logits(graph), graph.x)
         return Output(self.evaluate_logits(graph), self.filled(self.inputs(graph)).to(graph.device))
 
     def evaluate_logits(self, graph: Graph) -> Tensor:
-        x = self.inputs(graph)
-        logits = [self.logits_of_rows(np.ascontiguousarray(x[rows])) for rows in row_blocks(*x.shape)]
-        return torch.cat(logits).float().to(graph.device)
+        if isinstance(graph, GraphSet):
+            blocks = graph_inputs(graph)
+        else:
+            x = self.inputs(graph)
+            blocks = (np.ascontiguousarray(x[rows]) for rows in row_blocks(*x.shape))
+        return torch.cat(list(map(self.logits_of_rows, blocks))).float().to(graph.device)
 
     def inputs(self, graph: Graph) -> np.ndarray:
         graph.require_edge_dim(self.edge_dim)
@@ -64,6 +72,16 @@ class OnAggregates(Learner):
     def filled(self, x: np.ndarray) -> Tensor:
         """With the training nodes' mean where an isolated node has no value."""
         return torch.from_numpy(np.where(np.isnan(x), self.means.numpy(), x)).contiguous()
+
+    def _learn_whole_graphs(self, train: Batch, validation: Sequence[Batch], seed: int) -> dict[str, Any]:
+        def rows(*batches: Any) -> sp.csr_matrix:
+            return sp.vstack([sp.vstack(list(graph_inputs(one.graph)))[one.nodes.cpu().numpy()] for one in batches])
+
+        if self.ranks:
+            raise UsageError("model.ranks compares the nodes of one graph, and here whole graphs have the labels.")
+        held_out = rows(*validation), torch.cat([one.y for one in validation]).cpu()
+        learnt = self.fit_rows(train, rows(train), held_out, seed)
+        return {"columns": list(range(self.in_channels)), "means": torch.zeros(0), **learnt}
 
     def _rows(self, batch: Batch) -> np.ndarray:
         graph, nodes = batch.graph, batch.nodes.cpu().numpy()

@@ -11,7 +11,7 @@ from pydantic import Field
 from threadpoolctl import threadpool_limits
 from torch import Tensor
 
-from good_backbones import Batch, Multilabel, Regression, Task, UsageError
+from good_backbones import ANY_LEVEL, Batch, Multilabel, Regression, Task, UsageError
 from good_backbones.api.options import Count, NonNegative
 
 from .tabular import OnAggregates, Rows, fit_linear, for_loss
@@ -34,7 +34,12 @@ class _Objective(NamedTuple):
 
 
 class Trees(OnAggregates):
-    """Boosted trees on a node's features and degree, and their mean, least and greatest among its neighbours."""
+    """Boosted trees on a node's features and degree, and their mean, least and greatest among its neighbours.
+
+    A molecule gives them its fingerprint and descriptors instead.
+    """
+
+    task_levels = ANY_LEVEL
 
     def __init__(
         self,
@@ -71,7 +76,7 @@ class Trees(OnAggregates):
         lightgbm, (held_out, y), task, boosters = _lightgbm(), validation, train.task, []
         start = torch.zeros(task.out_channels, dtype=torch.float64)
         if type(task) not in (Task, Multilabel, Regression):  # LightGBM finds the best constant of its own losses only
-            start = fit_linear(task, torch.zeros(len(x), 0, dtype=torch.float64), train.y, 0)[0]
+            start = fit_linear(task, torch.zeros(x.shape[0], 0, dtype=torch.float64), train.y, 0)[0]
 
         def dataset(rows: np.ndarray, objective: _Objective) -> Any:
             known = ~np.isnan(objective.label)
@@ -98,7 +103,7 @@ class Trees(OnAggregates):
             self.boosters = [_lightgbm().Booster(model_str=text) for text in texts]
 
     def logits_of_rows(self, x: np.ndarray) -> Tensor:
-        threads = _threads(len(x) * self.boosters[0].num_trees())
+        threads = _threads(x.shape[0] * self.boosters[0].num_trees())
         scores = [booster.predict(x, raw_score=True, num_threads=threads) for booster in self.boosters]
         logits = torch.from_numpy(np.column_stack(scores))
         if logits.shape[1] < self.task.out_channels:  # two classes, from one log-odds

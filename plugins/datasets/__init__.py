@@ -33,6 +33,25 @@ _FACTORIES = {
     "Elliptic": "elliptic:elliptic",
     "EERMArxiv": "arxiv:eerm_arxiv",
 }
+_MOLECULENET = {
+    "BACE": "1,513 molecules, and whether each inhibits the enzyme BACE-1",
+    "BBBP": "2,039 molecules, and whether each crosses the blood-brain barrier",
+    "ClinTox": "1,480 drugs, with their approval and their toxicity in trials",
+    "ESOL": "The solubility in water of 1,128 molecules",
+    "FreeSolv": "The hydration energy of 642 molecules",
+    "HIV": "41,127 molecules, and whether each inhibits HIV",
+    "Lipophilicity": "The logD of 4,200 molecules",
+    "SIDER": "1,427 drugs, with 27 kinds of side effect",
+    "Tox21": "7,831 molecules, with 12 assays of toxicity",
+}
+_NAMED_WHOLE_GRAPHS = {
+    **{name: ("moleculenet:moleculenet", f"{what}, split by scaffold.") for name, what in _MOLECULENET.items()},
+    "NCI1": ("tu:tu_dataset", "4,110 compounds, active or not against lung cancer. Small ones train, large ones test."),
+    "PROTEINS": ("tu:tu_dataset", "1,113 proteins, enzymes or not. Small ones train, large ones test."),
+    "GOODPCBA": ("good_graphs:good_molecules", "Molecules with 128 sparse assays, shifted by scaffold or size."),
+    "GOODZINC": ("good_graphs:good_molecules", "The penalised logP of molecules, shifted by scaffold or size."),
+}
+_WHOLE_GRAPHS = {"dataset": {"level": "graph"}}
 
 
 @hookimpl
@@ -45,4 +64,8 @@ def register_datasets(register: Register) -> None:
         register(name, f"{__name__}.csr_graphs:csr_graph", fixed={"name": name}, summary=summary)
     for name, factory in _FACTORIES.items():
         register(name, f"{__name__}.{factory}")
+    for name, (factory, summary) in _NAMED_WHOLE_GRAPHS.items():
+        register(name, f"{__name__}.{factory}", fixed={"name": name}, summary=summary, preset=_WHOLE_GRAPHS)
+    for name in ("HIV", "Motif", "CMNIST", "SST2"):
+        register(f"GOOD{name}", f"{__name__}.good_graphs:good_{name.lower()}", preset=_WHOLE_GRAPHS)
     register("OwnGraph", "good_backbones.data:read_own_graph")

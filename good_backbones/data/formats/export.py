@@ -25,6 +25,8 @@ _ENTRIES = {"arrival": ARRIVAL, "group": GROUP}
 
 def export_npz(dataset: Dataset, path: Path) -> None:
     """Several graphs are written as their disjoint union, with `graph_id` to tell them apart."""
+    if dataset.packed is not None:
+        raise UsageError("An export holds one graph. For the split of whole graphs, `goodb predict` has a column.")
     arrays = _arrays(dataset)
     try:
         write_members(path, arrays, compressed=True)

@@ -12,6 +12,7 @@ import scipy.sparse as sp
 
 from ...api.dataset import Dataset, NodeData
 from ...api.mapped import is_mapped
+from ...api.packed import PackedGraphs
 from ..cache import Arrays
 from .members import open_members, write_members
 
@@ -23,11 +24,18 @@ def pack(dataset: Dataset, **extras: Any) -> Arrays:
         if isinstance(value, np.ndarray):
             arrays[name := f"array{len(arrays)}"] = value
             return {"array": name, **({"objects": True} if value.dtype.hasobject else {})}
+        if isinstance(value, PackedGraphs):
+            parts = {one.name: encode(getattr(value, one.name)) for one in fields(value) if one.name != "smiles"}
+            if value.smiles is not None:  # an array of texts would pad each to the longest
+                text = np.frombuffer(json.dumps(value.smiles.tolist()).encode(), np.uint8)
+                parts["smiles"] = {"text": encode(text)["array"]}
+            return {"packed": parts}
         if sp.issparse(value):
             return {"csr": [encode(part) for part in (value.data, value.indices, value.indptr)], "shape": value.shape}
         return {"dict": {k: encode(v) for k, v in value.items()}} if isinstance(value, Mapping) else value
 
-    graphs = [{one.name: encode(getattr(graph, one.name)) for one in fields(graph)} for graph in dataset.graphs]
+    names = [one.name for one in fields(NodeData) if one.name != "packed" or dataset.packed is not None]
+    graphs = [{name: encode(getattr(graph, name)) for name in names} for graph in dataset.graphs]
     layout = {**extras, **{one.name: getattr(dataset, one.name) for one in fields(dataset)}, "graphs": graphs}
     return {"layout": np.array(json.dumps(layout)), **arrays}
 
@@ -43,6 +51,10 @@ def unpack(layout: Mapping[str, Any], arrays: Arrays) -> Dataset:
             return value
         if "csr" in value:
             return sp.csr_matrix(tuple(map(decode, value["csr"])), shape=value["shape"])
+        if "packed" in value:
+            return PackedGraphs(**{key: decode(part) for key, part in value["packed"].items()})
+        if "text" in value:
+            return np.array(json.loads(arrays[value["text"]].tobytes()), object)
         if "array" in value:
             return arrays[value["array"]].astype(object) if value.get("objects") else arrays[value["array"]]
         return {k: decode(v) for k, v in value["dict"].items()}

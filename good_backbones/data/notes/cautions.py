@@ -7,6 +7,7 @@ import numpy as np
 
 from ...api.dataset import CLASSIFICATION, Dataset
 from ...api.mapped import is_mapped
+from ...nouns import reworded
 from ..cache import cached_arrays, code_digest
 from ..checks import fingerprint
 from ..columns import ABOUT_CODES
@@ -16,6 +17,7 @@ from .degenerate import class_notes, constant_features, label_notes, size_notes
 from .duplicates import duplicate_notes
 from .leaks import label_leak, near_copies
 from .outliers import outlier_notes
+from .whole_graphs import duplicate_molecules, few_positives
 
 
 def cautions(dataset: Dataset) -> list[str]:
@@ -38,6 +40,15 @@ def _search(dataset: Dataset) -> list[str]:
     known = [note for note in dataset.notes if not (leak and note.startswith(ABOUT_CODES))]
     if not training:
         return [*known, *filter(None, [leak])]
+    if dataset.packed is not None:
+        found = [
+            *filter(None, [leak]),
+            *(class_notes if has_classes else label_notes)(dataset, training),
+            *size_notes(dataset),
+            *few_positives(dataset),
+            *duplicate_molecules(dataset),
+        ]
+        return [*known, *(reworded(note, dataset.noun) for note in found)]
     return [
         *known,
         *([leak] if leak else near_copies(dataset) if has_classes else []),

@@ -64,7 +64,7 @@ def size_notes(dataset: Dataset) -> Iterator[str]:
     scored = _scored(dataset)
     if small := [f"{split} has {len(rows)}" for split, rows in scored.items() if len(rows) < FEWEST_NODES]:
         yield f"Too few nodes for a score to mean much: {', '.join(small)}."
-    if dataset.metric not in _METRICS_BY_CLASS or dataset.task != CLASSIFICATION:
+    if dataset.metric not in _METRICS_BY_CLASS or dataset.task != CLASSIFICATION or dataset.packed is not None:
         return
     rare = []
     for split, rows in scored.items():

@@ -40,7 +40,7 @@ def find_table(folder: Path, stem: str) -> Path:
 
 
 def read_node_table(path: Path, options: TableOptions) -> Table:
-    table = _read(path, "nodes", partial(node_header, path, options), options)
+    table = read_table(path, "nodes", partial(node_header, path, options), options)
     # Only a folder of its own says that the files beside it belong to the graph.
     beside = sorted(path.parent.iterdir()) if path.name.lower().startswith("nodes.") else []
     if others := [one.name for one in beside if _PART_OF_A_GRAPH.search(one.name.lower())]:
@@ -49,10 +49,10 @@ def read_node_table(path: Path, options: TableOptions) -> Table:
 
 
 def read_edge_table(path: Path, ids: Container[str], options: TableOptions) -> Table:
-    return _read(path, "edges", partial(edge_header, path, ids, options), options)
+    return read_table(path, "edges", partial(edge_header, path, ids, options), options)
 
 
-def _read(path: Path, stem: str, find_header: FindHeader, options: TableOptions) -> Table:
+def read_table(path: Path, stem: str, find_header: FindHeader, options: TableOptions) -> Table:
     if path.suffix.lower() == ".parquet":
         return read_parquet(path, options if stem == "nodes" else None)
     if path.suffix.lower() in (".xlsx", ".xlsm"):

@@ -1,7 +1,7 @@
 """Which of a file's first rows is the header."""
 
 import logging
-from collections.abc import Container
+from collections.abc import Callable, Container
 from dataclasses import replace
 from pathlib import Path
 
@@ -32,6 +32,12 @@ def node_header(path: Path, options: TableOptions, rows: list[Header]) -> Header
     if all(name[-1:].isdigit() and name[0] in "+-.0123456789" for name in likely.names):
         raise UsageError(f"{path} begins with numbers and has no header. Add one, such as id,label,a,b.")
     raise missing_column(path, options.id_column or "id", list(filter(None, likely.names)), ID_REMEDY)
+
+
+def header_with(rows: list[Header], is_wanted: Callable[[str], bool]) -> Header | None:
+    """The row with such a column. A title may have the word too, and is less like the rows below."""
+    headers = [row for row in rows if any(map(is_wanted, _keys(row))) and _may_be_header(row, rows)]
+    return max(headers, key=lambda row: (not row.is_comment, _is_like(row, rows[-1]), _width(row)), default=None)
 
 
 def edge_header(path: Path, ids: Container[str], options: TableOptions, rows: list[Header]) -> Header:

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...api.dataset import NodeData
 from ...errors import UsageError
+from ..splits.shifts import BUILT_IN_DOMAINS
+from ..splits.structure import PROFILE_NOTE, degree_profile
 from .cells import WITH_EXPONENT, Distinct, as_categories, matching, without_point
 from .dates import read_dates, read_durations
 from .faults import report
@@ -119,6 +122,9 @@ class TableRows:
 
 
 class Nodes(TableRows):
+    domains: tuple[str, ...] = BUILT_IN_DOMAINS
+    """Those that need no column."""
+
     def __init__(self, table: Table, options: TableOptions, spelling: Mapping[str, Any] | None = None) -> None:
         super().__init__(table, options, spelling)
         usual = None if options.id_column else table.find(*IDS)
@@ -144,6 +150,23 @@ class Nodes(TableRows):
 
     def name(self, index: int) -> str:
         return f"node {quoted(self.ids[index])}"
+
+    def candidates(self, free: dict[str, Column]) -> dict[str, Column]:
+        """Of the columns without another use, those that become features."""
+        return free
+
+    def with_structure(self, graph: NodeData) -> NodeData:
+        """With what its split may go by, besides its edges."""
+        return graph
+
+    def encoded(
+        self, graph: NodeData, encoding: Mapping[str, Any], is_training: bool
+    ) -> tuple[NodeData, dict[str, Any]]:
+        """With the features that no column gives. Here, where there is no column, those of the degrees."""
+        if not encoding["features"]:
+            self.table.notes.append(PROFILE_NOTE)
+            graph = replace(graph, x=degree_profile(graph.edge_index, graph.num_nodes))
+        return graph, dict(encoding)
 
     def __contains__(self, name: object) -> bool:
         return as_whole(str(name)) in self._by_whole

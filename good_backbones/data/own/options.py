@@ -37,6 +37,8 @@ class TableOptions:
     text_columns: Names = None
     text_model: str | None = None
     max_words: int | None = None
+    smiles_column: str | None = None
+    feature_columns: Names = None
     offline: bool = False
     earlier_rules: bool = False
     """For the tables of a run whose encoding has no `READING`."""

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 from ...api.dataset import CLASSIFICATION, Dataset, Metric
 from ...api.options import ADDED, Count
+from ...config.levels import holds_whole_graphs
 from ...errors import UsageError
 from ..edges import RepeatedEdges
 from .options import DateOrder, DecimalMark, Fill, Names, Shift, SimilarValues, TableOptions
@@ -47,10 +48,12 @@ def read_own_graph(
     count_from: Annotated[Literal[0, 1] | None, ADDED] = None,
     edge_features: Annotated[Names, ADDED] = None,
     task: Annotated[str | None, ADDED] = None,
+    smiles_column: Annotated[str | None, ADDED] = None,
+    feature_columns: Annotated[Names, ADDED] = None,
     offline: bool = False,
     earlier_rules: bool = False,
 ) -> Dataset:
-    """Your own graph: tables, a file of a graph or of arrays, or an object in Python.
+    """Your own graph, molecules or whole graphs: tables, a file of a graph or of arrays, or an object in Python.
 
     With the `encoding` of an earlier data set, which is empty if that was not made from tables, the graph is read for
     prediction: it gets that data set's features and no split, and needs no labels. Its edges may then name the nodes
@@ -63,15 +66,25 @@ def read_own_graph(
     shift = replace(shift, shift_type=shift_type or (domain and "covariate"))
 
     # Here, so that listing the data sets does not load pandas.
+    from ..whole.reader import WholeGraphs, read_whole_graphs
     from .arrays import array_suffix, name_of, read_arrays, split_arrays
     from .parsed import parsed_once
     from .sources import holds_tables
     from .tabular import read_tables, read_tables_like
 
-    is_tables = holds_tables(source)
+    is_whole = isinstance(source, WholeGraphs) or holds_whole_graphs(source)
+    if is_whole and encoding is not None and "graphs" not in encoding:
+        raise UsageError(
+            f"The run was trained on the nodes of a graph, and {name_of(source)} is read as molecules or other whole "
+            "graphs. Give the folder with nodes.csv and edges.csv, or in Python the pair (nodes, edges) or one Data."
+        )
+    is_whole = is_whole or "graphs" in (encoding or {})
+    is_tables = is_whole or holds_tables(source)
     if (is_tables or array_suffix(source) != ".mat") and count_from is not None:
         raise UsageError(f"dataset.count_from applies to a .mat file, not to {name_of(source)}. Leave it out.")
-    if not is_tables:
+    if is_whole:
+        dataset = read_whole_graphs(source, options, shift, directed, repeated_edges, encoding)
+    elif not is_tables:
         replace(options, edge_features=None).refuse_for(name_of(source))
         dataset = read_arrays(
             source, directed, repeated_edges, encoding is None, shift, count_from, task, edge_features

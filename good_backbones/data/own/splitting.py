@@ -7,7 +7,7 @@ import numpy as np
 
 from ...api.dataset import Dataset, NodeData, is_labelled, without_labels
 from ...errors import UsageError, first_few, suggestion
-from ..splits.shifts import BUILT_IN_DOMAINS, Recipe, domain_values, is_structural
+from ..splits.shifts import BUILT_IN_DOMAINS, domain_values, is_structural, recipe_for
 from ..splits.splitting import ABOUT_THE_SPLIT, split_dataset
 from .cells import PLAIN_NUMBER, matching
 from .options import Shift, listed
@@ -51,9 +51,8 @@ def without_missing_domain(dataset: Dataset, missing: np.ndarray, shift: Shift) 
     graph, *others = dataset.graphs
     if not (count := int((missing & is_labelled(graph.y)).sum())):
         return dataset
-    note = (
-        f"{count:,} labelled nodes have no '{shift.domain}' and are left out of every split. They still pass messages."
-    )
+    note = f"{count:,} labelled nodes have no '{shift.domain}' and are left out of every split."
+    note += " They still pass messages." * (graph.packed is None)
     graph = replace(graph, y=without_labels(graph.y, missing))
     return replace(dataset, graphs=(graph, *others), notes=(*dataset.notes, note))
 
@@ -63,11 +62,14 @@ def split_by_options(
 ) -> Dataset:
     """`names` are those of the domain's categories, if its values are indices of categories, which are in `order`."""
     graph, domain = dataset.graphs[0], shift.domain
-    train_on = shift.train_on or ("high" if domain in ("degree", "word") or is_structural(graph, domain) else "low")
+    recipe = recipe_for(graph, domain)
+    if graph.packed is None:
+        recipe = replace(recipe, train_on_high=domain in ("degree", "word") or is_structural(graph, domain))
     held_out = None
     if domain is not None and shift.test_domains is not None:
         held_out = _held_out(graph, domain_values(graph, domain), shift, where, names)
-    recipe = Recipe(train_on_high=train_on == "high", held_out=held_out)
+    on_high = recipe.train_on_high if shift.train_on is None else shift.train_on == "high"
+    recipe = replace(recipe, train_on_high=on_high, held_out=held_out)
     try:
         dataset = split_dataset(
             dataset, domain, shift.shift_type, shift.split_seed, recipe, names, order in ("calendar", "time")

@@ -6,19 +6,17 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from ...api.dataset import CLASSIFICATION, Dataset, NodeData, is_labelled
 from ...errors import UsageError, first_few, suggestion
-from ..columns import FILLED
+from ..columns import FILLED, SUMMARY
 from ..edges import RepeatedEdges
 from ..encodings import READING
 from ..splits.groups import MAX_GROUPS
-from ..splits.shifts import BUILT_IN_DOMAINS
-from ..splits.structure import PROFILE_NOTE, degree_profile
 from . import features
 from .bookkeeping import without_bookkeeping
 from .edge_features import has, options_for
@@ -40,9 +38,9 @@ from .vectors import with_vectors
 
 log = logging.getLogger(__name__)
 
-FORMAT = 3
+FORMAT = 4
 """Of `Dataset.encoding`. Each is written in the lowest format that holds it, so that earlier releases can read it."""
-_FORMAT_OF_KIND = {"text": 2, "duration": 3, "tags": 3}
+_FORMAT_OF_KIND = {"text": 2, "duration": 3, "tags": 3, "edges": 3}
 _ReadEdges = tuple[np.ndarray, np.ndarray | None, EdgeRows | None]
 """The distinct edges, their weights, and the table's rows if they have features."""
 _TOTALS = ("total", "totals", "grand_total", "sum")
@@ -59,14 +57,31 @@ def _sharing_memory() -> Iterator[None]:
         pa.set_memory_pool(before)
 
 
-@_sharing_memory()
+class Opened(NamedTuple):
+    nodes: Nodes
+    read_edges: Callable[..., _ReadEdges]
+    is_directed: bool
+    """As the source says."""
+
+
+Opener = Callable[..., Opened]
+"""Takes the options, the columns that are no vectors, the faults so far, and how a run's tables were read."""
+
+
 def read_tables(
     folder: Any, options: TableOptions, shift: Shift, directed: bool | None, repeated: RepeatedEdges | None
 ) -> Dataset:
     """`folder` is any source that `holds_tables`."""
+    return read_rows(partial(_open, folder), options, shift, directed, repeated)
+
+
+@_sharing_memory()
+def read_rows(
+    opener: Opener, options: TableOptions, shift: Shift, directed: bool | None, repeated: RepeatedEdges | None
+) -> Dataset:
     with all_faults() as faults:
         whole = [shift.domain, *listed(options.category_columns), *listed(options.text_columns)]
-        nodes, read_edges, is_directed = _open(folder, options, whole, faults)
+        nodes, read_edges, is_directed = opener(options, whole, faults)
         directed = is_directed if directed is None else directed
         labels = find_labels(nodes, _free_columns(nodes, []))
         free, domain = _free_columns(nodes, labels), _domain_column(nodes, shift, labels)
@@ -74,7 +89,7 @@ def read_tables(
         split, env, shift = _given_split(nodes, free, shift)
         with going_on():
             y, names = read_y(nodes, labels, in_training=True)
-        columns = read_feature_columns(nodes, free, domain)
+        columns = read_feature_columns(nodes, nodes.candidates(free), domain)
         order: Order
         with going_on():
             along, order = (None, "alphabet") if domain is None else _read_domain(nodes, domain, labels, shift)
@@ -85,7 +100,7 @@ def read_tables(
 
     # The features are scaled by the training nodes, so the split comes first.
     graph = NodeData(np.zeros((len(nodes), 0), np.float32), edge_index, y, weight, node_ids=nodes.ids)
-    graph = graph if split is None else with_own_split(graph, nodes, split)
+    graph = nodes.with_structure(graph if split is None else with_own_split(graph, nodes, split))
     info = {"split": "given", "edges": "directed" if directed else "symmetric", **_filled(columns)}
     dataset = _split(Dataset((graph,), names, info=info, task=options.task), nodes, shift, along, order, columns)
     (graph,) = dataset.graphs
@@ -100,13 +115,14 @@ def read_tables(
     encoding |= {} if options.earlier_rules else {READING: _reading(nodes, labels, edge_rows)}
     if edge_rows and edge_rows.columns is not None:  # after the split, which so is the same without them
         of_edges = edge_rows.columns.describe(graph.masks["train"])
-        encoding |= {"format": FORMAT, "edge_features": of_edges}
+        encoding |= {"format": _FORMAT_OF_KIND["edges"], "edge_features": of_edges}
         graph = edge_rows.with_features(graph, of_edges, directed, repeated, nodes.table.notes)
-    graph = replace(graph, x=_features(nodes, described, columns, edge_index))
+    graph, encoding = nodes.encoded(replace(graph, x=_features(nodes, described, columns)), encoding, True)
+    if graph.packed is not None:
+        encoding |= {"format": FORMAT, "labels": list(dict.fromkeys(one.part_of or one.name for one in labels))}
     return replace(dataset, graphs=(graph,), encoding=encoding, notes=(*nodes.table.notes, *dataset.notes))
 
 
-@_sharing_memory()
 def read_tables_like(
     folder: Any,
     options: TableOptions,
@@ -115,16 +131,28 @@ def read_tables_like(
     known: KnownGraph | None = None,
 ) -> Dataset:
     """Other tables with the features of an earlier data set. They get no split and need no labels."""
+    return read_rows_like(partial(_open, folder), options, encoding, repeated, known)
+
+
+@_sharing_memory()
+def read_rows_like(
+    opener: Opener,
+    options: TableOptions,
+    encoding: Mapping[str, Any],
+    repeated: RepeatedEdges | None,
+    known: KnownGraph | None = None,
+) -> Dataset:
     if encoding["format"] > FORMAT:
         raise UsageError(f"The run describes its features in format {encoding['format']}. Upgrade good-backbones.")
-    kinds = {feature["column"]: feature["kind"] for feature in encoding["features"]}
+    described = [feature for feature in encoding["features"] if SUMMARY not in feature]
+    kinds = {feature["column"]: feature["kind"] for feature in described}
     trained, options = encoding.get(READING, {}), replace(options, earlier_rules=READING not in encoding)
     with all_faults() as faults:
-        nodes, read_edges, _ = _open(folder, options, list(kinds), faults, trained)
+        nodes, read_edges, _ = opener(options, list(kinds), faults, trained)
         nodes.table = with_tag_lists(nodes.table, [name for name, kind in kinds.items() if kind == "tags"])
         used = [nodes.id_column, *(nodes.table.find(name) for name in kinds)]
         others = {key: column for key, column in nodes.table.columns.items() if column not in used}
-        wanted = options.label_columns or [encoding.get("labels", "label")]
+        wanted = options.label_columns or replace(options, label_column=encoding.get("labels", "label")).label_columns
         labels = named_labels(replace(nodes.table, columns=others), wanted, options.task)
         columns = {}
         with going_on():
@@ -136,22 +164,20 @@ def read_tables_like(
                 )
         for vector in {one.part_of for one in others.values()} & {one.part_of for one in used if one} - {""}:
             nodes.table.notes.append(f"The lists in '{vector}' are longer than the run's. Check that they are alike.")
-        ends = NodesBeside(nodes, known)
+        ends = nodes if "graphs" in encoding else NodesBeside(nodes, known)
         edge_index, weight, edge_rows = read_edges(encoding["directed"], repeated, encoding, ends)
     splits = find_split(nodes, list(others.values()), None)[1]
-    if unused := [column.name for column in others.values() if column not in (*labels, *splits)]:
+    if "graphs" not in encoding and (unused := [one.name for one in others.values() if one not in (*labels, *splits)]):
         log.info("%s: not used, since they are not features of the run: %s.", nodes.table.path, first_few(unused, 8))
-    x = features.encode(nodes, encoding["features"], columns) if kinds else np.zeros((len(nodes), 0), np.float32)
-    graph = NodeData(x, edge_index, y, weight, node_ids=nodes.ids)
+    graph = NodeData(_features(nodes, described, columns), edge_index, y, weight, node_ids=nodes.ids)
     if edge_rows:
         graph = edge_rows.with_features(
             graph, encoding["edge_features"], encoding["directed"], repeated, nodes.table.notes
         )
     info = {**({"split": "unused"} if splits else {}), **_filled(columns)}
-    data = ends.joined(Dataset((graph,), names, info=info, task=options.task))
-    (graph,) = data.graphs
-    if not kinds:
-        graph = replace(graph, x=_features(ends, [], columns, graph.edge_index))
+    data = Dataset((graph,), names, info=info, task=options.task)
+    data = ends.joined(data) if isinstance(ends, NodesBeside) else data
+    graph, _ = nodes.encoded(data.graphs[0], encoding, False)
     reading = _reading(nodes, labels, edge_rows)
     reading["label_type"] = reading["label_type"] or trained.get("label_type")
     return replace(data, graphs=(graph,), encoding={**encoding, READING: reading}, notes=tuple(nodes.table.notes))
@@ -178,8 +204,9 @@ def _reading(nodes: Nodes, labels: list[Column], edges: EdgeRows | None) -> dict
 
 def _open(
     source: Any, options: TableOptions, whole: list[str | None], faults: list[UsageError], trained: Any = None
-) -> tuple[Nodes, Callable[..., _ReadEdges], bool]:
-    """The nodes, a reader of the edges, and whether the source calls them directed. `whole` are not vectors."""
+) -> Opened:
+    for option in (name for name in ("smiles_column", "feature_columns") if getattr(options, name) is not None):
+        raise UsageError(f"dataset.{option} applies to a table of molecules or other whole graphs. Leave it out.")
     tables = open_tables(source, options)
     lost_rows, edge_table = bool(faults), tables.edges
     whole = [*whole, options.id_column, *options.label_columns, *listed(options.ignore_columns)]
@@ -213,14 +240,11 @@ def _open(
         weight = np.zeros(0, np.float32) if weighted and weight is None else weight
         return edge_index, weight, None if rows.columns is None else rows
 
-    return nodes, read_edges, tables.directed
+    return Opened(nodes, read_edges, tables.directed)
 
 
-def _features(nodes: Nodes, described: list[Any], columns: Mapping[str, Values], edge_index: np.ndarray) -> Any:
-    if described:
-        return features.encode(nodes, described, columns)
-    nodes.table.notes.append(PROFILE_NOTE)
-    return degree_profile(edge_index, len(nodes))
+def _features(nodes: Nodes, described: list[Any], columns: Mapping[str, Values]) -> Any:
+    return features.encode(nodes, described, columns) if described else np.zeros((len(nodes), 0), np.float32)
 
 
 def _free_columns(nodes: Nodes, labels: list[Column]) -> dict[str, Column]:
@@ -253,8 +277,8 @@ def _domain_column(nodes: Nodes, shift: Shift, labels: list[Column]) -> Column |
     if shift.domain is None:
         return None
     column = nodes.table.find(shift.domain)
-    if column is None and shift.domain not in BUILT_IN_DOMAINS:
-        names = [*BUILT_IN_DOMAINS, *(one.name for one in nodes.table.columns.values())]
+    if column is None and shift.domain not in nodes.domains:
+        names = [*nodes.domains, *(one.name for one in nodes.table.columns.values())]
         hint = suggestion(shift.domain, names)[:300]
         raise UsageError(f"{nodes.table.path} has no column '{shift.domain}' to use as the domain. {hint}")
     if column in labels:

@@ -10,7 +10,8 @@ from .delimited import FindHeader, parse_delimited
 from .names import name_key
 from .table import Table
 
-_SHEETS = {"nodes": ("nodes", "vertices"), "edges": ("edges", "links", "relationships"), "labels": ("labels",)}
+_SHEETS = {"nodes": ("nodes", "vertices"), "edges": ("edges", "links", "relationships")}
+_WITHOUT_PARTNER = ("labels", "molecules")
 
 
 def read_sheet(path: Path, stem: str, find_header: FindHeader) -> Table:
@@ -21,8 +22,11 @@ def read_sheet(path: Path, stem: str, find_header: FindHeader) -> Table:
             sheets = pd.read_excel(path, None, header=None, dtype=object, na_filter=False, engine="openpyxl")
     except Exception as error:  # a damaged workbook can raise anything
         raise UsageError(f"{path} is damaged, locked or not an .xlsx workbook ({error}).") from error
-    names, is_alone = [name for name, cells in sheets.items() if not cells.empty], stem in (path.stem.lower(), "labels")
-    if not (fitting := [name for name in names if name_key(name) in _SHEETS[stem]] or names * is_alone):
+    names, is_alone = (
+        [name for name, cells in sheets.items() if not cells.empty],
+        stem in (path.stem.lower(), *_WITHOUT_PARTNER),
+    )
+    if not (fitting := [name for name in names if name_key(name) in _SHEETS.get(stem, [stem])] or names * is_alone):
         raise UsageError(f"{path} has no sheet '{stem}' with cells. It has: {first_few(names, 8) or 'none'}.")
     name = max(fitting, key=lambda name: sheets[name].size)
     # As text, a sheet has its titles, blank rows and typed-in numbers read as those of any other file.

@@ -1,15 +1,17 @@
 """Recipes for splitting a graph: GOOD's three, and the structural shift of Bazhenov et al. (2023)."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ...api.dataset import NodeData, is_labelled
+from ...api.packed import PackedGraphs
 from ...errors import UsageError, suggestion
 from ..edges import degrees
+from ..whole.molecules import scaffolds
 from .structure import STRUCTURAL_DOMAINS
 
 log = logging.getLogger(__name__)
@@ -38,6 +40,13 @@ class Recipe:
     """Node masks for OOD validation and OOD test, in place of the covariate cuts."""
     masks: Mapping[str, np.ndarray] | None = None
     """The five node masks of a published structural split, in place of drawing them."""
+    rates: tuple[float, float, float, float] = (0.4, 0.6, 0.5, 1.0)
+    test_round: int = 1
+    by_median: bool = False
+    """Under concept shift, each of four rounds takes rows by its bias and its rate, and one of them is for testing."""
+    no_shift_environments: int = NO_SHIFT_ENVIRONMENTS
+    shuffle_pool: Callable[[np.ndarray], np.ndarray] | None = None
+    """Under covariate shift, in place of the seed's draw of the ID sets."""
 
 
 class Split(NamedTuple):
@@ -51,9 +60,19 @@ class Split(NamedTuple):
 BASE_RECIPE = Recipe()
 
 
+def recipe_for(graph: NodeData, domain: str | None) -> Recipe:
+    """GOOD's. Large molecules train and small ones test. Along any other domain of whole graphs, the low end trains."""
+    if graph.packed is None:
+        return BASE_RECIPE
+    on_high = domain == "size" and domain not in graph.columns and graph.packed.smiles is not None
+    return Recipe(on_high, (0.8, 0.9), rates=(0.3, 0.5, 0.6, 1.0), no_shift_environments=MAX_ENVIRONMENTS)
+
+
 def domain_values(graph: NodeData, domain: str) -> np.ndarray:
     if domain in graph.columns:
         return graph.columns[domain]
+    if graph.packed is not None:
+        return _of_whole_graphs(graph.packed, domain, list(graph.columns))
     if domain == "degree":
         return degrees(graph.edge_index[0], graph.num_nodes)
     if domain == "word":
@@ -61,6 +80,17 @@ def domain_values(graph: NodeData, domain: str) -> np.ndarray:
     if domain in STRUCTURAL_DOMAINS:
         return STRUCTURAL_DOMAINS[domain](graph)
     raise UsageError(f"Unknown domain '{domain}'. {suggestion(domain, [*BUILT_IN_DOMAINS, *graph.columns])}")
+
+
+def _of_whole_graphs(packed: PackedGraphs, domain: str, columns: list[str]) -> np.ndarray:
+    """A scaffold comes as its place in the alphabet."""
+    if domain == "size":
+        return packed.sizes
+    if domain != "scaffold":
+        raise UsageError(f"Unknown domain '{domain}'. {suggestion(domain, ['size', 'scaffold', *columns])}")
+    if packed.smiles is None:
+        raise UsageError("Only molecules that come with their SMILES have a scaffold. Use --domain size, or a column.")
+    return np.unique(scaffolds(packed.smiles), return_inverse=True)[1]
 
 
 def is_structural(graph: NodeData, domain: str | None) -> bool:
@@ -95,12 +125,12 @@ def split_graph(graph: NodeData, domain: str | None, shift_type: str, seed: int,
     if shift_type == "no_shift":
         parts, envs = _no_shift(len(labelled), recipe, rng)
     elif shift_type != "covariate":
-        if graph.y.size > graph.num_nodes:
+        if graph.y.size > graph.num_nodes and graph.packed is None:
             raise UsageError(
                 f"A concept shift ties the domain to one label, and there are {graph.y.shape[1]}. "
                 "Choose one, or give --shift_type covariate."
             )
-        parts, envs = _concept(domains, graph.y[labelled].ravel(), recipe, rng)
+        parts, envs = _concept(domains, np.nanmean(graph.y[labelled].reshape(len(labelled), -1), axis=1), recipe, rng)
     elif is_structural(graph, domain) and recipe.held_out is None:
         if distinct < 2:
             raise UsageError(f"All labelled nodes have the same {domain}, so it gives no shift. Use another domain.")
@@ -133,14 +163,17 @@ def mask_of(nodes: np.ndarray, num_nodes: int) -> np.ndarray:
 
 def cut_id_sets(pool: np.ndarray, size: int, rng: np.random.Generator) -> Parts:
     """Shuffle the training pool, and cut ID validation and ID test, `size` nodes each, from its end."""
-    pool = rng.permutation(pool)
+    return _cut_shuffled(rng.permutation(pool), size)
+
+
+def _cut_shuffled(pool: np.ndarray, size: int) -> Parts:
     train, id_val, id_test = np.split(pool, [max(len(pool) - 2 * size, 0), max(len(pool) - size, 0)])
     return {"train": train, "id_val": id_val, "id_test": id_test}
 
 
 def _no_shift(count: int, recipe: Recipe, rng: np.random.Generator) -> tuple[Parts, np.ndarray]:
     train, val, test = np.split(rng.permutation(count), [int(count * cut) for cut in recipe.no_shift_cuts])
-    return {"train": train, "id_val": val, "id_test": test}, rng.integers(NO_SHIFT_ENVIRONMENTS, size=count)
+    return {"train": train, "id_val": val, "id_test": test}, rng.integers(recipe.no_shift_environments, size=count)
 
 
 def _covariate(
@@ -155,7 +188,8 @@ def _covariate(
     else:
         pool = order[~(held_out[0] | held_out[1])[order]]
         val, test = map(np.flatnonzero, held_out)
-    return {**cut_id_sets(pool, int(count * 0.1), rng), "ood_val": val, "ood_test": test}, _environments(domains, pool)
+    id_sets = _cut_shuffled((recipe.shuffle_pool or rng.permutation)(pool), int(count * 0.1))
+    return {**id_sets, "ood_val": val, "ood_test": test}, _environments(domains, pool)
 
 
 def _covariate_with_ties(domains: np.ndarray, recipe: Recipe, rng: np.random.Generator) -> tuple[Parts, np.ndarray]:
@@ -207,20 +241,20 @@ def _boundaries(ordered_domains: np.ndarray, targets: list[int]) -> list[int]:
     return boundaries[1:]
 
 
-def aligned_nodes(domains: np.ndarray, y: np.ndarray, flipped: bool = False) -> np.ndarray:
+def aligned_nodes(domains: np.ndarray, y: np.ndarray, flipped: bool = False, by_median: bool = False) -> np.ndarray:
     """The nodes whose label agrees with the sign of their domain, in the sense of the concept recipe."""
     sizes = np.bincount(domains)
     sign = np.where(np.cumsum(sizes) - sizes < len(domains) / 2, 1, -1) * (-1 if flipped else 1)
-    return sign[domains] * (y - y.mean()) > 0
+    return sign[domains] * (y - (np.median(y) if by_median else y.mean())) > 0
 
 
 def _concept(domains: np.ndarray, y: np.ndarray, recipe: Recipe, rng: np.random.Generator) -> tuple[Parts, np.ndarray]:
     test, remaining = -2, -1
-    passes = zip((0, test, 1, 2), recipe.biases, (0.4, 0.6, 0.5, 1.0), strict=True)
+    passes = zip(np.insert([0, 1, 2], recipe.test_round, test), recipe.biases, recipe.rates, strict=True)
     goes_to = np.full(len(domains), remaining)
     for destination, bias, rate in passes:
         offered = np.flatnonzero(goes_to == remaining)
-        aligned = aligned_nodes(domains, y, flipped=destination == test)[offered]
+        aligned = aligned_nodes(domains, y, destination == test, recipe.by_median)[offered]
         taken = rng.random(len(offered)) < rate * np.where(aligned, bias, 1 - bias)
         taken[_missing_kinds(domains[offered], aligned, taken)] = True
         goes_to[offered[taken]] = destination

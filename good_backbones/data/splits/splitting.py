@@ -10,7 +10,7 @@ from ...api.mapped import edge_blocks
 from ...errors import UsageError
 from .groups import as_texts, group_names, is_ordered
 from .inductive import OPTION, arrivals
-from .shifts import BASE_RECIPE, Recipe, is_structural, split_graph
+from .shifts import BASE_RECIPE, Recipe, is_structural, recipe_for, split_graph
 
 ABOUT_THE_SPLIT = "The split "
 """How every note on a split begins, so that it can be dropped with that split."""
@@ -35,13 +35,14 @@ def split_dataset(
         return dataset
     if len(dataset.graphs) > 1:
         raise UsageError("The data set is several graphs, which need masks of their own and take no shift.")
+    recipe = recipe_for(dataset.graphs[0], domain) if recipe is BASE_RECIPE else recipe
     graph, values, moved_cuts = split_graph(dataset.graphs[0], domain, shift_type or "no_shift", seed, recipe)
     notes: list[str | None] = []
     ranks = values
     if categories:
         values = np.array([*categories, ""])[values]
         graph = replace(graph, columns={**graph.columns, str(domain): values})
-    if "ood_test" in graph.masks:
+    if "ood_test" in graph.masks and (graph.packed is None or domain != "scaffold"):  # most are one molecule's
         graph = replace(graph, group=group_names(values, graph.masks["ood_test"]))
     if domain is not None and shift_type == "covariate":
         if moved_cuts:

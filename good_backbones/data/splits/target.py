@@ -8,6 +8,7 @@ import numpy as np
 from ...api.dataset import CLASSIFICATION, Dataset, NodeData, is_labelled, join, without_labels
 from ...config import IN_MEMORY, Config
 from ...errors import UsageError, first_few
+from ...nouns import reworded
 from ..columns import FILLED
 from ..other_graph import read_other_graph
 
@@ -26,7 +27,7 @@ def with_target(dataset: Dataset, config: Config, in_memory: Any = None) -> Data
         given, trained, *fixed, config.general.plugin, task=dataset.task, edge_dim=dataset.edge_dim
     )
     graph = other.graphs[0] if len(other.graphs) == 1 else _as_one(other.graphs)
-    notes = list(other.notes)
+    notes: list[str] = []
     if graph.masks or other.info.get("split") == "unused":
         notes.append("The target's own split is not used: all its labelled nodes are OOD test nodes.")
     y = graph.y
@@ -43,16 +44,20 @@ def with_target(dataset: Dataset, config: Config, in_memory: Any = None) -> Data
         y,
         graph.edge_weight,
         edge_attr=graph.edge_attr,
+        packed=graph.packed,
         masks={"ood_test": is_labelled(y)} if is_labelled(y).any() else {},
         node_ids=graph.node_ids,
         name=NAME,
         is_target=True,
         group=graph.group if len(other.graphs) > 1 else None,
     )
+    notes = [reworded(note, dataset.noun) for note in notes]
     graphs = (*map(_without_ood_test, dataset.graphs), target)
     filled = sorted({*dataset.info.get(FILLED, ()), *other.info.get(FILLED, ())})
     info = {**dataset.info, **({FILLED: filled} if filled else {})}
-    return replace(dataset, graphs=graphs, info=info, notes=tuple(dict.fromkeys((*dataset.notes, *notes))))
+    return replace(
+        dataset, graphs=graphs, info=info, notes=tuple(dict.fromkeys((*dataset.notes, *other.notes, *notes)))
+    )
 
 
 def _as_one(graphs: tuple[NodeData, ...]) -> NodeData:

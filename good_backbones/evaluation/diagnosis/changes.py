@@ -15,6 +15,7 @@ from .profile import Profile
 from .reliance import Resampling
 from .samples import EDGES, ROWS, drawn, edge_sample, kept_features, sample_of, separation
 from .shifts import Shift, data_shifts
+from .similarity import FINGERPRINTS, similarity_facts, similarity_shift, with_similarity
 from .validation import nodes_of
 
 RELIED_ON = 0.1
@@ -36,6 +37,8 @@ class Changes:
     """By the features that the model may rely on. None without a sample of the nodes that it knows."""
     sample: np.ndarray | None = None
     columns: Columns = _NO_TABLE
+    similarity: dict[str, float] | None = None
+    """Of molecules, to the nearest one of training."""
 
     @classmethod
     def of(
@@ -49,20 +52,31 @@ class Changes:
         nodes, columns = nodes_of(data, subsets), Columns.of(data)
         rows, profile = Rows(nodes), Profile.of(nodes, data.encoding)
         shifts = data_shifts(source, profile, columns, rows)
-        sample = sample_of(rows.take(drawn(np.arange(len(rows)))), columns)
+        some = rows.take(drawn(np.arange(len(rows))))
+        sample = with_similarity(sample_of(some, columns), some, samples)
         width, filled = len(kept_features(columns, data.num_features)), data.info.get(FILLED, ())
         kept = width if samples else 0
-        known = np.concatenate([one for name, one in samples.items() if name != EDGES] or [sample[:0]])
-        shifts = [
+        known = np.concatenate(
+            [one for name, one in samples.items() if name not in (EDGES, FINGERPRINTS)] or [sample[:0]]
+        )
+        failed = [
             *repeated_values(known[:, :kept], sample, columns, filled),
             *by_profiles(source, profile, columns, sample[:, :width], filled, kept),
-            *shifts,
         ]
+        # What is computed from a whole graph has no feed that could fail, and is no input that could be resampled.
+        shifts, similarity = [*(one for one in failed if one.column not in columns.computed), *shifts], None
+        if FINGERPRINTS in samples:
+            both = next(iter(samples.values()))[:, -1], sample[:, -1]
+            shifts, similarity = [*similarity_shift(*both), *shifts], similarity_facts(*both)
 
         def of_columns(features: np.ndarray) -> float:
             return reliance(features, known[:, features] if features.max() < kept else _like(source, features, columns))
 
-        named = {one.column: columns.features_of(one.column) for one in shifts if one.column}
+        named = {
+            one.column: columns.features_of(str(one.column))
+            for one in shifts
+            if one.column not in (None, "", *columns.computed)
+        }
         damaged = {one.column for one in shifts if one.kind in _DAMAGE}
         tried = [column for column in named if named[column].max() < width or column in damaged][:_MOST_TRIED]
         relied = {column: of_columns(named[column]) for column in tried}
@@ -76,7 +90,7 @@ class Changes:
         if len(idle) > 1 and of_columns(idle) >= RELIED_ON:  # they stand in for each other
             idle = idle[:0]
         unlike = separation(*(np.delete(one, idle, axis=1) for one in (known, sample)))
-        return cls(profile, shifts, unlike, sample, columns)
+        return cls(profile, shifts, unlike, sample, columns, similarity)
 
     @property
     def damaged(self) -> dict[Shift, float]:

@@ -3,22 +3,27 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, astuple, dataclass, field, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from ...api.dataset import Dataset
 from ...api.metric import Metric
+from ...data.rows import Rows
 from ...display import Block, Displayed, as_html
+from ...nouns import NODE, reworded
 from ...registry import catalogue
 from ...storage.results import FORMAT, MetricFacts
 from ..final_scores import applicable_metrics, facts_of
 from ..subsets import Subset
 from .estimate import Coefficients, Estimate, Terms
 from .profile import Profile
+from .samples import drawn
 from .shifts import Shift, prediction_shifts
 from .signals import Answers, Signals
+from .similarity import FINGERPRINTS, nearest_known, similarity_words, smiles_of
+from .validation import nodes_of
 from .verdict import LARGE_DROP, NOTABLE_DROP, Verdict, absent_labels, outlook
 
 if TYPE_CHECKING:
@@ -26,6 +31,7 @@ if TYPE_CHECKING:
 
 NODES_LISTED = 20
 _NODES_SHOWN = 5
+_MOST_COMPARED = 5000
 _NO_SAMPLE = "This model stored no sample of its nodes, so the overlap is unchecked. Train it again for that."
 _ACCURACY = MetricFacts("Accuracy")
 
@@ -59,6 +65,13 @@ class Diagnosis(Displayed):
     labels_needed: int = 0
     """To know that metric to within five of those points."""
     terms: Terms | None = None
+    noun: str = NODE
+    """What a row is. The texts use it."""
+
+    def __post_init__(self) -> None:
+        words = partial(reworded, noun=self.noun)
+        shifts = [replace(one, text=words(one.text)) for one in self.shifts]
+        vars(self).update(shifts=shifts, reasons=[*map(words, self.reasons)], remarks=(*map(words, self.remarks),))
 
     @classmethod
     def of(
@@ -81,6 +94,13 @@ class Diagnosis(Displayed):
         )
         owners = np.repeat([subset.index for subset in parts], [len(subset.rows) for subset in parts])
         rows, ranks = np.concatenate([subset.rows for subset in parts]), unfamiliarity(evidence)
+        order, nearest = -np.abs(target.energy - np.median(validation.energy)), np.ones(len(rows))
+        smiles, remarks = smiles_of(Rows(nodes_of(data, parts))), [_NO_SAMPLE] * (evidence.changes.separation is None)
+        if smiles is not None and evidence.changes.similarity:
+            compared = drawn(np.arange(len(rows)), _MOST_COMPARED)
+            nearest[compared] = nearest_known(evidence.validated.samples[FINGERPRINTS], smiles[compared])
+            order, ranks = nearest, _less_similar(evidence, nearest)
+            remarks += [f"The least familiar are those of a sample of {len(compared):,}."] * (len(compared) < len(rows))
 
         def listed(at: int) -> dict[str, Any]:
             graph = data.graphs[owners[at]]
@@ -90,9 +110,10 @@ class Diagnosis(Displayed):
                 "id": str(rows[at] if graph.node_ids is None else graph.node_ids[rows[at]]),
                 "unfamiliarity": float(ranks[at]),
                 **(answer if task.has_classes else {}),
+                **({"smiles": smiles[at], "similarity": float(nearest[at])} if order is nearest else {}),  # type: ignore[index]
             }
 
-        least = np.lexsort((-np.abs(target.energy - np.median(validation.energy)), -ranks))[:NODES_LISTED]
+        least = np.lexsort((order, -ranks))[:NODES_LISTED]
         assert evidence.changes.profile is not None
         main = "accuracy" if task.has_classes else task.metric
         return cls(
@@ -106,7 +127,8 @@ class Diagnosis(Displayed):
             evidence=evidence,
             profile=evidence.changes.profile,
             metric=task.metric,
-            remarks=(*cls.remarks, *[_NO_SAMPLE] * (evidence.changes.separation is None)),
+            remarks=(*cls.remarks, *remarks),
+            noun=data.noun,
             metric_facts=facts_of(task, classes),
         )
 
@@ -146,7 +168,7 @@ class Diagnosis(Displayed):
     def conclusion(self) -> str:
         name, facts = (self.metric, self.metric_facts) if self.metric in self.estimates else ("accuracy", _ACCURACY)
         estimate, before = self.estimates.get(name, self.estimate), self.id_scores.get(name, self.id_score)
-        what = f"The {facts.noun} on these {self.nodes:,} nodes"
+        what = f"The {facts.noun} on these {self.nodes:,} {self.noun}s"
         figures = f"{estimate.text(facts)}, against {facts.short(before)} on validation"
         if self.verdict == "unknown":
             source = "the labels give" if self.basis == "labels" else "a rough estimate is"
@@ -161,6 +183,11 @@ class Diagnosis(Displayed):
         count = self.labels_needed
         return [f"{count:,} labels would settle it to within {within}: goodb audit --budget {count} draws the rows."]
 
+    @property
+    def distance(self) -> list[str]:
+        """For molecules, how far they are from the known ones."""
+        return [similarity_words(facts)] if (facts := self.evidence.changes.similarity) else []
+
     def to_dict(self) -> dict[str, Any]:
         """What `goodb diagnose --json` prints."""
         plain = ("metric", "basis", "verdict", "id_score", "conclusion", "reasons", "labels_needed", "nodes")
@@ -172,6 +199,7 @@ class Diagnosis(Displayed):
             **{name: getattr(self, name) for name in plain},
             "remarks": [*self.advice, *self.remarks],
             "separation": self.evidence.changes.separation,
+            **({"similarity": self.evidence.changes.similarity} if self.evidence.changes.similarity else {}),
             "shifts": list(map(asdict, self.shifts)),
             "least_familiar": self.least_familiar,
         }
@@ -193,9 +221,10 @@ class Diagnosis(Displayed):
             self.conclusion,
             *self.reasons,
             *self.advice,
+            *self.distance,
             "What moved:" if self.shifts else "Nothing moved by more than chance explains.",
             *(f"  {shift.text}" for shift in self.shifts),
-            f"The least familiar nodes: {', '.join(node['id'] for node in self.least_familiar[:_NODES_SHOWN])}",
+            f"The least familiar {self.noun}s: {', '.join(node['id'] for node in self.least_familiar[:_NODES_SHOWN])}",
             *self.remarks,
         ]
 
@@ -217,10 +246,18 @@ class Diagnosis(Displayed):
         return as_html(self.blocks(), page.pictures_of(self).values())
 
 
-def unfamiliarity(signals: Signals) -> np.ndarray:
+def _less_similar(signals: Signals, nearest: np.ndarray) -> np.ndarray:
+    known = np.sort(signals.validated.samples[signals.validated.splits[0]][:, -1])
+    return 1 - known.searchsorted(nearest, "right") / len(known)
+
+
+def unfamiliarity(signals: Signals, smiles: np.ndarray | None = None) -> np.ndarray:
     """For each target node, the share of validation nodes that are more familiar.
 
     That is by energy. A node far surer than any of them has damaged features more likely than not, and gets 1 too.
+    With their `smiles`, molecules go by the similarity to the nearest one of training instead.
     """
+    if smiles is not None and FINGERPRINTS in signals.validated.samples:
+        return _less_similar(signals, nearest_known(signals.validated.samples[FINGERPRINTS], smiles))
     known, energy = np.sort(signals.validation.energy), signals.target.energy
     return np.where(energy < known[0] - 2 * np.ptp(known), 1.0, known.searchsorted(energy) / len(known))

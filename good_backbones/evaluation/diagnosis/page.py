@@ -10,6 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from ...data.whole import chemistry
+from ...nouns import NODE
 from ...pictures import Picture, drawing
 from .profile import QUANTILES
 from .samples import drawn
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 
 _SOURCE, _TARGET = "#8a94a6", "#0b5cad"
 _BARS = 10
+_MOLECULES_DRAWN = 12
 _MOST_NODES = 20_000
 _NODES_PER_BIN = 30
 
@@ -28,17 +31,28 @@ def pictures_of(diagnosis: "Diagnosis") -> dict[str, Picture]:
         return {"shift": _shift(diagnosis), "calibration": _calibration(diagnosis)}
 
 
+def molecules_of(diagnosis: "Diagnosis") -> list[Picture]:
+    """The least familiar ones."""
+    return [
+        Picture.of_svg(chemistry.drawing(one["smiles"]).encode(), f"{one['id']}: similarity {one['similarity']:.2f}")
+        for one in diagnosis.least_familiar[:_MOLECULES_DRAWN]
+        if "smiles" in one
+    ]
+
+
 def as_html(diagnosis: "Diagnosis", title: str) -> str:
     template = resources.files(__package__).joinpath("page.html.j2").read_text(encoding="utf-8")
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
     environment.filters["percent"] = "{:.1%}".format
-    return environment.from_string(template).render(diagnosis=diagnosis, title=title, **pictures_of(diagnosis))
+    pictures = {**pictures_of(diagnosis), "molecules": molecules_of(diagnosis)}
+    return environment.from_string(template).render(diagnosis=diagnosis, title=title, **pictures)
 
 
 def _shift(diagnosis: "Diagnosis") -> Picture:
     signals, figure = diagnosis.evidence, Figure((10, 3.2), layout="constrained")
     source, target = signals.validated.profile, diagnosis.profile
-    features, degrees, shares = figure.subplots(1, 3)
+    has_middle = diagnosis.noun == NODE or bool(signals.changes.similarity)
+    features, *middle, shares = figure.subplots(1, 2 + has_middle)
 
     moved = (target.mean - source.mean) / np.sqrt((source.spread**2 + target.spread**2) / 2).clip(1e-6)
     shown = np.argsort(-np.abs(moved), kind="stable")[:_BARS]
@@ -47,13 +61,10 @@ def _shift(diagnosis: "Diagnosis") -> Picture:
     features.axvline(0, color=_SOURCE, linewidth=1)
     features.set(title="The features that moved most", xlabel="Standard deviations")
 
-    for profile, label, colour in ((source, "Training", _SOURCE), (target, "Target", _TARGET)):
-        degrees.step(profile.degrees, QUANTILES, where="post", label=label, color=colour)
-    degrees.set_xscale("symlog", linthresh=2)
-    degrees.set(title="Degree", xlabel="Neighbours", ylabel="Nodes with at most so many")
-    degrees.xaxis.set_major_formatter("{x:g}")
-    degrees.yaxis.set_major_formatter(PercentFormatter(1))
-    degrees.legend(loc="lower right")
+    for axes in middle:
+        (_degrees if diagnosis.noun == NODE else _similarities)(axes, diagnosis)
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.legend(loc="lower right")
 
     before, after, task = signals.validation.priors, signals.target.priors, signals.validated.average.task
     shown = np.sort(np.argsort(-np.maximum(before, after))[:_BARS])
@@ -65,6 +76,24 @@ def _shift(diagnosis: "Diagnosis") -> Picture:
         shares.xaxis.set_major_formatter(PercentFormatter(1, 0))
     shares.legend(loc="upper center", bbox_to_anchor=(0.5, -0.08), ncols=2)
     return Picture.of(figure, "The target beside the training data.")
+
+
+def _degrees(axes: Axes, diagnosis: "Diagnosis") -> None:
+    source = diagnosis.evidence.validated.profile
+    for profile, label, colour in ((source, "Training", _SOURCE), (diagnosis.profile, "Target", _TARGET)):
+        axes.step(profile.degrees, QUANTILES, where="post", label=label, color=colour)
+    axes.set_xscale("symlog", linthresh=2)
+    axes.set(title="Degree", xlabel="Neighbours", ylabel="Nodes with at most so many")
+    axes.xaxis.set_major_formatter("{x:g}")
+
+
+def _similarities(axes: Axes, diagnosis: "Diagnosis") -> None:
+    validated, target = diagnosis.evidence.validated, np.asarray(diagnosis.evidence.changes.sample)
+    known = validated.samples[validated.splits[0]]
+    for sample, label, colour in ((known, "Validation", _SOURCE), (target, "Target", _TARGET)):
+        axes.step(np.quantile(sample[:, -1], QUANTILES), QUANTILES, where="post", label=label, color=colour)
+    axes.set(title="The nearest training molecule", xlabel="Tanimoto similarity", xlim=(0, 1))
+    axes.set(ylabel="Molecules with at most that")
 
 
 def _name_bars(axes: Axes, names: Sequence[str]) -> None:
@@ -94,7 +123,7 @@ def _calibration(diagnosis: "Diagnosis") -> Picture:
     for values, label, colour in zip(claims, ("Validation", "Target"), (_SOURCE, _TARGET), strict=True):
         counts, edges = np.histogram(values, 20, ends)
         spread.stairs(counts / len(values), edges, label=label, color=colour, fill=colour == _SOURCE, linewidth=2)
-    spread.set(title="On validation and on the target", xlabel=names[0], ylabel="Nodes")
+    spread.set(title="On validation and on the target", xlabel=names[0], ylabel=f"{diagnosis.noun.capitalize()}s")
     spread.legend(loc="upper left")
     shares = (reliability.xaxis, reliability.yaxis, spread.xaxis) if task.has_probabilities else ()
     for axis in (*shares, spread.yaxis):

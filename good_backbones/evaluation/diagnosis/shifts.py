@@ -38,7 +38,7 @@ _RATIO = 1.7
 class Shift:
     kind: str
     """feature, range, missing, stuck, unseen_categories, degree, neighbour_similarity, edge_feature, homophily,
-    class_shares or predictions."""
+    class_shares, predictions, or for molecules similarity."""
     name: str
     source: float
     target: float

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from ..scoring import merits
 from ..subsets import Subset, to_graph
 from .profile import Nodes, Profile
 from .samples import EDGES, drawn, edge_sample, sample_of
+from .similarity import FINGERPRINTS, smiles_of, stored_bits, with_similarity
 from .statistics import NodeStatistics, Statistics
 
 _MOST_NODES = 20_000
@@ -71,11 +73,18 @@ def source_profile(problem: Problem) -> Profile:
 
 def samples_of(problem: Problem, splits: Sequence[str]) -> dict[str, np.ndarray]:
     """The rows of a validation set's sample are the `drawn` ones of its statistics."""
-    samples = {}
-    for split in (*splits, "train"):
-        rows = Rows(nodes_of(problem.dataset, problem.subsets_in(split)))
-        samples[split] = sample_of(rows.take(drawn(_thinned(np.arange(len(rows))))), Columns.of(problem.dataset))
-    return {**samples, EDGES: edge_sample(rows)} if problem.dataset.edge_dim else samples
+    data, cached = problem.dataset, problem.batch.graph.cached
+    training = Rows(nodes_of(data, problem.subsets_in("train")))
+    others = {EDGES: edge_sample(training)} if data.edge_dim else {}
+    if (smiles := smiles_of(training)) is not None:
+        others[FINGERPRINTS] = cached(FINGERPRINTS, partial(stored_bits, smiles))
+
+    def sample(split: str) -> np.ndarray:
+        rows = Rows(nodes_of(data, problem.subsets_in(split)))
+        rows = rows.take(drawn(_thinned(np.arange(len(rows)))))
+        return with_similarity(sample_of(rows, Columns.of(data)), rows, others, are_known=split == "train")
+
+    return {**{split: cached(("sample", split), partial(sample, split)) for split in (*splits, "train")}, **others}
 
 
 def nodes_of(dataset: Dataset, subsets: Sequence[Subset]) -> Nodes:
@@ -88,6 +97,8 @@ def _thinned(values: np.ndarray) -> np.ndarray:
 
 
 def _without_edges(problem: Problem, model: Predictor) -> np.ndarray | None:
+    if problem.dataset.packed is not None:
+        return None
     subsets = _isolated(problem, problem.subsets_in(problem.validation_splits[0]))
     try:
         logits = torch.cat([output.logits for output in outputs(model, subsets).values()])

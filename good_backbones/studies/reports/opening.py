@@ -5,7 +5,7 @@ from typing import Any
 
 from ...api.dataset import CLASSIFICATION
 from ...display import Grid
-from ...storage.results import SAW, SCORE_NAMES
+from ...storage.results import SAW, SCORE_NAMES, noun_of
 from .analysis import Analysis
 from .layout import title_of
 from .overview import mean_scores
@@ -32,11 +32,11 @@ def data_grid(analysis: Analysis) -> Grid:
     """Runs of the first release stored the numbers of features and classes only."""
     facts = [_facts(table) for table in analysis.measured]
     headings = list(dict.fromkeys(heading for own in sorted(facts, key=len, reverse=True) for heading in own))
-    caption = "Edges are directed, and a split counts its labelled nodes."
+    caption = "Edges are directed, and a split counts its labelled nodes or graphs."
     if any(table.summary for table in analysis.measured):
         caption += (
-            " The last columns are the test scores of always answering the commonest class of the training nodes, "
-            "and that of the test nodes, which no method can know."
+            " The last columns are the test scores of always answering the commonest class in training, "
+            "and that of the test set, which no method can know."
         )
     if not all(table.summary for table in analysis.measured):
         caption += " Runs of earlier versions did not record the sizes or the score of the commonest class."
@@ -49,9 +49,10 @@ def _facts(table: Ranking) -> dict[str, str]:
     data, summary = table.sample["dataset"], table.summary
     outputs = "Classes" if data.get("task", CLASSIFICATION) == CLASSIFICATION else "Labels"
     counts = {
+        "Graphs": summary.get("graphs"),
         "Nodes": summary.get("nodes"),
         "Edges": summary.get("edges"),
-        "Features": data.get("features"),
+        "Features": data.get("whole_graphs", data).get("features"),
         outputs: len(data.get("class_names", ())) or None,
         **{SCORE_NAMES[split]: count for split, count in summary.get("splits", {}).items()},
     }
@@ -114,7 +115,8 @@ def _constant_answer(table: Ranking) -> Iterator[str]:
     answer = "the typical label" if usual["class"] is None else "the commonest class"
     named = "" if usual["class"] is None else f", '{usual['class']}',"
     score = _amount(table, usual["score"])
-    yield f"Always answering {answer} of the training nodes{named} scores {score} on {SCORE_NAMES[split]}."
+    noun = noun_of(table.sample["dataset"] if table.sample else {})
+    yield f"Always answering {answer} of the training {noun}s{named} scores {score} on {SCORE_NAMES[split]}."
     if (own := answers.get(split)) and own["class"] != usual["class"]:
         yield f"The commonest class there is '{own['class']}', which scores {_amount(table, own['score'])}."
 
