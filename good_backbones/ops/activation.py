@@ -13,6 +13,8 @@ from . import second_order
 from .backend import array, empty, kernels_for
 from .dense import dense_product
 
+Vector = Tensor | np.ndarray
+
 _FARTHEST_CENTRE = 16
 """In standard deviations. Sums around a row farther from the mean lose the variance to rounding."""
 
@@ -44,10 +46,13 @@ def batch_norm(
     rows = len(x) if statistics_rows is None else statistics_rows
     if rows < 2:
         raise ValueError("batch norm needs two nodes or more")
-    mean, variance = _moments(x[:rows])
+    # The kernels' backward pass accounts for the statistics, so those can be arrays, on which small steps are quicker.
+    kernels = kernels_for(x)
+    mean, variance = _moments(array(x)[:rows], kernels) if kernels else torch.var_mean(x[:rows], 0, correction=0)[::-1]
     if norm.training and norm.running_mean is not None:
-        _update_running(norm, mean.detach(), variance.detach() * (rows / (rows - 1)))
-    return _normalise(x, mean, (variance + norm.eps).rsqrt(), norm.weight, norm.bias, rows, relu, rate)
+        _update_running(norm, mean, variance * (rows / (rows - 1)))
+    inverse_std = 1 / np.sqrt(variance + norm.eps) if kernels else (variance + norm.eps).rsqrt()
+    return _normalise(x, mean, inverse_std, norm.weight, norm.bias, rows, relu, rate)
 
 
 def product_of_activated(x: Tensor, weight: Tensor) -> Tensor:
@@ -55,40 +60,45 @@ def product_of_activated(x: Tensor, weight: Tensor) -> Tensor:
     return dense_product(x, weight)
 
 
-def _update_running(norm: Any, mean: Tensor, variance: Tensor) -> None:
+@np.errstate(all="ignore")
+def _update_running(norm: Any, mean: Any, variance: Any) -> None:
+    if isinstance(mean, np.ndarray):
+        (count := norm.num_batches_tracked.numpy())[...] += 1
+        for running, new in ((norm.running_mean.numpy(), mean), (norm.running_var.numpy(), variance)):
+            running += (new - running) * (1 / count if norm.momentum is None else norm.momentum)
+        return
     norm.num_batches_tracked += 1
     momentum = 1 / norm.num_batches_tracked.to(mean.dtype) if norm.momentum is None else norm.momentum
-    norm.running_mean.lerp_(mean, momentum)
-    norm.running_var.lerp_(variance, momentum)
+    norm.running_mean.lerp_(mean.detach(), momentum)
+    norm.running_var.lerp_(variance.detach(), momentum)
 
 
-def _moments(x: Tensor) -> tuple[Tensor, Tensor]:
-    """On the portable path these carry gradients; the kernels account for them in their own backward pass."""
-    kernels = kernels_for(x)
-    if kernels is None:
-        variance, mean = torch.var_mean(x, dim=0, correction=0)
-        return mean, variance
-    mean, variance = _moments_around(first := x[0].detach(), x, kernels)
-    if ((mean - first).square() > _FARTHEST_CENTRE**2 * variance).any():
+@np.errstate(all="ignore")  # NaN and infinity go on to the trainer, which reports them
+def _moments(x: np.ndarray, kernels: Any) -> tuple[Any, Any]:
+    mean, variance = _moments_around(x[0], x, kernels)
+    if (np.square(mean - x[0]) > _FARTHEST_CENTRE**2 * variance).any():
         return _moments_around(mean, x, kernels)
     return mean, variance
 
 
-def _moments_around(centre: Tensor, x: Tensor, kernels: Any) -> tuple[Tensor, Tensor]:
-    sums = _block_sums(x, kernels)
-    kernels.column_sums(array(x), array(centre), sums.numpy())
-    offset, square = sums.sum(dim=0, dtype=torch.float64) / len(x)
-    return (centre + offset).to(x.dtype), (square - offset**2).clamp_min(0).to(x.dtype)
+def _moments_around(centre: np.ndarray, x: np.ndarray, kernels: Any) -> tuple[np.ndarray, np.ndarray]:
+    kernels.column_sums(x, centre, sums := _block_sums(x, kernels))
+    offset, square = np.add.reduce(sums, dtype=np.float64) / len(x)
+    return (centre + offset).astype(x.dtype), np.maximum(square - offset**2, 0).astype(x.dtype)
 
 
-def _block_sums(x: Tensor, kernels: Any) -> Tensor:
-    return x.new_zeros(math.ceil(len(x) / kernels.BLOCK), 2, x.shape[1])
+def _block_sums(x: np.ndarray, kernels: Any) -> np.ndarray:
+    return np.zeros((math.ceil(len(x) / kernels.BLOCK), 2, x.shape[1]), x.dtype)
+
+
+def _as_array(vector: Vector) -> np.ndarray:
+    return vector if isinstance(vector, np.ndarray) else array(vector)
 
 
 def _normalise(
     x: Tensor,
-    mean: Tensor | None,
-    inverse_std: Tensor | None,
+    mean: Any,
+    inverse_std: Any,
     weight: Tensor | None,
     bias: Tensor | None,
     statistics_rows: int,
@@ -123,7 +133,7 @@ class _Plan:
 
     kernels: Any
     arguments: tuple[Any, ...]
-    inverse_std: Tensor | None
+    inverse_std: np.ndarray | None
     statistics_rows: int
 
     @classmethod
@@ -131,24 +141,25 @@ class _Plan:
         cls,
         kernels: Any,
         x: Tensor,
-        mean: Tensor | None,
-        inverse_std: Tensor | None,
+        mean: Vector | None,
+        inverse_std: Vector | None,
         weight: Tensor | None,
         bias: Tensor | None,
         statistics_rows: int,
         relu: bool,
         rate: float,
     ) -> "_Plan":
-        real = array(x).dtype.type
+        real = np.float32 if x.dtype == torch.float32 else np.float64
         affine = np.zeros((3, x.shape[1]), real)
         affine[1] = 1
         if mean is not None and inverse_std is not None:
-            affine[:2] = array(mean), array(inverse_std if weight is None else inverse_std * weight)
+            affine[0], affine[1] = _as_array(mean), (inverse_std := _as_array(inverse_std))
+            affine[1] *= 1 if weight is None else array(weight)
         if bias is not None:
             affine[2] = array(bias)
         seed = int(torch.randint(2**62, ())) if rate else 0
         arguments = (affine, real(0 if relu else -np.inf), seed, np.uint32(rate * 2**32), real(1 / (1 - rate)))
-        return cls(kernels, arguments, inverse_std, statistics_rows)
+        return cls(kernels, arguments, None if inverse_std is None else _as_array(inverse_std), statistics_rows)
 
     def forward(self, x: Tensor) -> Tensor:
         out = empty(x.shape, x)
@@ -158,7 +169,10 @@ class _Plan:
     def formula(self, x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
         """`forward` in torch's own operations, with the same dropout mask."""
         affine, lowest, *dropping = self.arguments
-        mean, inverse_std = torch.from_numpy(affine[0]), self.inverse_std
+        mean, inverse_std = (
+            torch.from_numpy(affine[0]),
+            None if self.inverse_std is None else torch.from_numpy(self.inverse_std),
+        )
         if self.statistics_rows and inverse_std is not None:
             variance, mean = torch.var_mean(x[: self.statistics_rows], dim=0, correction=0)
             inverse_std = (variance - variance.detach() + inverse_std**-2).rsqrt()  # the last term holds the norm's eps
@@ -167,17 +181,19 @@ class _Plan:
         self.kernels.activate(array(torch.zeros_like(x)), all_ones, lowest, *dropping, mask.numpy())
         return _portable(x, mean, inverse_std, weight, bias, relu=lowest == 0) * mask
 
+    @np.errstate(all="ignore")
     def backward(self, x: Tensor, grad: Tensor, needed: tuple[bool, ...]) -> list[Tensor | None]:
         """The gradients of `x`, the norm's weight and the bias."""
-        out, sums = empty(x.shape, x), _block_sums(x, self.kernels)
-        self.kernels.activate_backward(array(x), *self.arguments, array(grad), out.numpy(), sums.numpy())
-        grad_bias, grad_weight = sums.sum(dim=0)
+        out, sums = empty(x.shape, x), _block_sums(values := array(x), self.kernels)
+        self.kernels.activate_backward(values, *self.arguments, array(grad), rows := out.numpy(), sums)
+        grad_bias, grad_weight = totals = np.add.reduce(sums)
         if self.inverse_std is not None:
-            grad_weight = grad_weight * self.inverse_std
-            correction = torch.stack([grad_bias, grad_weight * self.inverse_std]) / max(self.statistics_rows, 1)
-            affine = self.arguments[0]
-            self.kernels.batch_norm_backward(array(x), affine, array(correction), self.statistics_rows, out.numpy())
-        return [grad if need else None for grad, need in zip((out, grad_weight, grad_bias), needed, strict=False)]
+            grad_weight *= self.inverse_std
+            correction = totals / max(self.statistics_rows, 1)
+            correction[1] *= self.inverse_std
+            self.kernels.batch_norm_backward(values, self.arguments[0], correction, self.statistics_rows, rows)
+        grads = (out, torch.from_numpy(grad_weight), torch.from_numpy(grad_bias))
+        return [grad if need else None for grad, need in zip(grads, needed, strict=False)]
 
 
 class _Activate(torch.autograd.Function):

@@ -79,7 +79,7 @@ def _onednn_is_wide() -> bool:
 
 
 def array(tensor: Tensor) -> np.ndarray:
-    return tensor.detach().contiguous().numpy()
+    return (tensor.detach() if tensor.requires_grad else tensor).contiguous().numpy()
 
 
 def flat(tensor: Tensor) -> np.ndarray:

@@ -16,6 +16,8 @@ _ONEDNN_ROWS = 1024
 """oneDNN compiles a kernel for each shape, so it gets blocks of one size."""
 _ONEDNN_WEIGHTS = 8192
 """With fewer, its cost for each call eats the gain."""
+_BATCH_ROWS, _BATCH_WEIGHTS, _BATCH_STEP = 8192, 32_768, 32
+"""A batch of graphs has another size each time. With so many weights, it pays to have a kernel for each 32 rows."""
 
 
 def dense_product(x: Tensor, weight: Tensor) -> Tensor:
@@ -59,6 +61,10 @@ def multiply(x: Tensor, weight: Tensor, out: Tensor | None = None) -> Tensor:
         for block, part in zip(x.split(rows), out.split(rows), strict=True):
             part.copy_(block.bfloat16() @ weight)
         return out
+    if whole := _batch_rows(x, weight.numel()):
+        out[:whole] = _onednn_product(x[:whole], weight)
+        torch.mm(x[whole:], weight, out=out[whole:])
+        return out
     if whole := _onednn_rows(x, weight.numel()):
         for rows, part in zip(x[:whole].split(_ONEDNN_ROWS), out.split(_ONEDNN_ROWS), strict=False):
             part.copy_(_onednn_product(rows, weight))
@@ -99,6 +105,8 @@ class Lasting:
 
 def multiply_transposed(x: Tensor, other: Tensor) -> Tensor:
     """`x.T @ other`, with the narrow one on the left, where BLAS is several times faster."""
+    if not (second_order.is_recorded() or is_reduced(x)) and (whole := _batch_rows(x, x.shape[1] * other.shape[1])):
+        return _onednn_product(x[:whole].T, other[:whole]).addmm_(x[whole:].T, other[whole:])
     if x.shape[1] <= other.shape[1]:
         return _narrow_transposed(x, other)
     # Not `contiguous`, which leaves one column with strides that fused Adam refuses on CUDA before torch 2.5.
@@ -119,6 +127,11 @@ def _narrow_transposed(narrow: Tensor, wide: Tensor) -> Tensor:
 
 def _onednn_rows(x: Tensor, weights: int) -> int:
     return len(x) - len(x) % _ONEDNN_ROWS if weights >= _ONEDNN_WEIGHTS and has_onednn(x) else 0
+
+
+def _batch_rows(x: Tensor, weights: int) -> int:
+    rows = x.shape[0]
+    return rows - rows % _BATCH_STEP if weights >= _BATCH_WEIGHTS and rows <= _BATCH_ROWS and has_onednn(x) else 0
 
 
 def _onednn_product(left: Tensor, right: Tensor) -> Tensor:
