@@ -66,6 +66,28 @@ def estimator() -> str:
     return _markdown(sums[list(titles)].div(sums["cases"], axis=0).rename(columns=titles), "")
 
 
+def learners() -> str:
+    cells = pd.read_csv(HERE / "tables.csv")
+    tasks = cells["task"].mask(cells["task"].str.contains(" to "), "Airports, mean of six pairs")
+    units = cells["metric"].map({"accuracy": "accuracy in %", "roc_auc": "ROC-AUC in %", "mae": "100 × MAE"})
+    scores = cells.assign(row=tasks + " (" + units + ")").pivot_table("ood_test", "row", "method", sort=False)
+    return _markdown(100 * scores, "Task")
+
+
+def few_labels() -> str:
+    titles = {
+        "accuracy_coverage": "Intervals of the accuracy that hold the truth, in %",
+        "accuracy_width": "Their width",
+        "wilson_width": "That of Wilson's on a uniform sample",
+        "roc_auc_coverage": "Intervals of the ROC-AUC that hold, in %",
+        "mae_coverage": "Intervals of the MAE that hold, in %",
+        "conformal_coverage": "Conformal sets and intervals that hold, in %",
+        "gain": "Gain on the classification tasks",
+    }
+    tasks = pd.read_csv(HERE / "few-labels.csv")[list(titles)].rename(columns=titles)
+    return _markdown(tasks.agg(["mean", "min", "max"]).T.set_axis(["Mean", "Least", "Greatest"], axis=1), "")
+
+
 def leaderboard() -> str:
     scores, saw = _leaderboard_scores()
     groups = {
