@@ -112,9 +112,7 @@ def against_chemprop(flags: dict, python: str, folder: Path) -> None:
     network.load_state_dict(saved["weights"])
     error = (network(graph)[0] - saved["outputs"]).abs().max()
     print(f"D-MPNN: {seconds:.3f} s, chemprop {saved['seconds']:.3f} s, {saved['seconds'] / seconds:.2f} times as fast")
-    print(
-        f"From its trained weights, the outputs differ by at most {error:.1e}, and spread by {saved['outputs'].std():.2g}"
-    )
+    print(f"From its weights, the outputs differ by at most {error:.1e}, and spread by {saved['outputs'].std():.2g}")
 
 
 def predicting(flags: dict, count: int, folder: Path) -> None:

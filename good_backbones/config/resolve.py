@@ -69,7 +69,8 @@ def resolve(*user_layers: Mapping[str, Any]) -> Config:
         _name_extra_params(layer["ood"], algorithm)
         _choose_sampler(layer["train"], algorithm, is_graph_level)
         if (pooling := layer["model"].pop("global_pool", None)) and is_graph_level:  # so this is a file of GOOD's
-            layer["model"].setdefault("readout", pooling)
+            if pooling != "mean" or "readout" in backbone.options:  # a module may pool by itself
+                layer["model"].setdefault("readout", pooling)
             layer["train"].setdefault("schedule", "constant")
     user = merge(standardise({}, plugins), *layers)
     _drop_sizes_not_taken(user["model"], backbone)

@@ -34,13 +34,27 @@ candidates:
     features: narrow
     in_reserve: true
   - {name: Linear on ranks, purpose: ignores a graph's scales, backbone: RankedLinear, features: narrow, in_reserve: true}
+  # For whole graphs. A network meets at most `node_passes` nodes, which bounds its time.
   - {name: Trees, purpose: is boosted trees on what each graph holds, backbone: Trees, features: graphs}
-  - name: GIN
-    purpose: learns its own features from the graphs
-    backbone: GIN
-    settings: {train.max_epoch: 50, train.train_bs: 32}
+  - name: Forest
+    purpose: is a random forest, which stays near the labels of the most similar graphs
+    backbone: Trees
+    settings:
+      {model.forest: true, model.rounds: 200, model.leaves: 512, model.leaf_size: 3, model.l2: 0, model.row_share: 0.63,
+       model.input_share: 0.1}
     features: graphs
-    node_passes: 1.0e+7
+  - name: vGIN
+    purpose: learns its own features, and sees each graph as a whole
+    backbone: vGIN
+    settings: {train.max_epoch: 60, train.train_bs: 32}
+    features: graphs
+    node_passes: 8.0e+6
+  - name: DMPNN
+    purpose: learns its own features along the bonds
+    backbone: DMPNN
+    settings: {train.max_epoch: 60, train.train_bs: 32, model.dim_hidden: 192}
+    features: molecules
+    node_passes: 7.0e+6
 
 adapting:
   features: wide # on tables, a model that learns from its own predictions gets worse

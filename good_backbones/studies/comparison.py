@@ -102,6 +102,7 @@ def _datasets(flags: dict[str, Any]) -> tuple[list[Any], dict[str, dict[str, Any
     entries, graphs = [], {}
     for (row, source), (column, target) in itertools.product(enumerate(sources), enumerate(targets or [{}])):
         entry, objects = take_objects({**source, **target})
+        entry |= entry.pop("set") if objects and "set" in entry else {}
         if objects or targets:
             names = [_label(source, "dataset", f"graph {row + 1}" if len(sources) > 1 else "graph")]
             names += [_label(target, "target", f"target {column + 1}")] if len(targets) > 1 else []

@@ -12,11 +12,10 @@ from .. import ops
 from ..api.contracts import no_tap
 from ..api.graph import Graph
 from ..config import Config
-from ..devices import seed_all
 from ..errors import UsageError
 from ..nn.model import Model
 from ..ops import Features
-from ..training.building import build_backbone, refuse_unreached_parameters, uses_edge_features
+from ..training.building import uses_edge_features
 from ..training.probe import random_graph
 from .common import (
     CLASSES,
@@ -24,7 +23,8 @@ from .common import (
     FEATURES,
     NotApplicable,
     close,
-    jitter,
+    has_free_edge_dim,
+    jittered_model,
     permuted,
     require,
     require_gradients,
@@ -51,7 +51,7 @@ def one_logit(config: Config) -> None:
 def no_trailing_softmax(config: Config) -> None:
     """The output is not probabilities or log-probabilities, and can be negative."""
     graph = random_graph(FEATURES)
-    logits = _model(config, graph, _MANY_LOGITS).evaluate(graph).logits
+    logits = jittered_model(config, graph, _MANY_LOGITS).evaluate(graph).logits
     require((logits < 0).any(), "The output is never negative. Remove the last softmax, sigmoid or ReLU.")
     require(
         not torch.allclose(logits.exp().sum(dim=1), torch.ones(()), atol=1e-4),
@@ -61,8 +61,8 @@ def no_trailing_softmax(config: Config) -> None:
 
 def gradients(config: Config) -> None:
     """Every trainable parameter gets a finite, non-zero gradient, and is in `parameter_groups()`."""
-    graph = random_graph(FEATURES, edge_dim=EDGE_FEATURES * _has_free_edge_dim(config))
-    model = _model(config, graph)
+    graph = random_graph(FEATURES, edge_dim=EDGE_FEATURES * has_free_edge_dim(config))
+    model = jittered_model(config, graph)
     for training in (True, False):  # batch norm cancels a bias in training, and some layers act only there
         logits = model.train(training)(graph).logits
         sum(model.take_penalties().values(), (logits * torch.randn_like(logits)).sum()).backward()
@@ -91,7 +91,7 @@ def same_gradients_on_both_paths(config: Config) -> None:
 def loss_terms(config: Config) -> None:
     """Its own terms are finite and have gradients."""
     graph = random_graph(FEATURES)
-    model = _model(config, graph).train()
+    model = jittered_model(config, graph).train()
     model(graph)
     for name, term in model.take_penalties().items():
         require(term.isfinite(), f"Its term '{name}' is NaN or infinite.")
@@ -102,7 +102,7 @@ def loss_terms(config: Config) -> None:
 def repeatable_evaluation(config: Config) -> None:
     """Two evaluations agree."""
     graph = random_graph(FEATURES)
-    model = _model(config, graph)
+    model = jittered_model(config, graph)
     require(
         close(model.evaluate(graph).logits, model.evaluate(graph).logits),
         "Two evaluations of one graph differ. Is training=self.training missing from a dropout?",
@@ -112,7 +112,7 @@ def repeatable_evaluation(config: Config) -> None:
 def permutation_equivariance(config: Config) -> None:
     """Reordering nodes and edges only reorders the output."""
     graph = weighted(random_graph(FEATURES))
-    model = _model(config, graph)
+    model = jittered_model(config, graph)
     shuffled, order = permuted(graph)
     for name, got, expected in zip(("logits", "features"), *map(model.evaluate, (shuffled, graph)), strict=True):
         require(close(got, expected[order]), f"The {name} depend on the order of the nodes or edges.")
@@ -122,10 +122,10 @@ def second_graph(config: Config) -> None:
     """The output on a graph does not depend on graphs seen before."""
     first = random_graph(FEATURES)
     for second in (random_graph(FEATURES, seed=1), random_graph(FEATURES, 53, seed=2)):
-        model = _model(config, first)
+        model = jittered_model(config, first)
         model.evaluate(first)
         require(
-            close(model.evaluate(second).logits, _model(config, second).evaluate(second).logits),
+            close(model.evaluate(second).logits, jittered_model(config, second).evaluate(second).logits),
             "Its output on a second graph depends on the first. Keep what you derive in graph.cached, not in a layer.",
         )
 
@@ -133,7 +133,7 @@ def second_graph(config: Config) -> None:
 def edges_matter(config: Config) -> None:
     """Other edges give another output; with `ignores_edges`, the same one."""
     graph = random_graph(FEATURES)
-    model = _model(config, graph)
+    model = jittered_model(config, graph)
     rewired = graph.with_edges(torch.randperm(graph.num_nodes)[graph.edge_index])
     same = close(model.evaluate(graph).logits, model.evaluate(rewired).logits)
     if config.backbone.component.ignores_edges:
@@ -150,13 +150,13 @@ def edge_features(config: Config) -> None:
     """If it takes edge features, they matter, and follow their edges."""
     graph = weighted(random_graph(FEATURES, edge_dim=EDGE_FEATURES))
     try:
-        model = _model(config, graph)
+        model = jittered_model(config, graph)
     except UsageError as error:
-        if _has_free_edge_dim(config):
+        if has_free_edge_dim(config):
             raise
         raise NotApplicable("It fits edge features of one width only. Its factory could take edge_dim.") from error
     if not uses_edge_features(model, graph):
-        require(not _has_free_edge_dim(config), "It takes edge_dim, and other edge features give the same output.")
+        require(not has_free_edge_dim(config), "It takes edge_dim, and other edge features give the same output.")
         raise NotApplicable("It does not use edge features.")
     shuffled, order = permuted(graph)
     with unchanged(tensors_of(graph)):
@@ -172,7 +172,7 @@ def sparse_features(config: Config) -> None:
     x = edges.x * (torch.rand_like(edges.x) < 0.08)
     dense, sparse = (Graph(values, edges.edge_index) for values in (x, Features.from_array(sp.csr_matrix(x.numpy()))))
     require(
-        close(*(_model(config, graph).evaluate(graph).logits for graph in (sparse, dense))),
+        close(*(jittered_model(config, graph).evaluate(graph).logits for graph in (sparse, dense))),
         "Sparse features give another output than the same values stored densely.",
     )
 
@@ -181,7 +181,7 @@ def inputs_unmodified(config: Config) -> None:
     """Features, edges, weights and the graph's matrices stay as they were."""
     graph = weighted(random_graph(FEATURES))
     with unchanged(tensors_of(graph)):
-        model = _model(config, graph)
+        model = jittered_model(config, graph)
         model.train()(graph).logits.sum().backward()
         model.evaluate(graph)
 
@@ -190,7 +190,7 @@ def taps(config: Config) -> None:
     """What `tap` returns is used, and no message travels two hops without a tap. Mixup blends at each one."""
     nodes = torch.arange(_PATH_NODES)
     path = Graph(torch.randn(_PATH_NODES + 1, FEATURES), torch.stack([nodes[:-1], nodes[1:]]))  # and a lone last node
-    model = _model(config, path)
+    model = jittered_model(config, path)
     output, states = model.hidden_states(path)
     for index in range(len(states)):
         require(
@@ -212,34 +212,14 @@ def taps(config: Config) -> None:
 def mixup_at_one(config: Config) -> None:
     """Mixup at λ = 1 equals the plain pass."""
     graph = weighted(random_graph(FEATURES))
-    check_two_branch(_model(config, graph), graph, torch.arange(0, graph.num_nodes, 2))
-
-
-def _has_free_edge_dim(config: Config) -> bool:
-    """Its factory takes `edge_dim`, and no option has fixed that."""
-    component = config.backbone.component
-    given = config.backbone.options.get("edge_dim", component.default_of("edge_dim"))
-    return (
-        component.declares("edge_dim")
-        and "edge_dim" not in component.fixed
-        and given == component.default_of("edge_dim")
-    )
-
-
-def _model(config: Config, graph: Graph, out_channels: int = CLASSES) -> Model:
-    """The same weights each time."""
-    seed_all(0, "backbone")
-    backbone = build_backbone(config, graph, out_channels)
-    refuse_unreached_parameters(config, backbone, graph, out_channels)
-    jitter(backbone)
-    return Model(backbone)
+    check_two_branch(jittered_model(config, graph), graph, torch.arange(0, graph.num_nodes, 2))
 
 
 def _gradients(config: Config, record: bool) -> dict[str, Tensor]:
     plain = weighted(random_graph(FEATURES))
     assert plain.edge_weight is not None
     inputs = {"the input": plain.x.requires_grad_(), "the edge weights": plain.edge_weight.requires_grad_()}
-    backbone, states = _model(config, plain).backbone.eval(), []
+    backbone, states = jittered_model(config, plain).backbone.eval(), []
 
     def tap(state: Tensor) -> Tensor:
         states.append(state)
@@ -256,7 +236,7 @@ def _gradients(config: Config, record: bool) -> dict[str, Tensor]:
 
 def _require_shapes(config: Config, out_channels: int) -> None:
     graph = random_graph(FEATURES)
-    model, count = _model(config, graph, out_channels), graph.num_nodes
+    model, count = jittered_model(config, graph, out_channels), graph.num_nodes
     evaluated, states = model.hidden_states(graph)
     for logits, features in (evaluated, model.train()(graph)):
         require(

@@ -10,16 +10,22 @@ from torch import Tensor, nn
 
 from ..api.dataset import CLASSIFICATION, Dataset, NodeData
 from ..api.graph import Graph
+from ..api.options import GRAPH_LEVEL
+from ..api.packed import PackedGraphs, starts_of
 from ..config import Config
 from ..data.labelling import with_task
+from ..devices import seed_all
 from ..errors import UsageError
 from ..evaluation.problem import Problem
+from ..nn.model import Model
+from ..training.building import build_backbone, refuse_unreached_parameters
 from ..training.probe import random_graph
 from ..training.trainer import Trainer
 
 FEATURES = 11
 EDGE_FEATURES = 4
 CLASSES = 3
+_GRAPH_NODES = 8
 
 
 class NotApplicable(Exception):
@@ -77,6 +83,26 @@ def jitter(module: nn.Module) -> None:
         parameter.add_(torch.randn_like(parameter), alpha=0.05)
 
 
+def has_free_edge_dim(config: Config) -> bool:
+    """Its factory takes `edge_dim`, and no option has fixed that."""
+    component = config.backbone.component
+    given = config.backbone.options.get("edge_dim", component.default_of("edge_dim"))
+    return (
+        component.declares("edge_dim")
+        and "edge_dim" not in component.fixed
+        and given == component.default_of("edge_dim")
+    )
+
+
+def jittered_model(config: Config, graph: Graph, out_channels: int = CLASSES) -> Model:
+    """The same weights each time."""
+    seed_all(0, "backbone")
+    backbone = build_backbone(config, graph, out_channels)
+    refuse_unreached_parameters(config, backbone, graph, out_channels)
+    jitter(backbone)
+    return Model(backbone)
+
+
 def require_gradients(named: Iterable[tuple[str, nn.Parameter]]) -> None:
     gradients = {name: parameter.grad for name, parameter in named if parameter.requires_grad}
     unused = [name for name, gradient in gradients.items() if gradient is None or not gradient.any()]
@@ -118,8 +144,22 @@ def small_problem(config: Config, one_logit: bool = False, edge_dim: int = 0) ->
     masks = {"train": nodes < 60, "id_val": (nodes >= 60) & (nodes < 70), "ood_val": nodes >= 70}
     attr = None if graph.edge_attr is None else graph.edge_attr.numpy()
     data = NodeData(x, graph.edge_index.numpy(), y, masks=masks, env_id=nodes % 3, edge_attr=attr)
+    data = _as_whole_graphs(data) if config.data.level == GRAPH_LEVEL else data
     dataset = with_task(Dataset.of(data, one_logit=one_logit, task=task), config)
     return Problem(dataset, torch.device("cpu"), config.general.plugin)
+
+
+def _as_whole_graphs(data: NodeData) -> NodeData:
+    """Each node becomes a random graph, whose nodes have about its features."""
+    parts = [random_graph(FEATURES, _GRAPH_NODES, seed, data.edge_dim) for seed in range(data.num_nodes)]
+    packed = PackedGraphs(
+        np.concatenate([part.x.numpy() / 4 + row for part, row in zip(parts, data.x, strict=True)]),
+        np.concatenate([part.edge_index.T.numpy() for part in parts]),
+        starts_of([part.num_nodes for part in parts]),
+        starts_of([part.num_edges for part in parts]),
+        np.concatenate([np.asarray(part.edge_attr) for part in parts]) if data.edge_dim else None,
+    )
+    return replace(data, edge_index=data.edge_index[:, :0], edge_attr=None, packed=packed)
 
 
 def small_trainer(config: Config, one_logit: bool = False, edge_dim: int = 0) -> Trainer:

@@ -1,6 +1,7 @@
 """Choose the checks for a component, and run them."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
 from inspect import isfunction
@@ -9,16 +10,18 @@ from typing import Any, Literal, NamedTuple
 
 import torch
 
-from ..api.options import ANY_TASK
+from ..api.options import ANY_TASK, GRAPH_LEVEL, NODE_LEVEL
 from ..config import IN_MEMORY, OWN_GRAPH, Config, layer_from_flags, resolve
 from ..config.layers import plugin_files
 from ..config.yaml_files import Layer
 from ..devices import borrowing_random_state, seed_all
 from ..errors import RunFailed, UsageError, suggestion
 from ..registry import KINDS, Catalogue, Component, Kind, catalogue
-from .common import CannotCheck, NotApplicable, trains
+from ..training.building import build_backbone
+from ..training.probe import random_graphs
+from .common import CLASSES, FEATURES, CannotCheck, NotApplicable, trains
 
-_TRAINED = ("backbone", "algorithm", "regularizer", "norm", "sampler", "task")
+_TRAINED = ("backbone", "graph_backbone", "algorithm", "regularizer", "norm", "sampler", "task")
 _HOST = {"model_name": "GCN", "model_layer": 2, "dim_hidden": 16}
 """The backbone that the other kinds are tried with."""
 
@@ -75,16 +78,32 @@ def checks_for(name: str, *, kind: Kind | None = None, **flags: Any) -> list[Che
     """The checks of a registered component. `flags` are those of `goodb check`, such as `plugin` and `set`."""
     given = layer_from_flags(flags)
     component = _find(name, kind, catalogue(plugin_files(given)))
-    if component.kind != "dataset" and given.get("dataset", {}).keys() - {"task"}:
+    if component.kind != "dataset" and given.get("dataset", {}).keys() - {"task", "level"}:
         raise UsageError(f"{component.name} is checked on a generated graph, so it takes no data flags but --task.")
     tasks = getattr(component.factory, "tasks", None)  # by default, on the first that it declares
     first = {"dataset": {"task": tasks[0]}} if isinstance(tasks, tuple) and tasks != ANY_TASK else {}
     config = resolve(_choosing(component, name), first, given)
+    if component.kind != "dataset" and _is_for_graphs_only(component, config):
+        config = resolve(_choosing(component, name), first, {"dataset": {"level": GRAPH_LEVEL}}, given)
     chosen = [choice.component for choice in config.choices if choice.component.kind == component.kind]
     if chosen != [component]:
         raise UsageError(f"The flags choose another {component.kind} than {component.name}. Check one at a time.")
     subject = "learner" if component.is_learner else component.kind
+    if config.data.level == GRAPH_LEVEL and subject not in ("dataset", "algorithm", "sampler"):
+        if subject != "backbone":
+            raise UsageError(f"On whole graphs, only networks, algorithms and samplers have checks, and not {name}.")
+        subject = "graph_backbone"
     return [Check(component, function, config) for function in checks_of(subject)]
+
+
+def _is_for_graphs_only(component: Component, config: Config) -> bool:
+    """As it declares, or as a plain module shows by pooling the nodes itself."""
+    levels = getattr(component.factory, "task_levels", None)
+    if isinstance(levels, tuple) or component.kind != "backbone":
+        return isinstance(levels, tuple) and NODE_LEVEL not in levels
+    with suppress(Exception), borrowing_random_state(torch.device("cpu")):  # its checks say what is wrong
+        return hasattr(build_backbone(config, random_graphs(FEATURES), CLASSES), "without_adapter")
+    return False
 
 
 def parametrize_with_checks(*names: str, kind: Kind | None = None, **flags: Any) -> Any:

@@ -4,8 +4,9 @@ import torch
 
 from ..api.batch import Batch
 from ..api.contracts import Sampler
+from ..api.options import GRAPH_LEVEL
 from ..config import Config
-from .common import EDGE_FEATURES, require, require_edge_features, small_trainer, tensors_of, unchanged
+from .common import EDGE_FEATURES, NotApplicable, require, require_edge_features, small_trainer, tensors_of, unchanged
 
 _EPOCHS = 30
 
@@ -36,6 +37,8 @@ def edges_are_real(config: Config) -> None:
 
 def edge_features(config: Config) -> None:
     """Sampled edges keep their features."""
+    if config.data.level == GRAPH_LEVEL:
+        raise NotApplicable("Whole graphs keep their edges.")
     trainer = small_trainer(config, edge_dim=EDGE_FEATURES)
     whole, remedy = trainer.batch, "Try graph.subgraph or graph.around, or give Graph the edges' rows of edge_attr."
     for batch in trainer.sampler.batches(whole, 0):

@@ -7,6 +7,7 @@ from ..api.graph_set import GraphSet
 from ..api.inference import Predictor
 from ..config import Config
 from ..devices import borrowing_random_state, seed_all
+from ..errors import UsageError
 from ..nn.model import Model
 from .building import build_backbone, differ
 
@@ -28,16 +29,27 @@ def random_graphs(features: int, edge_dim: int = 0, seed: int = 0) -> Graph:
     return Graph(torch.cat([part.x for part in parts]), edges, None, attr, torch.arange(3).repeat_interleave(12))
 
 
-def mixes_graphs(model: Predictor, graphs: GraphSet) -> bool:
+def mixes_union(model: Predictor, union: Graph) -> bool:
     """Whether a graph's output depends on the others in its batch, as under PairNorm or attention over all nodes."""
-    half = graphs.num_nodes // 2
-    with borrowing_random_state(graphs.device):
-        logits = model.evaluate(graphs.union).logits
-        if not half or differ(logits, model.evaluate(graphs.union).logits):  # it draws at random
+    assert union.batch is not None
+    half = union.num_graphs // 2
+    with borrowing_random_state(union.device):
+        logits = model.evaluate(union).logits
+        if not half or differ(logits, model.evaluate(union).logits):  # it draws at random
             return False
+        first = union.subgraph((union.batch < half).nonzero()[:, 0])
+        first.num_graphs = half
         # The median, since rounding may tip a choice among one graph's edges.
-        changes = (logits[half:] - model.evaluate(graphs[half:].union).logits).abs().amax(dim=1)
+        changes = (logits[:half] - model.evaluate(first).logits).abs().amax(dim=1)
     return bool(changes.median() > 1e-5 * logits.abs().max())
+
+
+def mixing_error(config: Config) -> UsageError:
+    norm = f" with {config.norm.name}" if config.norm and config.norm.name != "BatchNorm" else ""
+    return UsageError(
+        f"{config.backbone.name}{norm} mixes the nodes of different graphs, so a graph's prediction would depend on "
+        "the others in its batch. Use another backbone or norm for whole graphs."
+    )
 
 
 def depends_on_numbering(model: Predictor, graph: Graph) -> bool:

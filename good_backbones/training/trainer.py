@@ -10,7 +10,6 @@ from torch import Tensor
 from ..api.batch import Batch
 from ..api.contracts import Algorithm, Sampler
 from ..api.graph import Graph
-from ..api.graph_set import GraphSet
 from ..api.inference import Predictor
 from ..api.options import refuse_other_level
 from ..config import Choice, Config
@@ -28,7 +27,7 @@ from .averaging import Averaging
 from .building import build_model, tried_on, uses_edge_features, uses_edge_weights
 from .diagnostics import layer_energies
 from .optimizers import adam, one_cycle
-from .probe import depends_on_numbering, ignores_seed, mixes_graphs
+from .probe import depends_on_numbering, ignores_seed, mixes_union, mixing_error
 from .selection import Selection
 
 Record = dict[str, Any]
@@ -192,12 +191,8 @@ class Trainer:
 
     def _try_backbone(self) -> None:
         name, graph = self.config.backbone.name, tried_on(self._tried_graph)
-        if isinstance(self._tried_graph, GraphSet) and mixes_graphs(self.model, self._tried_graph.excerpt):
-            norm = f" with {self.config.norm.name}" if self.config.norm else ""
-            raise UsageError(
-                f"{name}{norm} mixes the nodes of different graphs, so a graph's prediction would depend on the "
-                "others in its batch. Use another backbone or norm for whole graphs."
-            )
+        if graph.batch is not None and mixes_union(self.model, graph):
+            raise mixing_error(self.config)
         if graph.edge_weight is not None and not uses_edge_weights(self.model, graph):
             self.notes.append(f"{name} cannot use the edge weights of this graph and ignores them.")
         if graph.edge_dim and graph.num_edges and not uses_edge_features(self.model, graph):

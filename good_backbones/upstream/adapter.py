@@ -1,4 +1,4 @@
-"""One model for all nine of GOOD's node-level algorithms."""
+"""One model for nine of GOOD's algorithms, on nodes and on whole graphs."""
 
 from typing import Any
 
@@ -11,15 +11,21 @@ from good_backbones_plugins.algorithms.two_branch import TwoBranch, check_two_br
 from ..api.batch import Batch
 from ..api.contracts import Algorithm
 from ..api.graph import Graph
+from ..api.options import ANY_LEVEL, GRAPH_LEVEL, NODE_LEVEL, refuse_other_level
+from ..api.packed import one_hot
 from ..api.task import Task
+from ..data.whole.chemistry import ATOM_CODES, BOND_CODES
 from ..devices import borrowing_random_state, seed_all
 from ..errors import RunFailed, UsageError
 from ..nn import reverse_gradient
 from ..ops import Features
+from ..registry import catalogue
 from ..training.averaging import Averaging
 from ..training.building import build_model
-from ..training.probe import random_graph
+from ..training.probe import mixes_union, mixing_error, random_graph, random_graphs
 from .settings import Settings
+
+_BOND_CODES = BOND_CODES[:3]
 
 
 class GoodModel(nn.Module):
@@ -27,22 +33,30 @@ class GoodModel(nn.Module):
 
     def __init__(self, settings: Settings, config: Munch) -> None:
         super().__init__()
-        if config.model.get("model_level", "node") != "node":
-            raise UsageError(f"These backbones classify nodes, and {config.dataset.dataset_name} is not such a task.")
-        self.config, self.algorithm = config, settings.algorithm
+        self.config, self.algorithm, level = config, settings.algorithm, config.model.get("model_level", NODE_LEVEL)
+        if level not in ANY_LEVEL:
+            raise UsageError(f"These backbones label nodes or graphs, and {config.dataset.dataset_name} asks neither.")
+        refuse_other_level(catalogue().get("algorithm", self.algorithm).factory, self.algorithm, level)
+        self.is_graph_level, self.is_molecules = level == GRAPH_LEVEL, config.dataset.get("dataset_type") == "mol"
         # Not from num_classes alone: GOOD's SRGNN turns a 1 there into 2.
         binary = getattr(config.get("metric"), "dataset_task", None) == "Binary classification"
         classes = int(config.dataset.num_classes)
         self.task = Task(2, one_logit=True) if binary or classes == 1 else Task(classes)
         probe, seed = random_graph(int(config.dataset.dim_node)), config.get("random_seed", 0)
+        outputs = classes if self.is_graph_level else self.task.out_channels
+        if self.is_graph_level:
+            widths = (sum(ATOM_CODES), sum(_BOND_CODES)) if self.is_molecules else (int(config.dataset.dim_node), 0)
+            probe = random_graphs(*widths)
         with borrowing_random_state(torch.device(config.get("device") or "cpu")):
-            built = build_model(settings.config, probe, self.task.out_channels, seed)
+            built = build_model(settings.config, probe, outputs, seed)
             self.gnn = built.model
             """Under EERM, GOOD trains and saves this attribute alone."""
             if averaging := Averaging.of(self.gnn):
                 raise UsageError(f"{averaging.name} makes the final weights, and GOOD chooses its own. Use goodb-run.")
             self.gnn.evaluate(probe.keep_edges(torch.arange(probe.num_edges)))  # refuses a module that caches a graph
-            if self.algorithm == "Mixup":
+            if self.is_graph_level and mixes_union(self.gnn, probe):
+                raise mixing_error(settings.config)
+            if self.algorithm == "Mixup" and not self.is_graph_level:
                 check_two_branch(self.gnn, probe, torch.arange(probe.num_nodes))
             seed_all(seed, "algorithm")
             if self.algorithm == "DANN":
@@ -53,17 +67,26 @@ class GoodModel(nn.Module):
         self._optimizer: torch.optim.Optimizer | None = None
 
     def forward(self, data: Any, edge_weight: Tensor | None = None, ood_algorithm: Any = None) -> Any:
-        graph = Graph(Features(data.x), data.edge_index, edge_weight)
+        graph = self._union(data) if self.is_graph_level else Graph(Features(data.x), data.edge_index, edge_weight)
         if not self.training:
             return self._plain(graph)
         self._regroup(getattr(ood_algorithm, "optimizer", None))
         if self.algorithm == "Mixup":
-            output: Any = self._mixed(graph, data.train_mask.nonzero()[:, 0], ood_algorithm)
+            output: Any = self._mixed(graph, data, ood_algorithm)
         else:
             output = self._variance_and_mean(graph, data) if self.algorithm == "EERM" else self._plain(graph)
         if isinstance(output, Tensor):
             return self._penalised(output)
         return self._penalised(output[0]), output[1]
+
+    def _union(self, data: Any) -> Graph:
+        def coded(values: Tensor, codes: tuple[int, ...]) -> Tensor:
+            return torch.from_numpy(one_hot(values.cpu().numpy(), codes)).to(values.device)
+
+        x, attr = data.x.float(), None
+        if self.is_molecules:
+            x, attr = coded(data.x, ATOM_CODES), coded(data.edge_attr, _BOND_CODES)
+        return Graph(x, data.edge_index, None, attr, data.batch, data.num_graphs)
 
     def _plain(self, graph: Graph) -> Tensor | tuple[Tensor, Tensor]:
         logits, features = self.gnn(graph)
@@ -71,10 +94,14 @@ class GoodModel(nn.Module):
             return logits, self.environment_classifier(reverse_gradient(features, float(self.config.train.alpha)))
         return (logits, features) if self.algorithm in ("Coral", "SRGNN") else logits
 
-    def _mixed(self, graph: Graph, nodes: Tensor, mixup: Any) -> Tensor:
+    def _mixed(self, graph: Graph, data: Any, mixup: Any) -> Tensor:
         """Logits for all nodes, in which each training node's row is that of its blend with its partner."""
         if getattr(mixup, "id_a2b", None) is None:
             raise UsageError("Training under Mixup needs ood_algorithm=, after its input_preprocess has paired nodes.")
+        if self.is_graph_level:
+            logits = self.gnn(graph).logits
+            return float(mixup.lam) * logits + (1 - float(mixup.lam)) * logits[mixup.id_a2b.to(logits.device)]
+        nodes = data.train_mask.nonzero()[:, 0]
         branches = TwoBranch(nodes, mixup.id_a2b.to(nodes.device)[nodes], float(mixup.lam))
         logits = self.gnn(graph, branches).logits
         return logits[: graph.num_nodes].index_copy(0, nodes, branches.mixed(logits))

@@ -8,6 +8,7 @@ from typing import Any
 
 from munch import Munch, munchify, unmunchify
 
+from ..api.options import GRAPH_LEVEL, NODE_LEVEL
 from ..config import IN_MEMORY, Choice, Config, merge, resolve
 from ..config.layers import plugin_files, standardise
 from ..config.schema import SIZE_KEYS
@@ -40,8 +41,11 @@ class Settings:
             raise UsageError(f"{backbone} is not trained by gradients, as GOOD's pipeline needs. Use `goodb run`.")
         sizes = {key: good.model[key] for key in SIZE_KEYS.values() if good.model.get(key) is not None}
         model = {**sizes, **_our_model_options(good.model), "model_name": backbone}
+        if good.model.get("global_pool") and _has_whole_graphs(good):
+            model["global_pool"] = good.model.global_pool
         # No named data set, so that no data set's preset applies.
-        config = resolve({**_our_sections(good), "model": model, "dataset": {"dataset_name": IN_MEMORY}})
+        data = {"dataset_name": IN_MEMORY, "level": GRAPH_LEVEL if "global_pool" in model else NODE_LEVEL}
+        config = resolve({**_our_sections(good), "model": model, "dataset": data})
         algorithm = _family(good.ood.ood_alg)
         if algorithm != "EERM" and (given := _editor_options(good)):
             raise UsageError(f"ood.{next(iter(given))} is an option of EERM, and the algorithm is {good.ood.ood_alg}.")
@@ -100,6 +104,12 @@ def refuse_our_options(good: Munch, flags: Layer) -> None:
             f"{name} is not one of our backbones: a model of GOOD's would ignore {', '.join(given)}. "
             f"Choose one of ours with --backbone, or with a model_name such as {PREFIX}GCN."
         )
+
+
+def _has_whole_graphs(good: Munch) -> bool:
+    """GOOD names its folders before it has loaded the data, so this goes by the data set's name."""
+    ours = catalogue().find("dataset", str(good.dataset.get("dataset_name")))
+    return ours is not None and ours.preset.get("dataset", {}).get("level") == GRAPH_LEVEL
 
 
 def _our_sections(layer: Mapping[str, Any]) -> Layer:

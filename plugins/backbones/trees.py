@@ -18,6 +18,7 @@ from .tabular import OnAggregates, Rows, fit_linear, for_loss
 
 Fraction = Annotated[float, Field(gt=0, le=1)]
 
+_LEAST_SHARE = 0.002
 _VALUES_PER_THREAD = 10**6
 """On less work, threads mostly wait for each other, and on a busy machine for very long."""
 
@@ -36,7 +37,7 @@ class _Objective(NamedTuple):
 class Trees(OnAggregates):
     """Boosted trees on a node's features and degree, and their mean, least and greatest among its neighbours.
 
-    A molecule gives them its fingerprint and descriptors instead.
+    A molecule gives them its fingerprint and descriptors instead. With `forest`, they are a random forest.
     """
 
     task_levels = ANY_LEVEL
@@ -55,10 +56,11 @@ class Trees(OnAggregates):
         row_share: Fraction = 0.8,
         input_share: Fraction = 1.0,
         max_features: Count = 256,
+        forest: bool = False,
     ) -> None:
         super().__init__(in_channels, edge_dim, ranks, max_features)
         _lightgbm()
-        self.rounds, self.leaf_size = rounds, leaf_size
+        self.rounds, self.leaf_size, self.forest = rounds, leaf_size, forest
         self.settings = {
             "early_stopping_round": patience,
             "learning_rate": learning_rate,
@@ -75,19 +77,22 @@ class Trees(OnAggregates):
     def fit_rows(self, train: Batch, x: np.ndarray, validation: Rows, seed: int) -> dict[str, Any]:
         lightgbm, (held_out, y), task, boosters = _lightgbm(), validation, train.task, []
         start = torch.zeros(task.out_channels, dtype=torch.float64)
+        objectives = _means if self.forest else partial(_objectives, start=start)
         if type(task) not in (Task, Multilabel, Regression):  # LightGBM finds the best constant of its own losses only
-            start = fit_linear(task, torch.zeros(x.shape[0], 0, dtype=torch.float64), train.y, 0)[0]
+            if self.forest:
+                raise UsageError(f"model.forest averages labels, and cannot learn the loss of {task.kind}.")
+            start += fit_linear(task, torch.zeros(x.shape[0], 0, dtype=torch.float64), train.y, 0)[0]
 
         def dataset(rows: np.ndarray, objective: _Objective) -> Any:
             known = ~np.isnan(objective.label)
             weight = None if objective.weight is None else objective.weight[known]
             return lightgbm.Dataset(rows if known.all() else rows[known], objective.label[known], weight=weight)
 
-        for own, other in zip(_objectives(task, train.y.cpu(), start), _objectives(task, y, start), strict=True):
+        for own, other in zip(objectives(task, train.y.cpu()), objectives(task, y), strict=True):
             settings = {**self.settings, **own.settings, "seed": seed % 2**31, "num_threads": _threads(x.size)}
             # With few labelled nodes, leaves of the full size would allow no split.
             settings["min_data_in_leaf"] = min(self.leaf_size, max(int((~np.isnan(own.label)).sum()) // 20, 1))
-            watched = [] if np.isnan(other.label).all() else [dataset(held_out, other)]
+            watched = [] if self.forest or np.isnan(other.label).all() else [dataset(held_out, other)]
             if not watched:
                 del settings["early_stopping_round"]
             booster = lightgbm.train(settings, dataset(x, own), self.rounds, watched, feval=other.loss)
@@ -104,8 +109,12 @@ class Trees(OnAggregates):
 
     def logits_of_rows(self, x: np.ndarray) -> Tensor:
         threads = _threads(x.shape[0] * self.boosters[0].num_trees())
-        scores = [booster.predict(x, raw_score=True, num_threads=threads) for booster in self.boosters]
+        scores = [booster.predict(x, raw_score=not self.forest, num_threads=threads) for booster in self.boosters]
         logits = torch.from_numpy(np.column_stack(scores))
+        if self.forest and self.task.has_probabilities:
+            shares = logits.clamp(_LEAST_SHARE, 1 - _LEAST_SHARE)
+            is_binary = self.task.has_classes and shares.shape[1] == 1
+            return self.task.encode(torch.cat([1 - shares, shares], dim=1) if is_binary else shares)
         if logits.shape[1] < self.task.out_channels:  # two classes, from one log-odds
             return torch.cat([-logits, logits], dim=1) / 2
         return logits + self.start
@@ -132,6 +141,15 @@ def _objectives(task: Task, y: Tensor, start: Tensor) -> Iterator[_Objective]:
 
         own = {"objective": partial(_derivatives, losses), "metric": "None", "feature_pre_filter": False}
         yield _Objective({**own, "num_class": task.out_channels}, np.zeros(len(y)), loss=partial(_mean_loss, losses))
+
+
+def _means(task: Task, y: Tensor) -> Iterator[_Objective]:
+    """A random forest's: each leaf holds the mean of a number, or the share of a class."""
+    weights = [one.weight for one in _objectives(task, y, y)]
+    if task.has_classes:
+        y = torch.nn.functional.one_hot(y, task.num_classes)[:, int(task.num_classes == 2) :]
+    for index, label in enumerate((y if task.has_probabilities else task.encode(y.double())).double().numpy().T):
+        yield _Objective({"objective": "l2", "boosting": "rf"}, label, weights[index % len(weights)])
 
 
 def _mean_loss(losses: Callable[[Tensor], Tensor], scores: np.ndarray, _: Any) -> tuple[str, float, bool]:

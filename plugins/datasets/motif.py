@@ -40,7 +40,7 @@ def generate_motif(domain: str, shift_type: str, seed: int, count: int = COUNT) 
     width = width + rng.integers(-5, 6, size=count)
     sizes, edges = zip(*(_graph(*one, rng) for one in np.stack([base, width, motif], axis=1).tolist()), strict=True)
     label = np.where(rng.random(count) < _NOISY_LABELS, rng.integers(3, size=count), motif)
-    table = pd.DataFrame({"label": label, "split": "", "env": pd.Series(region[parts["train"]], parts["train"])})
+    table = pd.DataFrame({"label": label, "split": ""}).assign(env=pd.Series(region[parts["train"]], parts["train"]))
     for split, members in parts.items():
         table.loc[members, "split"] = split
     x, pairs = np.ones((sum(sizes), 1), np.float32), np.array([pair for one in edges for pair in one], np.int16)

@@ -10,10 +10,10 @@ from good_backbones.config import resolve_flags
 from good_backbones.registry import catalogue
 from good_backbones.training.trainer import Trainer
 from support.graphs import flat_weights, several_graphs, trained, trainer_for
-from support.third_party import networks
+from support.third_party import for_nodes, networks
 
 PLUGINS = catalogue()
-BACKBONES, ALGORITHMS = networks(), PLUGINS.names("algorithm")
+BACKBONES, ALGORITHMS = networks(), for_nodes("algorithm")
 OTHERS = [name for name in ALGORITHMS if name != "ERM"]
 BINARY = {"dataset.classes": 2, "dataset.one_logit": True}
 

@@ -10,8 +10,13 @@ discovery = import_module("good_backbones.registry.catalogue")
 
 
 def networks():
-    """The backbones that are trained by gradients."""
-    return [one.name for one in discovery.catalogue().components("backbone") if not one.is_learner]
+    """The backbones for nodes that are trained by gradients."""
+    return [name for name in for_nodes("backbone") if not discovery.catalogue().get("backbone", name).is_learner]
+
+
+def for_nodes(kind):
+    components = discovery.catalogue().components(kind)
+    return [one.name for one in components if "node" in getattr(one.factory, "task_levels", ["node"])]
 
 
 def add_component(monkeypatch, kind, name, factory, **keywords):

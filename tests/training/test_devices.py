@@ -17,9 +17,9 @@ from good_backbones.ops.dense import Lasting
 from good_backbones.registry import catalogue
 from good_backbones.training.trainer import Trainer
 from support.graphs import SMALL, trainer_for
-from support.third_party import networks
+from support.third_party import for_nodes, networks
 
-BACKBONES, ALGORITHMS = networks(), catalogue().names("algorithm")
+BACKBONES, ALGORITHMS = networks(), for_nodes("algorithm")
 WORDS = {"dataset.features": 200, "dataset.active_features": 8}
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 

@@ -10,11 +10,10 @@ from torch_geometric.nn import GCN, GCNConv
 
 from good_backbones import Backbone, UsageError, predict, run
 from good_backbones.nn.model import Model
-from good_backbones.registry import catalogue
 from good_backbones.training.building import uses_edge_weights
 from support.graphs import awkward_graph, flat_weights, trained
 from support.shifted import community_graph, scrambled, with_split
-from support.third_party import add_component
+from support.third_party import add_component, for_nodes
 
 GRAPH = with_split(community_graph(400))
 
@@ -98,7 +97,7 @@ class WithTerm(Backbone):
         return self.head(h), h, {self.name: self.weight * self.head.weight.square().sum()}
 
 
-@pytest.mark.parametrize("algorithm", catalogue().names("algorithm"))
+@pytest.mark.parametrize("algorithm", for_nodes("algorithm"))
 def test_a_backbones_term_applies_under_every_algorithm(monkeypatch, algorithm):
     add_component(monkeypatch, "backbone", "WithTerm", WithTerm)
     flags = {"backbone": "WithTerm", "ood_alg": algorithm, "max_epoch": 1}

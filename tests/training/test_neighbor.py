@@ -8,9 +8,9 @@ from scipy.stats import chisquare
 import good_backbones
 from good_backbones import Batch, Graph, Task, UsageError
 from good_backbones.config import resolve, resolve_flags
-from good_backbones.registry import catalogue
 from good_backbones_plugins.samplers.neighbor import Neighbor
 from support.graphs import SMALL, awkward_graph, dense_adjacency, dense_normalized, flat_weights, trained, trainer_for
+from support.third_party import for_nodes
 
 
 def numbered(graph):
@@ -86,7 +86,7 @@ def test_an_epoch_takes_each_node_once_and_each_batch_has_every_environment():
     assert (taken[:247] == 1).all() and (taken[247:] > 1).all()
 
 
-@pytest.mark.parametrize("algorithm", [name for name in catalogue().names("algorithm") if name != "EERM"])
+@pytest.mark.parametrize("algorithm", [name for name in for_nodes("algorithm") if name != "EERM"])
 def test_every_algorithm_trains_on_it(algorithm):
     trainer = trained(ood_alg=algorithm, sampler="neighbor", train_bs=75, max_epoch=60)
     assert trainer.history[-1]["scores"]["train"] > 0.6  # of four classes

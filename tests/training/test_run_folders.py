@@ -15,10 +15,10 @@ import good_backbones
 from good_backbones import UsageError
 from good_backbones.cli import invoke
 from good_backbones.config import resolve_flags
-from good_backbones.registry import catalogue
 from good_backbones.storage.folders import RunFolder
 from good_backbones.training.experiment import run_config
 from support.graphs import SMALL, several_graphs, trainer_for
+from support.third_party import for_nodes
 
 
 def flags(options=None, **changes):
@@ -41,7 +41,7 @@ def scalars(folder):
     return {tag: [(event.step, event.value) for event in events.Scalars(tag)] for tag in events.Tags()["scalars"]}
 
 
-CASES = [{"ood_alg": name} for name in catalogue().names("algorithm")] + [
+CASES = [{"ood_alg": name} for name in for_nodes("algorithm")] + [
     {"ood_alg": "GroupDRO", "options": {"ood.running": True}, "train_bs": 40, "num_steps": 2},
     {"backbone": "MGAT", "regularizer": "DropEdge", "energies": True, "options": {"train.mile_stones": [4]}},
 ]

@@ -8,11 +8,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from good_backbones import RunFailed, Task
 from good_backbones.nn.energy import energy
-from good_backbones.registry import catalogue
 from good_backbones.training.selection import Selection
 from good_backbones_plugins.datasets.spurious_sbm import spurious_sbm
 from support.graphs import flat_weights, several_graphs, trained, trainer_for
-from support.third_party import networks
+from support.third_party import for_nodes, networks
 
 
 def small(**changes):
@@ -21,7 +20,7 @@ def small(**changes):
 
 
 @pytest.mark.parametrize("sampled", [False, True], ids=["full", "saint"])
-@pytest.mark.parametrize("algorithm", catalogue().names("algorithm"))
+@pytest.mark.parametrize("algorithm", for_nodes("algorithm"))
 def test_validation_and_test_labels_never_reach_the_weights(algorithm, sampled):
     (graph,) = small().graphs
     relabelled = small(y=np.where(graph.masks["train"], graph.y, (graph.y + 2) % 4))

@@ -96,8 +96,10 @@ def test_what_cannot_be_right_is_refused_before_training(monkeypatch):
         build(backbone="Cached")
     with pytest.raises(UsageError, match="Mixup cannot"):
         build("Mixup", backbone="Cheb")
-    with pytest.raises(UsageError, match="classify nodes"):
-        build(level="graph")
+    with pytest.raises(UsageError, match="label nodes or graphs"):
+        build(level="link")
+    with pytest.raises(UsageError, match="EERM is for the nodes"):
+        build("EERM", level="graph")
 
 
 def test_without_good_the_command_says_so(monkeypatch, capsys):

@@ -65,7 +65,8 @@ def recipe_for(graph: NodeData, domain: str | None) -> Recipe:
     if graph.packed is None:
         return BASE_RECIPE
     on_high = domain == "size" and domain not in graph.columns and graph.packed.smiles is not None
-    return Recipe(on_high, (0.8, 0.9), rates=(0.3, 0.5, 0.6, 1.0), no_shift_environments=MAX_ENVIRONMENTS)
+    at_random = BASE_RECIPE.no_shift_cuts if domain else (0.8, 0.9)  # the second is usual in chemistry
+    return Recipe(on_high, (0.8, 0.9), at_random, rates=(0.3, 0.5, 0.6, 1.0), no_shift_environments=MAX_ENVIRONMENTS)
 
 
 def domain_values(graph: NodeData, domain: str) -> np.ndarray:

@@ -52,10 +52,11 @@ def parse(smiles: str, any_valence: bool = True) -> Any:
             return f"the molecule has {molecule.GetNumHeavyAtoms():,} atoms, and the limit is {MAX_ATOMS:,}"
         if not (problems := chem.DetectChemistryProblems(molecule)):
             return chem.MolFromSmiles(smiles, _settings(True)) or "the SMILES is not valid"
-        molecule.UpdatePropertyCache(strict=False)
         others = chem.SANITIZE_ALL ^ chem.SANITIZE_PROPERTIES
+        molecule = chem.RemoveHs(molecule, sanitize=False)
+        molecule.UpdatePropertyCache(strict=False)
         if any_valence and not chem.SanitizeMol(molecule, others, catchErrors=True):
-            return chem.RemoveHs(molecule, sanitize=False)
+            return molecule
         return f"the SMILES is no valid molecule: {' '.join(problems[0].Message().split()).rstrip('.')}"
 
 
