@@ -87,8 +87,8 @@ def components() -> Iterator[str]:
         built_in = [one for one in catalogue().components(kind) if one.package == BUILT_IN]
         yield f"### {kind.capitalize()}s".replace("Datasets", "Data sets")
         yield f"`--set {PREFIXES[kind]}.OPTION=VALUE` sets an option." if kind in PREFIXES else ""
-        rows = ([f"`{one.name}`", one.summary, _tasks(one), _options(one)] for one in built_in)
-        yield table(["Name", "Summary", "Tasks", "Options"], rows)
+        rows = ([f"`{one.name}`", one.summary, _tasks(one), _levels(one), _options(one)] for one in built_in)
+        yield table(["Name", "Summary", "Tasks", "Levels", "Options"], rows)
 
 
 def python() -> Iterator[str]:
@@ -118,7 +118,7 @@ def python() -> Iterator[str]:
 def checks() -> Iterator[str]:
     yield "## Checks"
     yield "What `goodb check` requires of each kind of component."
-    kinds = (*KINDS, "learner")
+    kinds = (*KINDS, "learner", "graph_backbone")
     rows = ([kind, f"`{one.__name__}`", inspect.getdoc(one) or ""] for kind in kinds for one in checks_of(kind))
     yield table(["Kind", "Check", "Passes if"], rows)
 
@@ -177,6 +177,15 @@ def _tasks(component: Component) -> str:
     if not hasattr(component.factory, "tasks"):
         return ""
     return ", ".join(object.__new__(component.factory).tasks).replace("*", "any")  # a regularizer's is a property
+
+
+def _levels(component: Component) -> str:
+    if component.kind == "dataset":
+        return component.preset.get("dataset", {}).get("level", "any" if component.declares("known_graph") else "node")
+    if component.kind == "backbone" and not hasattr(component.factory, "task_levels"):
+        return "any"
+    levels = object.__new__(component.factory).task_levels if hasattr(component.factory, "task_levels") else ()
+    return "any" if len(levels) > 1 else "".join(levels)
 
 
 def _has_source(one: Any) -> bool:

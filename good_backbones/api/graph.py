@@ -142,8 +142,8 @@ class Graph:
             edges = self._edge_index[:, :_EXCERPT_EDGES]
             first = torch.arange(min(self.num_nodes, _EXCERPT_EDGES), device=self.device)
             nodes, places = torch.cat([edges.flatten(), first]).unique(return_inverse=True)
-            values = self._edge_values(slice(_EXCERPT_EDGES))
-            return Graph(self._features.select_rows(nodes), places[: edges.numel()].view_as(edges), *values)
+            weight, attr = self._edge_values(slice(_EXCERPT_EDGES))
+            return Graph(self._features.select_rows(nodes), places[: edges.numel()].view_as(edges), weight, attr)
 
         return self.cached("excerpt", cut) if self.is_large and self.batch is None else self
 

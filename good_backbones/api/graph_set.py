@@ -42,13 +42,13 @@ class GraphSet(Graph):
 
     @cached_property
     def union(self) -> Graph:
-        x, *rest = (
-            None if one is None else torch.from_numpy(one).to(self.device) for one in self.packed.union(self.rows)
+        parts: Any = (
+            one if one is None else torch.from_numpy(one).to(self.device) for one in self.packed.union(self.rows)
         )
-        parts: list[Any] = [x, *rest]
+        x, edge_index, weight, attr, batch = parts
         if self.packed.shared:
-            parts[0] = torch.cat([parts[0], self.x[:, -self.packed.shared :][parts[-1]]], dim=1)
-        return Graph(*parts, num_graphs=self.num_nodes)
+            x = torch.cat([x, self.x[:, -self.packed.shared :][batch]], dim=1)
+        return Graph(x, edge_index, weight, attr, batch, self.num_nodes)
 
     @cached_property
     def excerpt(self) -> "GraphSet":

@@ -105,7 +105,7 @@ def check_graph(graph: NodeData, num_features: int, where: str) -> None:
 
 
 def check_packed(packed: PackedGraphs, where: str) -> None:
-    def refuse(is_wrong: np.ndarray, starts: np.ndarray, fault: str) -> None:
+    def refuse(is_wrong: Any, starts: np.ndarray, fault: str) -> None:
         if is_wrong.any():
             raise UsageError(f"{where}, graph {starts.searchsorted(is_wrong.argmax(), 'right') - 1}: {fault}.")
 

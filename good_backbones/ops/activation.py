@@ -41,7 +41,7 @@ def batch_norm(
     """`dropout(relu(norm(x)), rate)`. In training, the statistics come from the first `statistics_rows` rows."""
     if not norm.training and norm.running_mean is not None:
         assert norm.running_var is not None
-        inverse_std = (norm.running_var + norm.eps).rsqrt()
+        inverse_std: Any = (norm.running_var + norm.eps).rsqrt()
         return _normalise(x, norm.running_mean, inverse_std, norm.weight, norm.bias, 0, relu, rate)
     rows = len(x) if statistics_rows is None else statistics_rows
     if rows < 2:

@@ -88,7 +88,7 @@ def checks_for(name: str, *, kind: Kind | None = None, **flags: Any) -> list[Che
     chosen = [choice.component for choice in config.choices if choice.component.kind == component.kind]
     if chosen != [component]:
         raise UsageError(f"The flags choose another {component.kind} than {component.name}. Check one at a time.")
-    subject = "learner" if component.is_learner else component.kind
+    subject: str = "learner" if component.is_learner else component.kind
     if config.data.level == GRAPH_LEVEL and subject not in ("dataset", "algorithm", "sampler"):
         if subject != "backbone":
             raise UsageError(f"On whole graphs, only networks, algorithms and samplers have checks, and not {name}.")

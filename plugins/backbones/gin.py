@@ -1,5 +1,7 @@
 """Xu, Hu, Leskovec and Jegelka: How Powerful are Graph Neural Networks? ICLR 2019. In the form that GOOD gives it."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -71,7 +73,8 @@ class VirtualGIN(GIN):
             )
 
     def _through_layers(self, state: State, graph: Graph, tap: Tap) -> Tensor:
-        states, virtual = self.finishes[0](self.layers[0](state, graph), tap), self.start
+        states = self.finishes[0](self.layers[0](state, graph), tap)
+        virtual: Any = self.start
         for index in range(1, len(self.layers)):
             shared = virtual if index == 1 else graph.members.transposed @ virtual
             states = self.finishes[index](self.layers[index](states + shared, graph), tap)

@@ -1,6 +1,6 @@
 """GOOD's Motif: a base graph joined to a house, a cycle or a crane, which is the label. It is synthetic."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -38,7 +38,7 @@ def generate_motif(domain: str, shift_type: str, seed: int, count: int = COUNT) 
         base, width = (value, width) if domain == "basis" else (base, widths[value])
         parts = {**cut_id_sets(pool, id_size, rng), "ood_val": val, "ood_test": test}
     width = width + rng.integers(-5, 6, size=count)
-    sizes, edges = zip(*(_graph(*one, rng) for one in np.stack([base, width, motif], axis=1).tolist()), strict=True)
+    sizes, edges = zip(*map(partial(_graph, rng=rng), base.tolist(), width.tolist(), motif.tolist()), strict=True)
     label = np.where(rng.random(count) < _NOISY_LABELS, rng.integers(3, size=count), motif)
     table = pd.DataFrame({"label": label, "split": ""}).assign(env=pd.Series(region[parts["train"]], parts["train"]))
     for split, members in parts.items():

@@ -174,5 +174,6 @@ def packed_union(union: NodeData, graph_of: np.ndarray, count: int) -> PackedGra
         within[union.edge_index.T[edges]].astype(np.int32),
         node_starts,
         starts_of(np.bincount(of_edges, minlength=count)),
-        *(None if values is None else values[edges] for values in (union.edge_attr, union.edge_weight)),
+        None if union.edge_attr is None else union.edge_attr[edges],
+        None if union.edge_weight is None else union.edge_weight[edges],
     )

@@ -46,9 +46,9 @@ def from_pyg(source: Any) -> Source:
         None if weight is None else weight[:, 0].astype(np.float32),
     )
     frame = label_frame(_labels(graphs))
-    for name in (name for name in graphs[0] if name not in _STRUCTURE):
-        if all(np.size(one.get(name, ())) == 1 for one in graphs):
-            frame["env" if name == "env_id" else name] = [np.asarray(one[name]).item() for one in graphs]
+    for key in (key for key in graphs[0] if key not in _STRUCTURE):
+        if all(np.size(one.get(key, ())) == 1 for one in graphs):
+            frame["env" if key == "env_id" else key] = [np.asarray(one[key]).item() for one in graphs]
     if "env" in frame and pd.api.types.is_integer_dtype(frame["env"]):
         frame["env"] = frame["env"].where(frame["env"] >= 0)
     return frame, with_codes(packed)

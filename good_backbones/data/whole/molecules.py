@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -31,9 +32,9 @@ def molecule_graphs(smiles: np.ndarray, any_valence: bool = False) -> tuple[Pack
         reasons.update({index * BLOCK + int(at): str(reason[at]) for at in np.flatnonzero(reason != "")})
         blocks.append(block)
     x, edges, attr, sizes = (np.concatenate([one.pop(key) for one in blocks]) for key in _ARRAYS)
-    codes = {"node_codes": chemistry.ATOM_CODES, "edge_codes": chemistry.BOND_CODES}
+    packed = PackedGraphs(x, edges, starts_of(sizes[:, 0]), starts_of(sizes[:, 1]), attr, both_ways=True)
     read = np.delete(smiles, list(reasons))
-    return PackedGraphs(x, edges, *map(starts_of, sizes.T), attr, **codes, both_ways=True, smiles=read), reasons
+    return replace(packed, node_codes=chemistry.ATOM_CODES, edge_codes=chemistry.BOND_CODES, smiles=read), reasons
 
 
 def scaffolds(smiles: np.ndarray, chirality: bool = False) -> np.ndarray:
