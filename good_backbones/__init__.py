@@ -38,10 +38,13 @@ if TYPE_CHECKING:
     from .data.description import Description as Description
     from .data.description import describe as describe
     from .evaluation.diagnosis.diagnosis import Diagnosis as Diagnosis
+    from .models.explaining.explanation import Explanation as Explanation
     from .models.fit import fit as fit
     from .models.fit_result import FitResult as FitResult
     from .models.prediction import audit as audit
     from .models.prediction import diagnose as diagnose
+    from .models.prediction import explain as explain
+    from .models.prediction import export as export
     from .models.prediction import predict as predict
     from .models.trained import TrainedModel as TrainedModel
     from .models.trained import load as load
@@ -73,7 +76,8 @@ _BY_MODULE = {
     "evaluation.diagnosis.diagnosis": "Diagnosis",
     "models.fit": "fit",
     "models.fit_result": "FitResult",
-    "models.prediction": "audit diagnose predict",
+    "models.explaining.explanation": "Explanation",
+    "models.prediction": "audit diagnose explain export predict",
     "models.trained": "TrainedModel load",
     "storage.results": "Result",
     "studies.comparison": "compare",

@@ -165,8 +165,7 @@ def join(graphs: Sequence[NodeData], name: str = "") -> NodeData:
     offsets = np.cumsum([0, *sizes[:-1]])
     splits = [split for split in SPLITS if any(split in graph.masks for graph in graphs)]
 
-    if any(graph.packed is not None for graph in graphs):
-        raise UsageError("Two sets of whole graphs cannot be joined. Give them as one, with a column for the split.")
+    packs = [graph.packed for graph in graphs if graph.packed is not None]
     if len(widths := sorted({graph.edge_dim for graph in graphs})) > 1:
         raise UsageError(f"Graphs with {widths[0]} and {widths[1]} edge features cannot be joined.")
 
@@ -188,6 +187,7 @@ def join(graphs: Sequence[NodeData], name: str = "") -> NodeData:
         is_target=all(graph.is_target for graph in graphs),
         arrival=joined("arrival", lambda graph: np.zeros(graph.num_nodes, np.int64)),
         group=joined("group", lambda graph: np.full(graph.num_nodes, "")),
+        packed=PackedGraphs.joined(packs) if packs else None,
     )
 
 

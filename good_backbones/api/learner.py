@@ -20,6 +20,8 @@ class Learner(Predictor):
     """The kinds of task that it serves, or `ANY_TASK`."""
     task_levels: ClassVar[tuple[str, ...]] = (NODE_LEVEL,)
     """With `graph` among them, it may be given a `GraphSet`."""
+    hops: int | None = None
+    """How far away a node can be and still count, by its features or degree. By default, any node may."""
     notes: Sequence[str] = ()
     """What a reader of its scores should know. `restore` may set them."""
 
@@ -30,6 +32,10 @@ class Learner(Predictor):
         The batches hold labelled nodes only, and their `task` has the class weights of the run.
         """
         raise NotImplementedError
+
+    def learn_again(self, train: Batch, seed: int) -> Mapping[str, Any]:
+        """As `learn`, once it is restored, with nothing left to validate on: keep what validation chose before."""
+        return self.learn(train, [train], seed)
 
     def restore(self, state: Mapping[str, Any]) -> None:
         """Become the model that `learn` returned. It is always called before `forward`, on another instance.

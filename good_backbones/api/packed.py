@@ -1,10 +1,12 @@
 """Many small graphs as a few arrays, from which any batch is cut by indexing."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+
+from ..errors import UsageError
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,20 @@ class PackedGraphs:
     """So many of the last features of a graph's row are given to each of its nodes."""
     unread: Mapping[str, np.ndarray] = field(default_factory=dict)
     """The input's rows that hold no graph: their `id`, `smiles` and `reason`, and how many graphs come `before`."""
+
+    @classmethod
+    def joined(cls, parts: Sequence["PackedGraphs"]) -> "PackedGraphs":
+        """Of one layout."""
+        if len({part.both_ways for part in parts}) > 1:
+            raise UsageError("Graphs that list each edge once and graphs that list both directions cannot be joined.")
+        arrays: dict[str, Any] = {
+            name: None if any(one is None for one in values) else np.concatenate(values)
+            for name in ("x", "edges", "edge_attr", "edge_weight", "smiles")
+            for values in [[getattr(part, name) for part in parts]]
+        }
+        for name in ("node_starts", "edge_starts"):
+            arrays[name] = starts_of(np.concatenate([np.diff(getattr(part, name)) for part in parts]))
+        return replace(parts[0], **arrays, unread={})
 
     def __len__(self) -> int:
         return len(self.node_starts) - 1

@@ -22,6 +22,8 @@ COMMANDS = {
     "fit": "fit",
     "diagnose": "diagnose",
     "audit": "audit",
+    "explain": "explain",
+    "export": "export",
     "compare": "compare",
     "sweep": "sweep",
     "report": "report",

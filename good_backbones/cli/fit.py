@@ -33,6 +33,7 @@ _FLAGS: list[Flag] = [
 
 @click.command("fit", cls=Command)
 @labels_flag
+@click.option("--final", is_flag=True, help="Then train the chosen models again on every label, to deploy them.")
 @with_flags(_FLAGS)
 @json_flag
 def command(as_json: bool, slurm: tuple[str, ...], **flags: Any) -> None:

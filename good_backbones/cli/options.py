@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Collection, Sequence
 from itertools import takewhile
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
+
+from ..errors import UsageError
 
 F = TypeVar("F", bound=Callable[..., Any])
 Flag = tuple[tuple[str, ...], dict[str, Any]]
@@ -87,6 +90,7 @@ ALL_FLAGS = [*COMPONENT_FLAGS, *TRAINING_FLAGS, ADAPT_FLAG, *DATA_FLAGS, *RUN_FL
 _READING = ("id_column", "smiles_column", "label_column", "fill_missing", "dataset_root", "offline")
 MODEL_FLAGS = [
     _flag("dataset", metavar="NAME|PATH", help="Another graph. Default: the one that the run was trained on."),
+    _flag("known", multiple=True, metavar="PATH", help="Nodes and edges that have come since training. Repeatable."),
     _flag("trained_on", metavar="PATH", help="Where the training graph is now, if it has moved."),
     _flag("select", type=click.Choice(["id_val", "ood_val"]), help="Which checkpoint. Default: the run's."),
     _switch("no_plugins", "Refuse a folder that would import code."),
@@ -98,6 +102,11 @@ labels_flag = click.option(
     "--labels", metavar="FILE", help="Labels of some target nodes, in the columns id and label; see `goodb audit`."
 )
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print one JSON document on stdout, and nothing else.")
+
+
+def check_page(to: Path | None) -> None:
+    if to and (to.suffix.lower() not in (".html", ".htm") or to.is_dir()):
+        raise UsageError(f"--to takes a file whose name ends in .html, and got {to}.")
 
 
 def with_flags(flags: Sequence[Flag], several: Collection[str] = ()) -> Callable[[F], F]:

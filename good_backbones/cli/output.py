@@ -2,8 +2,9 @@
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
 from typing import Any
 
 import click
@@ -12,6 +13,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Table
 
 from ..display import Grid
+from ..errors import UsageError
+from ..files import write_text
 
 
 def console(stderr: bool = False) -> Console:
@@ -38,6 +41,19 @@ def plain_table(*headings: str, text_columns: int = 0) -> Table:
 
 def show_json(document: Any) -> None:
     click.echo(json.dumps(document, indent=1, allow_nan=False))
+
+
+def show_page(found: Any, page: Callable[[], str], to: Path | None, as_json: bool) -> None:
+    """Print what was found, and write its page if one is asked for."""
+    if to:
+        try:
+            write_text(to.expanduser(), page())
+        except OSError as error:
+            raise UsageError(f"Cannot write {to}: {error.strerror}. Choose another --to.") from error
+    if as_json:
+        show_json(found.to_dict())
+    else:
+        show(*found.blocks(), *([f"Wrote {to}"] if to else []))
 
 
 def show_result(result: Any, as_json: bool) -> None:

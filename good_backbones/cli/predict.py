@@ -18,6 +18,11 @@ from .options import MODEL_FLAGS, Command, json_flag, labels_flag, with_flags
 @labels_flag
 @click.option("--coverage", type=float, metavar="SHARE", help="Add conformal sets or intervals that hold so often.")
 @click.option("--by_class", is_flag=True, help="Reach that coverage for each class.")
+@click.option(
+    "--alerts", type=int, metavar="N", help="Add the column alert, for the N likeliest of the positive class."
+)
+@click.option("--min_precision", type=float, metavar="SHARE", help="Or for as many as keep this expected precision.")
+@click.option("--min_recall", type=float, metavar="SHARE", help="Or for as few as reach this expected recall.")
 @with_flags(MODEL_FLAGS)
 @json_flag
 def command(run_dir: Path, to: Path, dataset: str | None, as_json: bool, **flags: Any) -> None:
@@ -33,7 +38,8 @@ def command(run_dir: Path, to: Path, dataset: str | None, as_json: bool, **flags
     from ..storage.results import FORMAT, MetricFacts
     from .output import show, show_json
 
-    asked = {name: flags.pop(name) for name in ("unfamiliarity", "labels", "coverage", "by_class")}
+    own = ("unfamiliarity", "labels", "coverage", "by_class", "alerts", "min_precision", "min_recall")
+    asked = {name: flags.pop(name) for name in own}
     with redirect_stdout(sys.stderr):
         facts = (model := load(run_dir, **flags)).write_predictions(to, dataset, **asked)
     if as_json:
@@ -52,7 +58,7 @@ def command(run_dir: Path, to: Path, dataset: str | None, as_json: bool, **flags
     if estimate := facts.get("estimates", {}).get(model.task.metric):
         metric = MetricFacts.of(model.record)
         show(f"Estimated {metric.noun}: {Estimate(**estimate).text(metric)}. Verdict: {facts['verdict']}.")
-    for note in (note for part in ("labels", "conformal") for note in facts.get(part, {}).get("notes", ())):
+    for note in (note for part in ("labels", "conformal", "alerts") for note in facts.get(part, {}).get("notes", ())):
         show(reworded(note, model.noun))
     if labelled := facts.get("labelled"):
         assert model.task.scorer is not None

@@ -1,40 +1,124 @@
-"""Join a few new nodes to a graph that is known already."""
+"""Join a few new or changed nodes, and new edges, to a graph that is known already."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
 
 from ..api.dataset import Dataset, NodeData, join, no_labels
 from ..api.mapped import once
+from ..api.packed import spans, starts_of
 from ..errors import UsageError
 from .checks import check_graph
 from .edges import merge_edges
 from .large_edges import merged_pieces
 
+T = TypeVar("T")
 KNOWN_NODES = "known_nodes"
-"""In the `info` of a joined graph: so many nodes come before the new ones."""
+"""In the `info` of a data set whose last graph is joined: so many nodes come before the given ones."""
+PLACES = "places"
+"""In that `info` too: the number of each node in the known graph, after which the new ones count on."""
+
+
+@dataclass(frozen=True, eq=False)
+class Known:
+    graph: NodeData
+    hops: Callable[[int], int | None] = lambda _: None
+    """For so many given nodes, how far around them the graph is needed. None is all of it."""
+    is_forced: bool = False
+    """A table is joined to it even if no edge names a node outside that table."""
+    _facts: dict[str, Any] = field(default_factory=dict)
+
+    def cached(self, name: str, compute: Callable[[], T]) -> T:
+        """What takes a pass over the graph. Copies of this object share it."""
+        if name not in self._facts:
+            self._facts[name] = compute()
+        return self._facts[name]
+
+    def joined(self, added: NodeData, places: np.ndarray) -> tuple[NodeData, np.ndarray]:
+        """With each node's number in the whole. The nodes of `added` come last, and replace any at their `places`.
+
+        Its edges are between such numbers, and replace any that join the same nodes.
+        """
+        known, hops, total = self.graph, self.hops(added.num_nodes), self.graph.num_nodes + added.num_nodes
+        entries: Any = slice(None)
+        if hops is None:
+            others = np.delete(np.arange(known.num_nodes), places[places < known.num_nodes])
+        else:
+            entries = self._edges_within(hops, places, added.edge_index)
+            others = np.setdiff1d(np.concatenate([known.edge_index[0, entries], added.edge_index.ravel()]), places)
+        if len(again := added.edge_index[:, (added.edge_index < known.num_nodes).all(axis=0)].T):
+            is_replaced = np.isin(known.edge_index[:, entries].T @ [total, 1], again @ [total, 1])
+            entries = (np.arange(len(is_replaced)) if hops is None else entries)[~is_replaced]
+        order, is_whole = np.concatenate([others, places]), len(others) == known.num_nodes
+        by_number = order.argsort(kind="stable")
+
+        def renumbered(edges: np.ndarray) -> np.ndarray:
+            return edges if is_whole else by_number[order.searchsorted(edges, sorter=by_number)]
+
+        weight, attr = (None if one is None else one[entries] for one in (known.edge_weight, known.edge_attr))
+        x, y = known.x if is_whole else known.x[others], no_labels(len(others), *added.y.shape[1:])
+        old = NodeData(
+            x,
+            renumbered(known.edge_index if isinstance(entries, slice) else known.edge_index[:, entries]),
+            y,
+            weight,
+            edge_attr=attr,
+        )
+        whole = join([old, replace(added, edge_index=renumbered(added.edge_index) - len(others))])
+        ids = order if known.node_ids is None else np.concatenate([known.node_ids[others], np.asarray(added.node_ids)])
+        return replace(whole, node_ids=ids, env_id=None), order
+
+    def linked(self, new: Dataset, places: np.ndarray) -> Dataset:
+        graph, order = self.joined(new.graphs[0], places)
+        return replace(new, graphs=(graph,), info={**new.info, KNOWN_NODES: len(order) - len(places), PLACES: order})
+
+    def own_rows(self, nodes: np.ndarray) -> NodeData:
+        """These known nodes as they are, to be joined."""
+        ids = None if self.graph.node_ids is None else self.graph.node_ids[nodes]
+        y = no_labels(len(nodes), *self.graph.y.shape[1:])
+        weight, attr = (None if one is None else one[:0] for one in (self.graph.edge_weight, self.graph.edge_attr))
+        return NodeData(self.graph.x[nodes], np.zeros((2, 0), np.int64), y, weight, node_ids=ids, edge_attr=attr)
+
+    def around(self, nodes: np.ndarray) -> NodeData:
+        return self.joined(self.own_rows(nodes), nodes)[0]
+
+    def _edges_within(self, hops: int, nodes: np.ndarray, new: np.ndarray) -> np.ndarray:
+        """The positions of all edges into the nodes within `hops`, so that each of those has its true degree."""
+        (source, target), count = self.graph.edge_index, self.graph.num_nodes
+        starts, by_target = self.cached(
+            "by target",
+            lambda: (starts_of(np.bincount(target, minlength=count)), np.argsort(target, kind="stable")),
+        )
+        seen, frontier, entries = nodes, nodes, []
+        for _ in range(hops + 1):
+            entries.append(by_target[spans(starts, frontier[frontier < count])[0]])
+            frontier = np.setdiff1d(np.concatenate([source[entries[-1]], new[0, np.isin(new[1], frontier)]]), seen)
+            seen = np.concatenate([seen, frontier])
+        return np.sort(np.concatenate(entries))
+
+
+def grown(linked: Dataset) -> NodeData:
+    """The whole graph of a linked data set, with each node back at its number and without labels."""
+    (graph,), order = linked.graphs, linked.info[PLACES]
+    graph = replace(graph, y=no_labels(graph.num_nodes, *graph.y.shape[1:]), masks={})
+    if (np.diff(order) > 0).all():
+        return graph
+    back = order.argsort()
+    return replace(
+        graph, x=graph.x[back], edge_index=order[graph.edge_index], node_ids=np.asarray(graph.node_ids)[back]
+    )
 
 
 def graph_to_link_to(training: Dataset) -> NodeData:
     """The target, if there is one."""
+    if training.packed is not None:
+        raise UsageError(f"The rows of this model are whole {training.noun}s, which nothing can be linked to.")
     if len(training.graphs) > 1 and not training.graphs[-1].is_target:
         raise UsageError("The run knows several graphs, so new nodes cannot be linked to one. Give a whole graph.")
     return training.graphs[-1]
-
-
-def linked(known: NodeData, new: Dataset) -> Dataset:
-    """The edges of `new` count the known nodes first, and then its own."""
-    (added,), count = new.graphs, known.num_nodes
-    y = no_labels(count, *added.y.shape[1:])
-    old = NodeData(known.x, known.edge_index, y, known.edge_weight, node_ids=known.node_ids, edge_attr=known.edge_attr)
-    whole = replace(join([old, replace(added, edge_index=added.edge_index - count)]), env_id=None)
-    if len(inner := added.edge_index[:, (added.edge_index < count).all(axis=0)].T):
-        pair = " and ".join(map(str, inner[0] if known.node_ids is None else known.node_ids[inner[0]]))
-        raise UsageError(f"An edge joins {pair}, which are both known. With new nodes, give only the edges of those.")
-    return replace(new, graphs=(whole,), info={**new.info, KNOWN_NODES: count})
 
 
 def is_arrays(source: Any) -> bool:
@@ -42,16 +126,24 @@ def is_arrays(source: Any) -> bool:
     return is_short and all(hasattr(one, "shape") and not hasattr(one, "columns") for one in source)
 
 
-def linked_arrays(training: Dataset, arrays: Sequence[Any]) -> Dataset:
-    """From `x`, `edge_index` and perhaps `edge_weight` and `edge_attr`. Edges go both ways if the known ones do."""
+def linked_arrays(
+    training: Dataset, arrays: Sequence[Any], link_to: Known | None = None, changed: Sequence[int] = ()
+) -> Dataset:
+    """From `x`, `edge_index` and perhaps `edge_weight` and `edge_attr`. Edges go both ways if the known ones do.
+
+    The first rows of `x` are new features for the `changed` nodes.
+    """
     if training.encoding:
         raise UsageError("The run was trained on tables, so give the new nodes and their edges as two DataFrames.")
-    known = graph_to_link_to(training)
+    known = (link_to := link_to or Known(graph_to_link_to(training))).graph
     x, edges, *values = (one.numpy(force=True) if hasattr(one, "detach") else one for one in arrays)
     x = sp.csr_matrix(x, dtype=np.float32) if sp.issparse(x) else np.asarray(x, np.float32)
-    if x.ndim != 2 or x.shape[1] != training.num_features or not x.shape[0]:
+    if x.ndim != 2 or x.shape[1] != training.num_features or not (x.shape[0] or link_to.is_forced):
         raise UsageError(f"The new nodes' x has shape {list(x.shape)}; expected [nodes, {training.num_features}].")
-    count = known.num_nodes + x.shape[0]
+    if len(changed) > x.shape[0] or len({int(at) for at in changed if 0 <= at < known.num_nodes}) < len(changed):
+        raise UsageError(f"`changed` must name distinct nodes from 0 to {known.num_nodes - 1}, each with a row of x.")
+    count = known.num_nodes + x.shape[0] - len(changed)
+    places = np.concatenate([np.array(changed, np.int64), np.arange(known.num_nodes, count)])
     if edges.dtype.kind not in "iu" or edges.shape[:-1] != (2,) or ((edges < 0) | (edges >= count)).any():
         raise UsageError(
             f"The new nodes' edge_index must be [2, edges] whole numbers: 0 to {known.num_nodes - 1} for the known "
@@ -65,11 +157,13 @@ def linked_arrays(training: Dataset, arrays: Sequence[Any]) -> Dataset:
         each = f", a {'row' if known.edge_dim else 'weight'} for each edge" * bool(shapes)
         raise UsageError(f"The known graph has {has}, so give ({', '.join(['x', 'edge_index', *shapes])}){each}.")
     given: dict[str, Any] = {name: np.asarray(one, np.float32) for name, one in zip(shapes, values, strict=True)}
-    ids = None if known.node_ids is None else np.arange(known.num_nodes, count).astype(str)
+    if (ids := known.node_ids) is not None:
+        numbers = places[len(changed) :]
+        ids = np.concatenate([ids[places[: len(changed)]], numbers if ids.dtype.kind in "iu" else numbers.astype(str)])
     added = NodeData(x, edges.astype(np.int64), no_labels(x.shape[0], *known.y.shape[1:]), node_ids=ids, **given)
-    if _is_symmetric(known):
+    if link_to.cached("is symmetric", lambda: _is_symmetric(known)):
         added = _both_ways(added, count)
-    whole = linked(known, Dataset((added,), training.class_names, task=training.task))
+    whole = link_to.linked(Dataset((added,), training.class_names, task=training.task), places)
     check_graph(whole.graphs[0], training.num_features, "The new nodes")
     return whole
 

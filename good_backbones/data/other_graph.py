@@ -1,14 +1,14 @@
 """Read a second graph the way the training graph was read."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..api.dataset import CLASSIFICATION, UNLABELLED, Dataset, NodeData, is_labelled, no_labels
+from ..api.dataset import CLASSIFICATION, UNLABELLED, Dataset, is_labelled, no_labels
 from ..config import IN_MEMORY, resolve
 from ..config.levels import layout_of
 from ..errors import UsageError, first_few
@@ -16,6 +16,7 @@ from .checks import check_graph, check_labels
 from .encodings import without_reading
 from .loading import load_dataset
 from .own.cells import matching
+from .own.known import KnownGraph
 from .own.names import bare_key
 from .own.options import ALL_COLUMNS, TableOptions
 from .own.sources import holds_tables
@@ -40,7 +41,7 @@ def read_other_graph(
     width: int,
     plugin: Sequence[str] = (),
     given: Mapping[str, Any] | None = None,
-    known_graph: Callable[[], NodeData] | None = None,
+    known_graph: KnownGraph | None = None,
     task: str = CLASSIFICATION,
     edge_dim: int = 0,
 ) -> Dataset:

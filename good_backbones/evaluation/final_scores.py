@@ -16,6 +16,7 @@ from ..nouns import reworded
 from ..registry import Catalogue
 from ..storage.results import MetricFacts
 from .calibration import calibrated
+from .curves import curves, pooled
 from .inference import Outputs
 from .problem import Problem
 from .scoring import TESTS, scores
@@ -47,6 +48,7 @@ def final_scores(problem: Problem, found: Outputs) -> dict[str, Any]:
         "by_class": by_class,
         **_groups(problem, tests.get("ood_test", {})),
         "intervals": _intervals(_scorer(problem), scored["scores"], tests),
+        **_curves(tests),
         "at_chance": bool(chance) and all(chance),
         "notes": [
             reworded(one, problem.dataset.noun) for one in (*notes, *chance, *_one_answer(problem, found)) if one
@@ -86,6 +88,15 @@ def applicable_metrics(task: Task, plugins: Catalogue) -> dict[str, Metric]:
             if metric := task.adapted_metric(plugins.metric(name)):
                 metrics.setdefault(name, metric)
     return metrics
+
+
+def _curves(tests: dict[str, Paired]) -> dict[str, Any]:
+    """By name and then by split, over all the graphs of that."""
+    found: dict[str, dict] = {}
+    for split, subsets in tests.items():
+        for name, curve in curves(pooled(list(subsets.values()))).items():
+            found.setdefault(name, {})[split] = curve
+    return found
 
 
 def _scorer(problem: Problem) -> Metric:

@@ -15,6 +15,7 @@ from ..api.inference import Predictor
 from ..api.task import Task
 from ..devices import to_host
 from ..errors import UsageError
+from .curves import curves, pooled
 from .inference import Outputs, of_subsets
 from .problem import Problem
 from .subsets import Subset
@@ -89,7 +90,7 @@ def new_graph_scores(task: Task, found: Outputs) -> dict[str, Any]:
     if task.scorer and not any(one.any() for one in unknown):
         means.setdefault(task.metric, fmean(map(task.scorer.score, paired)))
     defined = {name: score for name, score in means.items() if math.isfinite(score)}
-    return {"labelled": sum(map(len, paired)), "scores": defined}
+    return {"labelled": sum(map(len, paired)), "scores": defined, **curves(pooled(paired))}
 
 
 def merits(task: Task, logits: Tensor | np.ndarray, y: Tensor | np.ndarray, by_loss: bool = False) -> np.ndarray:

@@ -12,6 +12,7 @@ from ..api.graph import Graph
 from ..api.graph_set import GraphSet
 from ..api.inference import Target
 from ..data.edges import edges_among, induced
+from ..data.linking import KNOWN_NODES
 from ..data.rows import dense
 from ..ops import Features
 from ..ops.streamed import read_only
@@ -48,6 +49,10 @@ class Subset:
     def is_scored(self) -> bool:
         return self.split != UNSPLIT and len(self._labelled) > 0
 
+    def part(self, some: Tensor | slice, split: str) -> "Subset":
+        rows = self.rows[some if isinstance(some, slice) else some.numpy()]
+        return replace(self, split=split, nodes=self.nodes[some], rows=rows, y=self.y[some])
+
     def data_in(self, dataset: Dataset) -> NodeData:
         """Its graph in the data set's numbering, without the edges that an inductive split hides from it."""
         data = dataset.graphs[self.index]
@@ -73,7 +78,8 @@ def subsets_of(dataset: Dataset, device: torch.device, as_new: bool = False) -> 
     subsets = []
     for index, data in enumerate(dataset.graphs):
         whole = as_new or data.is_target
-        masks = {"ood_test": np.ones(data.num_nodes, bool)} if whole else dict(data.masks)
+        known = dataset.info.get(KNOWN_NODES, 0) if data.is_target else 0  # the target's neighbours in the source
+        masks = {"ood_test": np.arange(data.num_nodes) >= known} if whole else dict(data.masks)
         masks[UNSPLIT] = ~np.any([np.zeros(data.num_nodes, bool), *masks.values()], axis=0)
         view = cache(partial(_view, data, device))
         for split, mask in masks.items():
@@ -82,7 +88,7 @@ def subsets_of(dataset: Dataset, device: torch.device, as_new: bool = False) -> 
                 nodes, y = (to_tensor(one, device) for one in (np.flatnonzero(mask[visible]), data.y[mask]))
                 if data.packed is not None:  # so that a pass runs over these graphs alone
                     graph, nodes = graph.subgraph(nodes), torch.arange(len(nodes), device=device)
-                is_target = split in targets or (split == UNSPLIT and bool(targets & masks.keys()))
+                is_target = split in targets or (split == UNSPLIT and bool(targets & masks.keys()) and not known)
                 name = data.name or f"graph {index}"
                 subsets.append(Subset(split, index, name, graph, nodes, np.flatnonzero(mask), y, is_target))
     return subsets

@@ -48,6 +48,17 @@ class Decision:
 
 
 def decision_for(subset: Subset, members: WeightedMembers, data: InferenceData, policy: Policy) -> Decision:
+    is_export = members.leading.record.get("exported")
+    if (
+        is_export
+        and 0 in members.weights
+        and policy.adapting.ranks
+        and len(subset.rows) >= policy.adapting.fewest_nodes
+    ):
+        log.warning(
+            "An export cannot tell whether this graph is unlike the known nodes. If it is, the original fit would let "
+            "its models on ranks join in, and predict otherwise."
+        )
     if on_ranks(replace(members, ruled_out=()) if members.ruled_out else members, data, [subset], policy.adapting):
         reason = f"{members.signals(data, [subset]).changes.separation:.0%} of them are unlike the validated nodes"
         decision = Decision(f"{reason}, so models on each feature's rank within the graph join in", RANKS)
@@ -61,6 +72,9 @@ def decision_for(subset: Subset, members: WeightedMembers, data: InferenceData, 
     reach = reach_of(data.data.graphs[subset.index], subset.rows) if data.own else 0.0
     decision = decide(signals, reach, dict(zip(members.names, lags, strict=True)), policy.adapting)
     name = decision.adaptation
+    if name and is_export:
+        log.warning("The original fit would adapt by %s. An export lacks the training data for that.", name)
+        return decision.overruled("an export lacks the training data")
     if name and (lack := shortfall(subset.graph, config) or shortfall(data.source().batch.graph, config)):
         decision = decision.overruled(f"the graph is too large for {name}: its {lack}")
         log.warning("The fit does not adapt: %s.", decision.reason)

@@ -36,7 +36,7 @@ def diagnosis_of(
         raise UsageError("The run has no test nodes to diagnose. Give another graph with --dataset.")
     task, classes = members.leading.task, members.leading.record["dataset"]["class_names"]
     metrics = applicable_metrics(task, catalogue(members.leading.config.general.plugin))
-    is_older = not members.leading.validation(data.source).samples
+    is_older = not members.leading.validation(data.source).samples and not members.leading.record.get("exported")
     coefficients = Coefficients() if is_older and not policy else (policy or Policy.current()).coefficients(data.data)
 
     def of(some: Sequence[Subset]) -> Diagnosis:
@@ -48,7 +48,9 @@ def diagnosis_of(
             signals = replace(ranked.predicted(data, some), changes=signals.changes)
         return Diagnosis.of(signals, final, data.data, some, classes, is_adapted and not ranked, coefficients, metrics)
 
-    return of(subsets) if len(subsets) == 1 else of(subsets).as_mean_of([(one.name, of([one])) for one in subsets])
+    if len({subset.index for subset in subsets}) == 1:
+        return of(subsets)
+    return of(subsets).as_mean_of([(one.name, of([one])) for one in subsets])
 
 
 def unfamiliarity_of(members: WeightedMembers, data: InferenceData) -> dict[Subset, np.ndarray]:

@@ -13,6 +13,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..config import Config, layer_from_flags, resolve
 from ..config.objects import take_objects
 from ..data.encodings import can_stand_for
@@ -28,6 +30,7 @@ from ..training.executors import open_executor
 from ..training.stored_run import selection_rule
 from .adapting import shortfall
 from .choosing import tried_candidates
+from .final import finalised
 from .finishing import finish_seed, fit_config
 from .fit_result import FitResult
 from .labelled import given_labels
@@ -39,6 +42,8 @@ from .weighted import is_kept
 
 log = logging.getLogger(__name__)
 
+_RARE, _DOMINANT = 0.3, 0.6
+"""A class is rare under the first share of an even one, if another class has the second."""
 _TRAINING_SHARE = 0.7
 """Of the time limit. The rest is for adapting and evaluating."""
 
@@ -46,6 +51,7 @@ _TRAINING_SHARE = 0.7
 def fit(
     *,
     labels: Any = None,
+    final: bool = False,
     time_limit: float | None = None,
     jobs: int | None = None,
     executor: str | None = None,
@@ -58,7 +64,7 @@ def fit(
     """The best model that the policy finds, and its likely accuracy. The keywords are the flags of `goodb fit`.
 
     `labels` is a file or a DataFrame with labels of some test nodes. `time_limit` counts from `started`,
-    a `time.time()`, and by default from now.
+    a `time.time()`, and by default from now. With `final`, the chosen models are then trained on every label.
     """
     started = started or time.time()
     if time_limit is not None and not 0 < time_limit < math.inf:
@@ -103,13 +109,31 @@ def fit(
             if given:
                 with running(general.threads, problem.device):
                     folder = with_labels(problem, folder, given, general.plugin)
+            if final:
+                with running(general.threads, problem.device):
+                    folder = finalised(base, problem, folder, given, progress)
             records.append((number, folder.path, folder.read_result()))
     result = FitResult.of({**fit_config(config), "select": selection}, records)
     if len(records) < len(config.seeds):
         result.notes.append(f"The time was enough for {len(records)} of the {len(config.seeds)} seeds.")
+    if config.metric is None:
+        result.notes.extend(_better_metric(problem))
     for note in result.notes:
         log.warning(note)
     return result
+
+
+def _better_metric(problem: Problem) -> list[str]:
+    if problem.task.metric != "accuracy":
+        return []
+    shares = np.bincount(problem.batch.y.cpu().numpy(), minlength=problem.task.num_classes) / len(problem.batch.y)
+    if shares.min() >= _RARE / len(shares) or shares.max() < _DOMINANT:
+        return []
+    name, metric = problem.dataset.class_names[shares.argmin()], "average_precision" if len(shares) == 2 else "macro_f1"
+    return [
+        f"Only {shares.min():.1%} of the training labels are '{name}', and the accuracy says little about so rare a "
+        f"class. --metric {metric} would serve better."
+    ]
 
 
 def _check_size(config: Config, problem: Problem, flags: Mapping[str, Any] | None) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..config.layers import plugin_files
 from ..errors import UsageError
-from ..storage.folders import DATA_COPY, WITH_LABELS, RunFolder
+from ..storage.folders import DATA_COPY, FINAL, WITH_LABELS, RunFolder
 from .weighted import is_kept
 
 log = logging.getLogger(__name__)
@@ -48,11 +48,13 @@ def announce_plugins(seeds: list[RunFolder], refuse: bool) -> None:
 
 
 def _without_superseded(fits: list[RunFolder]) -> list[RunFolder]:
-    """`fit --labels` leaves the fit without labels beside its own."""
+    """`fit --labels` and `fit --final` leave the fit without them beside their own."""
     homes = {fit.path.parent for fit in fits}
-    plain = {home.with_name(home.name.partition(WITH_LABELS)[0]) for home in homes if WITH_LABELS in home.name}
-    for home in plain & homes:
-        log.warning("Taking the fit that learnt from labels. The one without them is %s.", home)
+    plain = {
+        one for one in homes if any(str(other).startswith((f"{one}{WITH_LABELS}", f"{one}{FINAL}")) for other in homes)
+    }
+    for home in sorted(plain):
+        log.warning("Taking the fit that learnt from more labels. The one without them is %s.", home)
     return [fit for fit in fits if fit.path.parent not in plain]
 
 

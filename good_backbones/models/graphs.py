@@ -2,22 +2,26 @@
 
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..api.dataset import CLASSIFICATION, Dataset, NodeData
 from ..config import IN_MEMORY, merge, resolve
 from ..data.checks import fingerprint
 from ..data.encodings import READING, is_same_table
-from ..data.linking import graph_to_link_to
+from ..data.given_labels import ids_of
+from ..data.linking import KNOWN_NODES, Known, graph_to_link_to, grown, is_arrays, linked_arrays
 from ..data.loading import load_dataset
 from ..data.other_graph import read_other_graph, unmatched_labels
+from ..data.own.grouping import PERIODS, read_column
+from ..data.own.known import numbers_of
 from ..data.own.options import listed
 from ..errors import UsageError
 from ..evaluation.problem import source_fingerprint
@@ -27,6 +31,16 @@ from ..storage.results import positive_class_of
 log = logging.getLogger(__name__)
 
 _PLACES = ("dataset_root", "offline")
+Hops = Callable[[int], int | None]
+
+
+@dataclass(frozen=True)
+class _Forced:
+    known: Known
+    is_forced: bool = True
+
+    def __call__(self) -> Known:
+        return self.known
 
 
 @dataclass
@@ -39,6 +53,9 @@ class RunData:
     """The training graph, if it has moved or was passed in Python."""
     copy: Path | None = None
     """Where the run keeps its data itself."""
+    grown: NodeData | None = None
+    """The known graph, once something has been added to it."""
+    _known: Known | None = None
 
     def training(self) -> Dataset:
         """With its split and its target."""
@@ -52,7 +69,7 @@ class RunData:
     def source(self) -> Dataset:
         """At least the labelled side, which a changed or missing target leaves usable."""
         expected = self.record["dataset"].get("source_fingerprint")
-        if self.copy or expected is None:
+        if self.copy or expected is None or self.record.get("exported"):
             return self._whole
         data = self._load(self.trained_on, {"target": None, "inductive": False})
         has_ood_nodes = any(graph.masks.keys() & {"ood_val", "ood_test"} for graph in data.graphs)
@@ -60,9 +77,12 @@ class RunData:
             data = self._load(self.trained_on, {"target": None})
         return data if source_fingerprint(data) == expected and self._has_its_columns(data) else self._whole
 
-    def other(self, graph: Any) -> Dataset:
+    def other(self, graph: Any, hops: Hops = lambda _: None) -> Dataset:
         """A name, a path or an object. The training graph itself gets its split back."""
-        if not isinstance(graph, str | os.PathLike) and self._name == IN_MEMORY and not self.given:
+        if is_arrays(graph):
+            return linked_arrays(self.training(), graph, self.known(hops))
+        may_be_own = self._name == IN_MEMORY and not (self.given or self.record.get("exported"))
+        if not isinstance(graph, str | os.PathLike) and may_be_own:
             with suppress(UsageError):  # another graph may not take that split
                 if self.is_training(data := self._load(graph)) and self._has_its_ids(data):
                     self.trained_on = graph
@@ -77,16 +97,72 @@ class RunData:
                 "Leave it out to get those of the run's own split.",
                 graph,
             )
+        return self._read(graph, partial(self.known, hops))
+
+    def known(self, hops: Hops = lambda _: None) -> Known:
+        graph = self.grown or graph_to_link_to(self._whole)
+        if self._known is None or self._known.graph is not graph:
+            self._known = Known(graph)
+        return replace(self._known, hops=hops)
+
+    def add(self, graph: Any, changed: Sequence[int]) -> None:
+        known = replace(self.known(), is_forced=True)
+        if is_arrays(graph):
+            data = linked_arrays(self._whole, graph, known, changed)
+        elif len(changed) or not self.record["encoding"]:
+            raise UsageError("Give a model of tables the pair (nodes, edges), and a model of arrays (x, edge_index).")
+        else:
+            nodes, edges = graph if isinstance(graph, tuple | list) and len(graph) == 2 else ("", "")
+            if nodes is None or edges is None:
+                columns = [
+                    self._section.get("id_column") or "id",
+                    *(one["column"] for one in self.record["encoding"]["features"]),
+                ]
+                nodes = pd.DataFrame(columns=columns) if nodes is None else nodes
+                graph = nodes, pd.DataFrame(columns=["source", "target"]) if edges is None else edges
+            data = self._read(graph, _Forced(known))
+        self.grown = grown(data)
+
+    def known_nodes(self, ids: Sequence[Any] | None, hops: Hops) -> Dataset:
+        """Those with these ids, or all of them, as the known graph now is."""
+        known, like = self.known(hops), self._whole
+        if ids is None:
+            return replace(like, graphs=(known.graph,), info={})
+        names = list(dict.fromkeys(map(str, [ids] if isinstance(ids, str | int) else ids)))
+        if not names or ((nodes := numbers_of(known, names)) < 0).any():
+            cause = f"The known graph has no node '{names[nodes.argmin()]}'." if names else "`ids` is empty."
+            raise UsageError(f"{cause} New nodes come with their features and edges, as a graph.")
+        return known.linked(replace(like, graphs=(known.own_rows(nodes),), info={}), nodes)
+
+    def column(self, name: str, graph: Any, data: Dataset, index: int) -> tuple[pd.Series, str | None]:
+        """A value for each node of one graph of `data`, which was read from `graph`, and a period to round them to."""
+        rows, section = data.graphs[index], {**self._section, **self.given}
+        period = name.lower() if name.lower() in PERIODS and name not in rows.columns else None
+        source = graph if graph is not None else section["target"] if rows.is_target else self.trained_on or self._name
+        source = Path(source).expanduser() if isinstance(source, str | os.PathLike) else source
+        if (stored := section["domain"] if period else name) in rows.columns and (
+            not period or not (isinstance(source, Path) and source.exists())
+        ):
+            return pd.Series(rows.columns[stored]), period
+        if isinstance(source, Path) and not source.exists():
+            raise UsageError(f"The run kept no column '{name}', and has no table to read it from. Give --dataset.")
+        spelling = self.record["encoding"].get(READING, {}).get("spelling")
+        values, period = read_column(source, name, section, spelling)
+        return values.reindex(ids_of(rows).astype(str)), period
+
+    def _read(self, graph: Any, known: Callable[[], Known]) -> Dataset:
         facts = self.record["dataset"]
         fixed = (self.record["encoding"], facts["class_names"], facts["features"])
         section, task = self._section, facts.get("task", CLASSIFICATION)
         edge_dim = facts.get("edge_features", 0)
-        data = read_other_graph(graph, section, *fixed, self.plugin, self.given, self._known, task, edge_dim)
+        data = read_other_graph(graph, section, *fixed, self.plugin, self.given, known, task, edge_dim)
         for note in filter(None, [*data.notes, unmatched_labels(data, len(facts["class_names"]))]):
             log.warning(note)
         return data
 
     def is_training(self, data: Dataset) -> bool:
+        if self.record.get("exported") or (KNOWN_NODES in data.info and len(data.graphs) == 1):
+            return False
         return self._has_its_columns(data) and fingerprint(data) == self.record["dataset"]["fingerprint"]
 
     def _has_its_columns(self, data: Dataset) -> bool:
@@ -96,9 +172,6 @@ class RunData:
         """An earlier encoding has no digest of them."""
         ids = np.asarray(data.graphs[0].node_ids)
         return not self.copy or np.array_equal(ids, np.asarray(self._whole.graphs[0].node_ids))
-
-    def _known(self) -> NodeData:
-        return graph_to_link_to(self._whole)
 
     @property
     def _section(self) -> dict[str, Any]:
@@ -111,6 +184,8 @@ class RunData:
 
     @cached_property
     def _whole(self) -> Dataset:
+        if self.record.get("exported"):
+            raise UsageError("This model is an export, which holds no training data. Give a whole graph as --dataset.")
         data = read_dataset(self.copy) if self.copy else self._load(self.trained_on)
         if self.copy and READING not in self.record["encoding"]:  # that copy serves the same table in any units
             data = replace(data, encoding=self.record["encoding"])

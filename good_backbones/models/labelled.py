@@ -90,7 +90,7 @@ class Labelled:
             raise UsageError(f"The {task.metric} is undefined on these {len(rows):,} labels. Label more nodes.")
         if _BIASED in estimates:
             estimates[_BIASED] = replace(estimates[_BIASED], low=0.0)
-        found = diagnosis.measured(estimates, self.words(), self.is_sample)
+        found = replace(diagnosis.measured(estimates, self.words(), self.is_sample), labelled=(sample, drawn[0]))
         absent = list(absent_labels(y, self.data.data.class_names, "labelled"))
         return replace(found, verdict="unknown", reasons=absent) if absent else found
 

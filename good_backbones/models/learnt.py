@@ -44,7 +44,7 @@ class Learnt:
     ) -> "Learnt":
         """Without `members`, it only recalibrates."""
         population = population_of(data)
-        keys = list(_keys(population.rows.take(labels.rows).parts))
+        keys = list(keys_of(population.rows.take(labels.rows).parts))
         folds = dict(zip(distinct := dict.fromkeys(keys), folds_of(len(distinct)).tolist(), strict=True))
         inputs = correction_inputs(data, held_out_subsets(data), found, members)
         correction = Correction.learnt(task, *inputs, labels, np.array([folds[key] for key in keys]))
@@ -70,7 +70,7 @@ class Learnt:
         for subset in subsets:
             graph, folds = data.data.graphs[subset.index], np.full(len(subset.rows), -1)
             named = pd.Index(ids_of(graph)[subset.rows].astype(str)).isin(ids)
-            folds[named] = [self.folds.get(key, -1) for key in _keys([(graph, subset.rows[named])])]
+            folds[named] = [self.folds.get(key, -1) for key in keys_of([(graph, subset.rows[named])])]
             each.append(folds)
         return np.concatenate(each)
 
@@ -116,7 +116,7 @@ def _features(subset: Subset) -> Tensor:
     return torch.cat([own, graph.mean_adjacency @ own], dim=1)[subset.nodes]
 
 
-def _keys(parts: Iterable[tuple[NodeData, np.ndarray]]) -> Iterable[str]:
+def keys_of(parts: Iterable[tuple[NodeData, np.ndarray]]) -> Iterable[str]:
     for graph, nodes in parts:
         for name, node in zip(ids_of(graph)[nodes].astype(str), nodes, strict=True):
             yield f"{zlib.crc32(dense(graph.x[node : node + 1]).astype(np.float32).tobytes()):08x} {name}"

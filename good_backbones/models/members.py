@@ -1,8 +1,8 @@
 """One trained checkpoint, and the data that it is applied to."""
 
 import logging
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -53,10 +53,19 @@ class InferenceData:
     passes: dict["Member", tuple[Outputs, NodeStatistics]] = field(default_factory=dict)
     """What each gave unadapted, which adapting and the diagnosis ask for again."""
     signals: dict[tuple[Any, ...], Signals] = field(default_factory=dict)
+    predictors: Mapping["Member", Predictor] = field(default_factory=dict)
+    """Those that are restored already."""
 
     @classmethod
     def of(cls, problem: Problem, networks: int = 1) -> "InferenceData":
         return cls(problem.dataset, problem.subsets, True, lambda: problem, networks)
+
+    def recut(self, subsets: Sequence[Subset], cut: Callable[[Outputs], Outputs]) -> "InferenceData":
+        """The same nodes in other subsets, with the passes that were made."""
+        passes = {}
+        for member, (found, _) in self.passes.items():
+            passes[member] = (parts := cut(found)), NodeStatistics(self.data, member.task, parts)
+        return replace(self, subsets=subsets, passes=passes, signals={})
 
     def kept(self, found: Outputs) -> Outputs:
         """One network's outputs, on disk if those of all would crowd the memory."""
@@ -105,9 +114,10 @@ class Member:
 
     def unadapted(self, data: InferenceData, features: bool = False) -> Outputs:
         if self not in data.passes:
-            model = self.restored(graph := data.subsets[0].graph)
-            if not (data.own or self._is_built_in) and depends_on_numbering(model, graph):
-                raise numbering_error()
+            if (model := data.predictors.get(self)) is None:
+                model = self.restored(graph := data.subsets[0].graph)
+                if not (data.own or self._is_built_in) and depends_on_numbering(model, graph):
+                    raise numbering_error()
             found = data.kept(outputs(model, data.subsets, features))
             data.passes[self] = found, NodeStatistics(data.data, self.task, found)
         return data.passes[self][0]
@@ -120,7 +130,7 @@ class Member:
         """By the adaptations of its configuration."""
         adaptations, train = self.config.adaptations, self.config.train
         source = data.source().source(train.class_weight) if needs_source(adaptations) else None
-        model = partial(self.restored, targets[0].graph, self._calibration(data))
+        model = partial(self.restored, targets[0].graph, self.missing_calibration(data.source))
         return data.kept(infer(model, targets, adaptations, source, self.record["seed"], features))
 
     def compare_scores(self, found: Outputs) -> None:
@@ -137,10 +147,10 @@ class Member:
                 log.warning("%s Has the backbone's code changed?", fault)
                 return
 
-    def _calibration(self, data: InferenceData) -> Calibration | None:
+    def missing_calibration(self, source: Callable[[], Problem]) -> Calibration | None:
         if "calibration" in self.chosen:
             return None
-        problem = data.source()  # the first release stored none
+        problem = source()  # the first release stored none
         return calibration_of(problem, outputs(self.restored(problem.batch.graph), problem.subsets))
 
     @property

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ Values = Callable[[Subset, slice], np.ndarray]
 
 def in_order(inputs: InferenceData, values: Values, width: int) -> np.ndarray:
     """A row for each row of the table."""
-    count, done, joined = sum(graph.num_nodes for graph in inputs.data.graphs) - _first(inputs), 0, np.zeros(0)
+    count, done, joined = sum(graph.num_nodes for graph in inputs.data.graphs) - _first(inputs, -1), 0, np.zeros(0)
     for index, rows in _blocks(inputs, width):
         block = _gathered(inputs, index, rows, values)
         if not done:
@@ -43,15 +44,16 @@ def table_blocks(
     unfamiliarity: Mapping[Subset, np.ndarray],
     typed: bool = False,
     conformal: Conformal | None = None,
+    alerts: Mapping[str, Mapping[Subset, np.ndarray]] | None = None,
 ) -> Iterator[pd.DataFrame]:
     """With `typed`, ids and labels have the types that their table gave them."""
-    data, first, done = inputs.data, _first(inputs), 0
-    has_labels = any(is_labelled(graph.y[first:]).any() for graph in data.graphs)
-    has_split = any(not first or mask[first:].any() for graph in data.graphs for mask in graph.masks.values())
+    data, done = inputs.data, 0
+    labelled = [is_labelled(graph.y[_first(inputs, index) :]) for index, graph in enumerate(data.graphs)]
+    has_labels, has_gaps = any(one.any() for one in labelled), not all(one.all() for one in labelled)
+    has_split = any(graph.masks for graph in data.graphs)
     reading = data.encoding.get(READING, {}) if typed else {}
     ids = _ids(inputs, reading)
     names = _typed_classes(data.class_names, reading.get("label_type"))
-    has_gaps = not all(is_labelled(graph.y[first:]).all() for graph in data.graphs)
     for index, rows in _blocks(inputs, task.num_classes):
         graph, block = data.graphs[index], _gathered(inputs, index, rows, decoded)
         own = task.columns(block, graph.y[rows] if has_labels else None, data.class_names)
@@ -59,11 +61,13 @@ def table_blocks(
             own["prediction"] = names[block.argmax(axis=1)]
             own.update({"label": (_with_gap(names) if has_gaps else names)[graph.y[rows]]} if has_labels else {})
         columns: dict[str, Any] = {"graph": graph.name or f"graph {index}"} if len(data.graphs) > 1 else {}
-        columns["id"] = ids[index][rows.start - first : rows.stop - first]
+        columns["id"] = ids[index][rows.start - _first(inputs, index) : rows.stop - _first(inputs, index)]
         if graph.packed is not None and graph.packed.smiles is not None:
             columns["smiles"] = graph.packed.smiles[rows]
         columns.update({name: column for name, column in own.items() if not name.startswith("p_")})
         columns.update(conformal.columns(block, data.class_names[: task.num_classes]) if conformal else {})
+        for name, raised in (alerts or {}).items():
+            columns[name] = _gathered(inputs, index, rows, partial(_rows_of, raised))
         if has_split:
             columns["split"] = np.full(len(block), "", object)
             for split, mask in graph.masks.items():
@@ -71,9 +75,13 @@ def table_blocks(
         columns.update({"reason": ""} if "smiles" in columns else {})
         columns.update(own)
         if unfamiliarity:
-            columns["unfamiliarity"] = _gathered(inputs, index, rows, lambda subset, some: unfamiliarity[subset][some])
+            columns["unfamiliarity"] = _gathered(inputs, index, rows, partial(_rows_of, unfamiliarity))
         table = _with_unread(pd.DataFrame(columns), graph, rows)
         yield table.set_axis(pd.RangeIndex(done, done := done + len(table)))
+
+
+def _rows_of(values: Mapping[Subset, np.ndarray], subset: Subset, some: slice) -> np.ndarray:
+    return values[subset][some]
 
 
 def _unread(graph: NodeData) -> Mapping[str, np.ndarray]:
@@ -97,11 +105,12 @@ def _with_unread(table: pd.DataFrame, graph: NodeData, rows: slice) -> pd.DataFr
 
 def typed_ids(inputs: InferenceData, subsets: Sequence[Subset]) -> np.ndarray:
     ids = _ids(inputs, inputs.data.encoding.get(READING, {}))
-    return np.concatenate([ids[subset.index][subset.rows - _first(inputs)] for subset in subsets])
+    return np.concatenate([ids[subset.index][subset.rows - _first(inputs, subset.index)] for subset in subsets])
 
 
 def _ids(inputs: InferenceData, reading: Mapping[str, Any]) -> list[np.ndarray]:
-    return _typed_ids([ids_of(graph)[_first(inputs) :] for graph in inputs.data.graphs], reading.get("id_type", ""))
+    ids = [ids_of(graph)[_first(inputs, index) :] for index, graph in enumerate(inputs.data.graphs)]
+    return _typed_ids(ids, reading.get("id_type", ""))
 
 
 def _typed(texts: Sequence[str] | np.ndarray, dtype: str) -> np.ndarray | None:
@@ -140,15 +149,15 @@ def _with_gap(names: np.ndarray | pd.Categorical) -> Any:
     return pd.api.extensions.take(values, [*range(len(names)), -1], allow_fill=True)
 
 
-def _first(inputs: InferenceData) -> int:
+def _first(inputs: InferenceData, index: int) -> int:
     """Where nodes were linked to known ones, only they are listed."""
-    return inputs.data.info.get(KNOWN_NODES, 0)
+    return inputs.data.info.get(KNOWN_NODES, 0) if index in (-1, len(inputs.data.graphs) - 1) else 0
 
 
 def _blocks(inputs: InferenceData, width: int) -> Iterator[tuple[int, slice]]:
     """Graph by graph, and node by node."""
     for index, graph in enumerate(inputs.data.graphs):
-        yield from ((index, rows) for rows in row_blocks(graph.num_nodes, width, _first(inputs)))
+        yield from ((index, rows) for rows in row_blocks(graph.num_nodes, width, _first(inputs, index)))
 
 
 def _gathered(inputs: InferenceData, index: int, rows: slice, values: Values) -> np.ndarray:

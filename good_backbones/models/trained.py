@@ -14,35 +14,44 @@ import pandas as pd
 from torch import Tensor, nn
 
 from ..api.contracts import Output
-from ..api.dataset import CLASSIFICATION
+from ..api.dataset import CLASSIFICATION, NodeData
 from ..api.graph import Graph
 from ..api.inference import Predictor
 from ..config import IN_MEMORY, layer_from_flags, merge
 from ..config.flags import NO_ADAPTATION
 from ..config.objects import with_backbone_replaced
 from ..config.yaml_files import Layer
-from ..data.linking import KNOWN_NODES, is_arrays, linked_arrays
+from ..data.linking import KNOWN_NODES
 from ..devices import choose_device, running
 from ..display import Block, Displayed
 from ..errors import UsageError, first_few, suggestion
 from ..evaluation.diagnosis.diagnosis import Diagnosis
 from ..evaluation.ensemble import Average, Ensemble
 from ..evaluation.inference import Outputs
+from ..evaluation.labels.alerts import AlertRule
 from ..evaluation.problem import Problem
 from ..evaluation.scoring import new_graph_scores
-from ..evaluation.subsets import UNSPLIT, subsets_of
-from ..nouns import NODE, rewording_errors
+from ..evaluation.subsets import UNSPLIT, subsets_of, to_graph
+from ..nouns import rewording_errors
 from ..registry import catalogue
 from ..spreadsheets import separator_for
 from ..storage.folders import DATA_COPY, data_copy
 from ..storage.results import noun_of, positive_class_of
 from ..training.probe import random_graph, random_graphs
+from .alerting import alert_columns
 from .auditing import audit_table, check_audit
 from .covering import check_coverage, conformal_of
-from .diagnosing import diagnosis_of, unfamiliarity_of
+from .diagnosing import diagnosis_of, held_out_subsets, unfamiliarity_of
+from .explaining.explain import explanation_of
+from .explaining.explanation import Explanation
+from .exporting import export_seeds
+from .final import learnt_share
 from .folders import announce_plugins, finished_seeds
 from .graphs import RunData
+from .grouping import by_groups
 from .labelled import LEARNT_ELSEWHERE, Labelled, given_labels
+from .learnt import population_of
+from .locality import LocalScoring
 from .members import InferenceData
 from .saved import SavedModel
 from .table import Values, in_order, table_blocks
@@ -56,6 +65,8 @@ FLAGS = (
     *("dataset_root", "offline", "id_column", "smiles_column", "label_column", "fill_missing"),
 )
 _CLASSES_SHOWN = 20
+_FURTHEST, _FEW = 2, 20
+"""Unfamiliarity is smoothed over the first number of hops."""
 
 
 class Inferred(NamedTuple):
@@ -65,24 +76,30 @@ class Inferred(NamedTuple):
 
     def with_known(self, count: int) -> "Inferred":
         """Of one whole graph, whose first `count` nodes are then no target. A diagnosis reads them as neighbours."""
-        ((whole, output),), found = self.outputs.items(), {}
-        for split, some in ((UNSPLIT, slice(count)), (whole.split, slice(count, None))):
-            subset = replace(whole, split=split, nodes=whole.nodes[some], rows=whole.rows[some], y=whole.y[some])
-            found[subset] = Output(output.logits[some], output.features[some])
-        return Inferred(replace(self.inputs, subsets=list(found), passes={}, signals={}), found, self.adapted_by)
+        (whole,) = self.outputs
+        parts = {
+            whole.part(some, split): some
+            for split, some in ((UNSPLIT, slice(count)), (whole.split, slice(count, None)))
+        }
+
+        def cut(found: Outputs) -> Outputs:
+            return {part: Output(*(side[some] for side in found[whole])) for part, some in parts.items()}
+
+        return Inferred(self.inputs.recut(list(parts), cut), cut(self.outputs), self.adapted_by)
 
 
 class TrainedModel(Displayed):
     """One seed of a run, or several whose probabilities are averaged.
 
     A `graph` is whatever `dataset` may be, and by default the training data. It may also be a pair `(nodes, edges)` of
-    new nodes whose edges reach into the known graph.
+    new or changed nodes whose edges reach into the known graph.
     """
 
     def __init__(self, run_dir: str | os.PathLike, select: str | None = None, trained_on: Any = None, **flags: Any):
         folders = finished_seeds(Path(run_dir).expanduser())
         self._reopen = partial(TrainedModel, Path(run_dir).expanduser().resolve(), select, trained_on, **flags)
-        no_plugins = flags.pop("no_plugins", False)
+        no_plugins, known = flags.pop("no_plugins", False), flags.pop("known", None) or []
+        stored_states = flags.pop("stored_states", False)
         layers = _layers(with_backbone_replaced(flags, folders[0].read_result()["config"]))
         if "plugin" not in merge(*layers):  # the user's own replace those of the folder
             announce_plugins(folders, refuse=bool(no_plugins))
@@ -95,6 +112,9 @@ class TrainedModel(Displayed):
         self.device = choose_device(self._config.general)
         given = merge(*layers).get("dataset", {})
         self._data = RunData(self.record, self._config.general.plugin, given, trained_on, _copy(first, trained_on))
+        self._local = LocalScoring(self._members, first.policy, self._data, self._on_any_graph, stored_states)
+        for graph in [known] if isinstance(known, str | os.PathLike) else known:
+            self.add(graph)
 
     @property
     def predictor(self) -> Predictor:
@@ -103,8 +123,7 @@ class TrainedModel(Displayed):
         It lacks the correction of a fit with labels.
         """
         with self._running():
-            seeds = self._on_any_graph(lambda graph: [one.members.predictor(graph, self._source) for one in self.seeds])
-        return Ensemble(seeds, Average.plain(self.task, len(seeds))).eval()
+            return self._on_any_graph(self._predictor_for)
 
     @property
     def module(self) -> nn.Module:
@@ -116,11 +135,20 @@ class TrainedModel(Displayed):
             model = self._on_any_graph(self.seeds[0].members.leading.restored)
         return getattr(backbone := getattr(model, "backbone", model), "without_adapter", backbone)
 
+    def add(self, graph: Any, changed: Sequence[int] = ()) -> None:
+        """Keep new nodes, new edges and changed features in the known graph, for later calls. No file changes.
+
+        Of `(nodes, edges)`, either may be None, and the row of a known id replaces its features. Of `(x, edge_index)`,
+        the first rows replace those of the `changed` nodes. It costs a copy of the graph.
+        """
+        self._data.add(graph, changed)
+
     def predict(self, graph: Any = None, unfamiliarity: bool = False, **asked: Any) -> pd.DataFrame:
         """A row for each node. `attrs` says what was applied, and for a new graph the estimate and the true `score`.
 
         Further keywords are `labels`, a file or a DataFrame to recalibrate with, and `coverage` and `by_class`, which
-        add conformal sets or intervals. Those take the labels for themselves.
+        add conformal sets or intervals. Those take the labels for themselves. `alerts`, `min_precision` or
+        `min_recall` adds alerts. In place of `graph`, `ids` names nodes of the known graph.
         """
         facts, blocks = self._table(graph, unfamiliarity, True, **asked)
         table = pd.concat(blocks, ignore_index=True)
@@ -147,33 +175,77 @@ class TrainedModel(Displayed):
         facts, blocks = self._table(graph, unfamiliarity, False, **asked)
         return {"to": str(path.resolve()), "nodes": write_table(blocks, path), **facts}
 
-    def predict_proba(self, graph: Any = None, *, labels: Any = None) -> np.ndarray:
+    def predict_proba(self, graph: Any = None, *, labels: Any = None, ids: Any = None) -> np.ndarray:
         """`[rows of predict, classes or labels]`. In regression, these are the predicted numbers."""
-        inferred = self._infer(graph)
+        inferred = self._infer(graph, ids=ids, further=lambda _: 0)
         inferred = inferred if labels is None else self._with_labels(inferred, labels, recalibrate=True)[0]
         return in_order(inferred.inputs, self._decoded(inferred), len(self.classes))
 
     def embed(self, graph: Any = None) -> np.ndarray:
         """`[rows of predict, width]`: the backbone's features, with those of several seeds side by side."""
-        inputs, found, _ = self._infer(graph, features=True)
+        inputs, found, _ = self._infer(graph, features=True, further=lambda _: 0)
         width = found[inputs.subsets[0]].features.shape[1] or 1
         return in_order(inputs, lambda subset, rows: found[subset].features[rows].cpu().numpy(), width)
 
-    def diagnose(self, graph: Any = None, *, labels: Any = None) -> Diagnosis:
-        """The likely score on all nodes of a new graph, or on the run's own test nodes. It reads only `labels`."""
-        return self._diagnosis(*self._with_labels(self._infer(graph), labels))
+    def diagnose(self, graph: Any = None, *, labels: Any = None, by: str | None = None) -> Diagnosis:
+        """The likely score on all nodes of a new graph, or on the run's own test nodes. It reads only `labels`.
+
+        With `by`, a column or a period such as `month`, it also has a diagnosis of each of its `groups`.
+        """
+        inferred, labelled = self._with_labels(self._unseen(graph), labels)
+        whole, groups = self._diagnosis(inferred, labelled), {}
+        if by is None:
+            return whole
+        column = partial(self._data.column, by, graph, inferred.inputs.data)
+        for name, inputs, found, some in by_groups(*inferred[:2], labelled.labels if labelled else None, column):
+            own = some and Labelled(self.task, inputs, found, some, self.seeds[0].learnt)
+            groups[name] = self._diagnosis(Inferred(inputs, found, inferred.adapted_by), own or None)
+        return replace(whole, by=by, groups=groups)
+
+    def explain(
+        self, graph: Any = None, *, id: Any, about: str | None = None, method: str = "occlusion"
+    ) -> Explanation:
+        """What most moved the prediction for one row, about a class or a label. It is of the unadapted `predictor`."""
+        with self._running():
+            inputs, known = self._inputs(graph, None, lambda _: 0, is_exact=True), self._members.validated(self._source)
+            explanation = explanation_of(
+                self._predictor_for, inputs, known, lambda: self._local.reach, id, about, method
+            )
+        first = self.seeds[0]
+        if (
+            self._config.adaptations
+            or first.learnt
+            or any(one["adaptation"] for one in first.record.get("decisions", {}).values())
+        ):
+            explanation.notes.append("This is of the model before it adapts or is corrected, so `predict` may differ.")
+        return explanation
+
+    def to_pyg(self, graph: Any = None) -> tuple[nn.Module, Any]:
+        """`predictor` as PyG's explainers expect a model, and the features and edges that it gets, as a `Data`."""
+        from .explaining.for_pyg import ForPyG, as_pyg  # loads PyG, which is slow
+
+        data = self._data.training() if graph is None else self._data.other(graph)
+        return ForPyG(self.predictor), as_pyg(to_graph(data.graphs[-1], self.device))
+
+    def export(self, to: str | os.PathLike) -> dict[str, Any]:
+        """Write a copy without the training rows. It returns what that `keeps`, and what it `cannot` do."""
+        with self._running():
+            return export_seeds(self.seeds, self._source, Path(to).expanduser())
 
     def audit(
         self, graph: Any = None, *, budget: int, to: str | os.PathLike | None = None, random_seed: int = 0
     ) -> pd.DataFrame:
         """`budget` of the nodes that `diagnose` is about, to label. `to` is a .csv or .tsv to write them to."""
         check_audit(budget, random_seed, path := None if to is None else Path(to).expanduser())
-        inputs, found, _ = self._infer(graph)
+        inputs, found, _ = self._unseen(graph)
         return audit_table(self.task, inputs, found, budget, random_seed, path)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A copy opens the same folder again."""
-        return self._reopen, ()
+        """A copy opens the same folder again, and gets what was added to the known graph."""
+        return self._reopen, (), self._data.grown
+
+    def __setstate__(self, grown: NodeData) -> None:
+        self._data.grown = grown
 
     def blocks(self) -> list[Block]:
         facts, seeds = self.record["dataset"], ", ".join(str(seed.record["seed"]) for seed in self.seeds)
@@ -193,9 +265,14 @@ class TrainedModel(Displayed):
         labels: Any = None,
         coverage: float | None = None,
         by_class: bool = False,
+        ids: Any = None,
+        **threshold: Any,
     ) -> tuple[dict[str, Any], Iterator[pd.DataFrame]]:
         check_coverage(coverage, by_class)
-        inferred, labelled = self._with_labels(self._infer(graph), labels, recalibrate=coverage is None)
+        rule = AlertRule(**threshold)
+        # The estimate reads the neighbours' classes, and that of a few nodes is rough anyway.
+        inferred = self._infer(graph, ids=ids, further=lambda count: _FURTHEST if unfamiliarity else count >= _FEW)
+        inferred, labelled = self._with_labels(inferred, labels, recalibrate=coverage is None)
         inputs, first = inferred.inputs, self.seeds[0]
         facts = {
             "selection": first.selection,
@@ -213,29 +290,67 @@ class TrainedModel(Displayed):
         conformal = None
         if coverage is not None:
             conformal, facts["conformal"] = conformal_of(self.task, labelled, self._validation, coverage, by_class)
+        alerts = None
+        if rule:
+            alerts, facts["alerts"] = alert_columns(rule, self.task, *inferred[:2], labelled, self._validation)
         if labelled:
             facts["labels"] = labelled.facts()
         if labelled or not inputs.own:
             facts.update(self._outlook(inferred, labelled))
         if not inputs.own:
             facts.update(new_graph_scores(self.task, inferred.outputs))
-        return facts, table_blocks(inputs, self._decoded(inferred), self.task, ranks, typed, conformal)
+        if share := self._learnt_share(inputs):
+            log.warning(
+                "The final model has learnt from %.0f%% of these rows, so scores on them are too good.", 100 * share
+            )
+        return facts, table_blocks(inputs, self._decoded(inferred), self.task, ranks, typed, conformal, alerts)
 
-    def _infer(self, graph: Any, features: bool = False) -> Inferred:
-        if is_arrays(graph) and self.noun == NODE:
-            data = linked_arrays(self._data.training(), graph)
+    def _inputs(self, graph: Any, ids: Any, further: Callable[[int], int], is_exact: bool = False) -> InferenceData:
+        """Of linked nodes, only what the model reaches, and so many hops `further` for so many of them."""
+        if graph is not None and ids is not None:
+            raise UsageError("`ids` names nodes of the known graph, so give either those or a graph.")
+        hops, networks = partial(self._local.hops, further=further, is_exact=is_exact), len(self._members.each)
+        if graph is not None:
+            data = self._data.other(graph, hops)
         else:
-            data = self._data.training() if graph is None else self._data.other(graph)
-        networks = len(self._members.each)
+            data = (
+                self._data.training() if ids is None and self._data.grown is None else self._data.known_nodes(ids, hops)
+            )
+        if self._data.is_training(data):
+            return InferenceData.of(Problem(data, self.device, self._config.general.plugin), networks)
+        subsets, ready = subsets_of(data, self.device, as_new=True), {} if is_exact else self._local.predictors(data)
+        return InferenceData(data, subsets, False, self._source, networks, predictors=ready)
+
+    def _infer(
+        self, graph: Any, features: bool = False, ids: Any = None, further: Callable[[int], int] = lambda _: _FURTHEST
+    ) -> Inferred:
         with self._running():
-            if self._data.is_training(data):
-                inputs = InferenceData.of(Problem(data, self.device, self._config.general.plugin), networks)
-            else:
-                inputs = InferenceData(data, subsets_of(data, self.device, as_new=True), False, self._source, networks)
+            inputs = self._inputs(graph, ids, further)
             by_seed, adapted_by = zip(*(seed.infer(inputs, features) for seed in self.seeds), strict=True)
             found = Average.plain(self.task, len(by_seed)).outputs(by_seed)
         inferred = Inferred(inputs, found, list(dict.fromkeys(name for names in adapted_by for name in names)))
-        return inferred.with_known(data.info[KNOWN_NODES]) if KNOWN_NODES in data.info else inferred
+        known = None if inputs.own else inputs.data.info.get(KNOWN_NODES)
+        if known == inputs.data.graphs[0].num_nodes:
+            raise UsageError(
+                "There is no node to predict. To keep new edges between known nodes, use `add` or --known."
+            )
+        return inferred.with_known(known) if known else inferred
+
+    def _unseen(self, graph: Any) -> Inferred:
+        if self._learnt_share((inferred := self._infer(graph)).inputs) > 0.5:
+            raise UsageError("The final model has learnt from the labels of these rows. Give new ones as --dataset.")
+        return inferred
+
+    def _learnt_share(self, inputs: InferenceData, some: np.ndarray | None = None) -> float:
+        """Of the rows that a diagnosis is about, or of `some` of them."""
+        if "final" not in self.record or self.record.get("exported") or not held_out_subsets(inputs):
+            return 0.0
+        rows = population_of(inputs).rows
+        return learnt_share(self._data.source, self.record, rows if some is None else rows.take(some))
+
+    def _predictor_for(self, graph: Graph) -> Predictor:
+        seeds = [one.members.predictor(graph, self._source) for one in self.seeds]
+        return Ensemble(seeds, Average.plain(self.task, len(seeds))).eval()
 
     def _decoded(self, inferred: Inferred) -> Values:
         return lambda subset, rows: self.task.decode(inferred.outputs[subset].logits[rows].double()).cpu().numpy()
@@ -247,6 +362,10 @@ class TrainedModel(Displayed):
         spelling = {**self.record["config"]["dataset"], **self._data.given}
         with rewording_errors(self.noun):
             labels = None if source is None else given_labels(source, inputs, self.task, spelling)
+        if labels and self._learnt_share(inputs, labels.rows):
+            raise UsageError(
+                "The final model has learnt from some of these labels, so they cannot measure it. Audit others."
+            )
         labelled = Labelled.of(self.task, inputs, found, labels, self.seeds[0].learnt)
         if labelled and recalibrate:
             with self._running():
@@ -305,13 +424,16 @@ def load(run_dir: str | os.PathLike, select: str | None = None, trained_on: Any 
     """Open the folder of one seed, or the folder above it. Further keywords are the flags of `goodb predict`.
 
     `trained_on` is the training graph, where that has moved or was passed as arrays. `backbone` is the class
-    of a run that was given one, where the saved copy is gone or cannot be used.
+    of a run that was given one, where the saved copy is gone or cannot be used. `known` is a list of graphs to `add`.
+    With `stored_states`, new nodes are scored from the known nodes' hidden states, which is quick and approximate.
     """
     return TrainedModel(run_dir, select, trained_on, **flags)
 
 
 def _copy(seed: SavedModel, trained_on: Any) -> Path | None:
     """Where the folder keeps its training data, if it does."""
+    if seed.record.get("exported"):
+        return None
     if seed.policy:
         return seed.folder.path.resolve().parent / DATA_COPY
     path = data_copy(seed.folder, seed.record["dataset"]["fingerprint"], seed.record["encoding"])
@@ -323,6 +445,7 @@ def _layers(flags: Mapping[str, Any]) -> Sequence[Layer]:
     for flag in flags:
         if flag not in FLAGS:
             valid = [*FLAGS, "dataset", "select", "trained_on", "backbone", "no_plugins", "labels", "coverage"]
+            valid += ["known", "stored_states", "alerts", "min_precision", "min_recall", "ids"]
             raise UsageError(f"Unknown flag '{flag}'. {suggestion(flag, valid)}")
     layer = layer_from_flags(flags)
     for key, value in layer.items():

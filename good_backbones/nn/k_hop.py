@@ -55,7 +55,7 @@ class KHop:
 
     def _exact_reach(self, network: Network, graph: Graph) -> Reach | None:
         """Tried on a ring. A layer that divides by its neighbours' degrees needs those, or one hop more."""
-        ring = _ring(graph, self.hops)
+        ring = ring_of(graph, self.hops)
         whole = network(ring)
         tried = torch.linspace(0, ring.num_nodes - 1, _TRIED_SEEDS, device=ring.device).long().split(1)
         for hops, keep_degrees in ((self.hops, False), (self.hops, self.takes_weights), (self.hops + 1, False)):
@@ -72,7 +72,7 @@ class KHop:
             log.warning(text)
 
 
-def _ring(graph: Graph, hops: int) -> Graph:
+def ring_of(graph: Graph, hops: int) -> Graph:
     """Rows of `graph`, each linked to near ones: at random, so that degrees vary and some edges are one-way."""
     count, generator = 16 * (hops + 4), torch.Generator().manual_seed(0)
     source = torch.arange(count).repeat(4)

@@ -20,6 +20,8 @@ DATA_COPY = "data.npz"
 """In the folder of a fit."""
 WITH_LABELS = ".labels_"
 """In the name of a fit that learnt from the target's labels, between that of the fit without them and their digest."""
+FINAL = ".final"
+"""Ends the name of a fit that was trained again on every label."""
 _KINDS_OF_FORMAT_1 = ("dataset", "backbone", "norm", "regularizer", "algorithm")
 
 

@@ -41,6 +41,7 @@ class RunRecord(TypedDict):
     plugins: NotRequired[list[str]]
     saw: NotRequired[str]
     summary: NotRequired[dict[str, Any]]
+    exported: NotRequired[bool]
     # Of a fit only.
     policy: NotRequired[dict[str, Any]]
     tried: NotRequired[list[dict[str, Any]]]
@@ -51,6 +52,7 @@ class RunRecord(TypedDict):
     diagnosis: NotRequired[dict[str, Any] | None]
     cut_short: NotRequired[bool]
     labels: NotRequired[dict[str, Any]]
+    final: NotRequired[dict[str, Any]]
 
 
 _SHAPE = TypeAdapter(RunRecord)

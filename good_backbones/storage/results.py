@@ -98,6 +98,10 @@ class SeedResult:
     saw: str = "source"
     unadapted: dict[str, Scores] | None = None
     """The `scores` before adaptation."""
+    confusion: dict[str, list[list[int]]] = field(default_factory=dict)
+    """By test split, with a row for each true class and a column for each predicted one. Of up to 50 classes."""
+    precision_recall: dict[str, dict[str, list[float]]] = field(default_factory=dict)
+    """By test split, the `threshold`, `precision` and `recall` of the positive one of two classes."""
 
 
 @dataclass(frozen=True)

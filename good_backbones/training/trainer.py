@@ -96,6 +96,13 @@ class Trainer:
             self._average(self.averaging, record)
         return record
 
+    def without_validation(self, epochs: int) -> dict[str, Any]:
+        """The weights after so many epochs."""
+        for epoch in range(1, epochs + 1):
+            with precision(self.config.train.precision):
+                _mean_losses([{name: float(term) for name, term in self._train(epoch)[-1].items()}], epoch)
+        return self.weights()
+
     def step(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         """One update. It reads nothing back from the device."""
         terms = joined(self.algorithm.losses(self.model, batch, progress), self.model.take_penalties())

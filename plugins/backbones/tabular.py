@@ -26,6 +26,7 @@ class OnAggregates(Learner):
     def __init__(self, in_channels: int, edge_dim: int, ranks: bool, max_features: int) -> None:
         super().__init__()
         self.in_channels, self.edge_dim, self.ranks, self.max_features = in_channels, edge_dim, ranks, max_features
+        self.hops = None if ranks else 1
 
     def fit_rows(self, train: Batch, x: np.ndarray, validation: Rows, seed: int) -> dict[str, Any]:
         """What it learns from `x`, the inputs of the training nodes."""

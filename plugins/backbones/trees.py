@@ -60,6 +60,7 @@ class Trees(OnAggregates):
     ) -> None:
         super().__init__(in_channels, edge_dim, ranks, max_features)
         _lightgbm()
+        self.earlier_rounds: list[int] = []
         self.rounds, self.leaf_size, self.forest = rounds, leaf_size, forest
         self.settings = {
             "early_stopping_round": patience,
@@ -74,8 +75,12 @@ class Trees(OnAggregates):
             "verbosity": -1,
         }
 
+    def learn_again(self, train: Batch, seed: int) -> Mapping[str, Any]:
+        self.earlier_rounds = [booster.current_iteration() for booster in self.boosters]
+        return super().learn_again(train, seed)
+
     def fit_rows(self, train: Batch, x: np.ndarray, validation: Rows, seed: int) -> dict[str, Any]:
-        lightgbm, (held_out, y), task, boosters = _lightgbm(), validation, train.task, []
+        lightgbm, (held_out, y), task, boosters = _lightgbm(), validation, train.task, list[Tensor]()
         start = torch.zeros(task.out_channels, dtype=torch.float64)
         objectives = _means if self.forest else partial(_objectives, start=start)
         if type(task) not in (Task, Multilabel, Regression):  # LightGBM finds the best constant of its own losses only
@@ -92,10 +97,13 @@ class Trees(OnAggregates):
             settings = {**self.settings, **own.settings, "seed": seed % 2**31, "num_threads": _threads(x.size)}
             # With few labelled nodes, leaves of the full size would allow no split.
             settings["min_data_in_leaf"] = min(self.leaf_size, max(int((~np.isnan(own.label)).sum()) // 20, 1))
-            watched = [] if self.forest or np.isnan(other.label).all() else [dataset(held_out, other)]
+            rounds = self.earlier_rounds[len(boosters)] if self.earlier_rounds else self.rounds
+            watched = (
+                [] if self.forest or self.earlier_rounds or np.isnan(other.label).all() else [dataset(held_out, other)]
+            )
             if not watched:
                 del settings["early_stopping_round"]
-            booster = lightgbm.train(settings, dataset(x, own), self.rounds, watched, feval=other.loss)
+            booster = lightgbm.train(settings, dataset(x, own), rounds, watched, feval=other.loss)
             # As bytes, since a checkpoint's header, which holds its strings, is limited to 100 MB.
             boosters.append(torch.frombuffer(bytearray(booster.model_to_string().encode()), dtype=torch.uint8))
         return {"boosters": boosters, "start": start}

@@ -67,14 +67,10 @@ def test_files_and_whole_numbers_as_ids(tmp_path):
 
 
 def test_tables_that_are_refused():
-    whole, known, (nodes, edges) = papers()
+    _, known, (nodes, edges) = papers()
     model = trained(known)
-    with pytest.raises(UsageError, match="both known"):
-        model.predict((nodes, whole[1]))
     with pytest.raises(UsageError, match="'p599' is not among"):
         model.predict((nodes[nodes.id != "p599"], edges))
-    with pytest.raises(UsageError, match="'p597' is in the known graph"):
-        model.predict((whole[0][-4:], edges))
     with pytest.raises(UsageError, match="two DataFrames"):
         model.predict((np.ones((1, 4)), np.array([[0], [597]])))
 
@@ -91,7 +87,6 @@ def test_arrays(undirected):
     for arrays, message in [
         ((x[:, :4], edges), r"expected \[nodes, 5\]"),
         ((x, edges + 1), "60 to 61 for the new"),
-        ((x, edges - 3), "both known"),
         ((x, edges, torch.ones(3)), "no edge weights"),
         ((x * torch.nan, edges), "NaN"),
     ]:

@@ -125,15 +125,17 @@ class Nodes(TableRows):
     domains: tuple[str, ...] = BUILT_IN_DOMAINS
     """Those that need no column."""
 
-    def __init__(self, table: Table, options: TableOptions, spelling: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self, table: Table, options: TableOptions, spelling: Mapping[str, Any] | None = None, may_be_empty: bool = False
+    ) -> None:
         super().__init__(table, options, spelling)
         usual = None if options.id_column else table.find(*IDS)
         self.id_column = usual or table.column(options.id_column or "id", ID_REMEDY)
-        if not len(table):
+        if not (len(table) or may_be_empty):
             raise UsageError(f"{table.path} has a header and no rows.")
         rounding = note_rounding(table, self.id_column)
         ids = self.id_column.texts
-        ids = mapped(ids, without_point) if WITH_EXPONENT.fullmatch(self.id_column.cell(0)) else ids
+        ids = mapped(ids, without_point) if len(table) and WITH_EXPONENT.fullmatch(self.id_column.cell(0)) else ids
         named, originals = pc.not_equal(ids, "").to_numpy(), _index_in(ids, ids).to_numpy()
         if not named.all():
             cause = "the id is empty. Give it one, or remove the row if it is not a node."

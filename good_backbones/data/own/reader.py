@@ -95,7 +95,8 @@ def read_own_graph(
         dataset = parsed_once(source, options, settings, partial(read_tables, source, options, *settings))
     elif encoding:
         parse = partial(read_tables_like, source, options, encoding, repeated_edges, known_graph)
-        dataset = parsed_once(source, options, (encoding, repeated_edges), parse)
+        is_forced = getattr(known_graph, "is_forced", False)
+        dataset = parse() if is_forced else parsed_once(source, options, (encoding, repeated_edges), parse)
     else:
         raise UsageError(
             f"The run was not trained on tables, so nothing says which columns of {name_of(source)} are its "

@@ -214,7 +214,7 @@ def _open(
     table = without_bookkeeping(tables.nodes, options, named, in_training=trained is None)
     table = with_vectors(table, {*named, *IDS, *LABELS})
     own = options if options.edge_features is None else options_for(options, partial(has, table))
-    nodes = Nodes(table, own, (trained or {}).get("spelling"))
+    nodes = Nodes(table, own, (trained or {}).get("spelling"), may_be_empty=trained is not None)
 
     def read_edges(
         directed: bool, repeated: RepeatedEdges | None, encoding: Mapping[str, Any], ends: Nodes = nodes

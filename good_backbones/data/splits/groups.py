@@ -13,7 +13,7 @@ def is_ordered(values: np.ndarray) -> bool:
 
 def group_names(values: np.ndarray, test: np.ndarray) -> np.ndarray:
     """The group of each node in the mask `test`, from its domain value. The other nodes have the empty text."""
-    values = _in_fitting_unit(values[test]) if values.dtype.kind == "M" else values[test]
+    values = in_fitting_unit(values[test]) if values.dtype.kind == "M" else values[test]
     distinct, index, sizes = np.unique(values, return_inverse=True, return_counts=True)
     if len(distinct) <= MAX_GROUPS:
         names = np.array(as_texts(distinct))
@@ -45,7 +45,7 @@ def as_texts(values: np.ndarray) -> list[str]:
     return texts
 
 
-def _in_fitting_unit(dates: np.ndarray) -> np.ndarray:
+def in_fitting_unit(dates: np.ndarray) -> np.ndarray:
     """The coarsest unit that gives three groups, or that loses nothing."""
     for unit in "YMDs":
         rounded = dates.astype(f"datetime64[{unit}]")

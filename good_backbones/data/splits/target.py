@@ -1,6 +1,7 @@
 """Append the graph that `--target` names to a data set."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from ...config import IN_MEMORY, Config
 from ...errors import UsageError, first_few
 from ...nouns import reworded
 from ..columns import FILLED
+from ..linking import KNOWN_NODES, graph_to_link_to, is_arrays, linked_arrays
 from ..other_graph import read_other_graph
 
 NAME = "target"
@@ -23,9 +25,13 @@ def with_target(dataset: Dataset, config: Config, in_memory: Any = None) -> Data
         raise UsageError("This configuration was made for a target passed in Python, which it does not hold.")
     trained = config.to_dict()["dataset"]
     fixed = (dataset.encoding, dataset.class_names, dataset.num_features)
-    other = read_other_graph(
-        given, trained, *fixed, config.general.plugin, task=dataset.task, edge_dim=dataset.edge_dim
-    )
+    if is_arrays(given):
+        other = linked_arrays(dataset, given)
+    else:
+        known = partial(graph_to_link_to, dataset)
+        other = read_other_graph(
+            given, trained, *fixed, config.general.plugin, None, known, dataset.task, dataset.edge_dim
+        )
     graph = other.graphs[0] if len(other.graphs) == 1 else _as_one(other.graphs)
     notes: list[str] = []
     if graph.masks or other.info.get("split") == "unused":
@@ -55,6 +61,7 @@ def with_target(dataset: Dataset, config: Config, in_memory: Any = None) -> Data
     graphs = (*map(_without_ood_test, dataset.graphs), target)
     filled = sorted({*dataset.info.get(FILLED, ()), *other.info.get(FILLED, ())})
     info = {**dataset.info, **({FILLED: filled} if filled else {})}
+    info |= {KNOWN_NODES: other.info[KNOWN_NODES]} if KNOWN_NODES in other.info else {}
     return replace(
         dataset, graphs=graphs, info=info, notes=tuple(dict.fromkeys((*dataset.notes, *other.notes, *notes)))
     )

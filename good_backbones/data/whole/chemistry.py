@@ -1,6 +1,6 @@
 """What RDKit says about a list of SMILES. Worker processes import this, so it loads nothing heavy."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -141,10 +141,42 @@ def fingerprints(smiles: Sequence[str], with_descriptors: bool) -> Arrays:
     }
 
 
-def drawing(smiles: str) -> str:
-    """As SVG."""
-    drawer = rdkit("Chem.Draw.rdMolDraw2D").MolDraw2DSVG(260, 180)
-    drawer.DrawMolecule(next(_molecules([smiles])))
+def without_each_part(smiles: str) -> Iterator[tuple[str, int, str, str]]:
+    """Whether it is one of the `atoms` or `bonds`, its index and name, and what is left. Hydrogens close the gaps."""
+    chem, molecule = rdkit(), next(_molecules([smiles]))
+    with rdkit("rdBase").BlockLogs() as _:
+        chem.Kekulize(molecule, clearAromaticFlags=True)  # an opened ring cannot be aromatic
+    names = [f"{atom.GetSymbol()}{atom.GetIdx()}" for atom in molecule.GetAtoms()]
+    bonds = [(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()) for bond in molecule.GetBonds()]
+    for index, name in enumerate(names):
+        (rest := chem.RWMol(molecule)).RemoveAtom(index)
+        yield "atoms", index, name, _closed(rest)
+    for index, ends in enumerate(bonds):
+        (rest := chem.RWMol(molecule)).RemoveBond(*ends)
+        yield "bonds", index, "-".join(names[end] for end in ends), _closed(rest)
+
+
+def _closed(molecule: Any) -> str:
+    for atom in molecule.GetAtoms():
+        atom.SetNoImplicit(atom.GetNumRadicalElectrons() > 0)
+    molecule.UpdatePropertyCache(strict=False)
+    return str(rdkit().MolToSmiles(molecule))
+
+
+def drawing(smiles: str, atoms: Mapping[int, float] | None = None, bonds: Mapping[int, float] | None = None) -> str:
+    """As SVG. With effects, the atoms are numbered, and those that raise a prediction are red and others blue."""
+    effects, molecule = (atoms or {}, bonds or {}), next(_molecules([smiles]))
+    largest = max((abs(effect) for some in effects for effect in some.values()), default=0) or 1
+
+    def colour(effect: float) -> tuple[float, ...]:
+        pale = 1 - 0.6 * abs(effect) / largest
+        return (1, pale, pale) if effect > 0 else (pale, pale, 1)
+
+    drawer = rdkit("Chem.Draw.rdMolDraw2D").MolDraw2DSVG(*((260, 180) if atoms is None else (640, 400)))
+    drawer.drawOptions().addAtomIndices = atoms is not None
+    drawer.DrawMolecule(
+        molecule, *map(list, effects), *({at: colour(one) for at, one in some.items()} for some in effects)
+    )
     drawer.FinishDrawing()
     return str(drawer.GetDrawingText())
 

@@ -70,7 +70,9 @@ class Changes:
             shifts, similarity = [*similarity_shift(*both), *shifts], similarity_facts(*both)
 
         def of_columns(features: np.ndarray) -> float:
-            return reliance(features, known[:, features] if features.max() < kept else _like(source, features, columns))
+            return reliance(
+                features, known[:, features] if features.max() < kept else rows_like(source, features, columns)
+            )
 
         named = {
             one.column: columns.features_of(str(one.column))
@@ -123,7 +125,7 @@ def _edge_features(
                 yield Shift("edge_feature", columns.column(index), *means, size, text, columns.column(index))
 
 
-def _like(source: Profile, features: np.ndarray, columns: Columns) -> np.ndarray:
+def rows_like(source: Profile, features: np.ndarray, columns: Columns) -> np.ndarray:
     """Rows of one column as they might have been in training, where no sample holds it."""
     rng, mean = np.random.default_rng(0), source.mean[features]
     if features[0] >= columns.numeric:

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from ...api.dataset import Dataset
-from ...api.metric import Metric
+from ...api.metric import Metric, Predictions
 from ...data.rows import Rows
-from ...display import Block, Displayed, as_html
+from ...display import Block, Displayed, Grid, as_html
 from ...nouns import NODE, reworded
 from ...registry import catalogue
 from ...storage.results import FORMAT, MetricFacts
+from ..curves import curves
 from ..final_scores import applicable_metrics, facts_of
 from ..subsets import Subset
 from .estimate import Coefficients, Estimate, Terms
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
 NODES_LISTED = 20
 _NODES_SHOWN = 5
 _MOST_COMPARED = 5000
-_NO_SAMPLE = "This model stored no sample of its nodes, so the overlap is unchecked. Train it again for that."
+_NO_SAMPLE = "An export or an older model holds no sample of its nodes, so the overlap is unchecked."
 _ACCURACY = MetricFacts("Accuracy")
 
 
@@ -67,6 +68,11 @@ class Diagnosis(Displayed):
     terms: Terms | None = None
     noun: str = NODE
     """What a row is. The texts use it."""
+    labelled: tuple[Predictions, np.ndarray] | None = None
+    """The predictions for the given labels, and their weights."""
+    by: str = ""
+    groups: Mapping[str, "Diagnosis"] = field(default_factory=dict)
+    """One for each period or value of the column `by`."""
 
     def __post_init__(self) -> None:
         words = partial(reworded, noun=self.noun)
@@ -106,7 +112,7 @@ class Diagnosis(Displayed):
             graph = data.graphs[owners[at]]
             answer = {"prediction": classes[final.classes[at]], "confidence": float(final.confidence[at])}
             return {
-                **({"graph": graph.name} if len(parts) > 1 else {}),
+                **({"graph": graph.name} if len(set(owners)) > 1 else {}),
                 "id": str(rows[at] if graph.node_ids is None else graph.node_ids[rows[at]]),
                 "unfamiliarity": float(ranks[at]),
                 **(answer if task.has_classes else {}),
@@ -183,6 +189,30 @@ class Diagnosis(Displayed):
         count = self.labels_needed
         return [f"{count:,} labels would settle it to within {within}: goodb audit --budget {count} draws the rows."]
 
+    @cached_property
+    def curves(self) -> dict[str, Any]:
+        """The `confusion` matrix and the `precision_recall` curve: of the given labels, or else of validation."""
+        if self.labelled:
+            return curves(*self.labelled)
+        validated = self.evidence.validated
+        logits = validated.served.logits(validated.logits(validated.splits[0])).numpy()
+        return curves(Predictions(logits, validated.y, validated.average.task.positive_class))
+
+    @property
+    def group_table(self) -> Grid:
+        """A row for each group."""
+        rows = [
+            [name, one.verdict, one.own_estimate.text(self.metric_facts), f"{one.nodes:,}", _first_shifts(one)]
+            for name, one in self.groups.items()
+        ]
+        headings = [self.by, "Verdict", f"Estimated {self.metric_facts.noun}", f"{self.noun.capitalize()}s", "Moved"]
+        return Grid(headings, rows, (0, 1, 2, 4))
+
+    @property
+    def own_estimate(self) -> Estimate:
+        """Of the model's own metric, where that is defined."""
+        return self.estimates.get(self.metric, self.estimate)
+
     @property
     def distance(self) -> list[str]:
         """For molecules, how far they are from the known ones."""
@@ -202,6 +232,12 @@ class Diagnosis(Displayed):
             **({"similarity": self.evidence.changes.similarity} if self.evidence.changes.similarity else {}),
             "shifts": list(map(asdict, self.shifts)),
             "least_familiar": self.least_familiar,
+            **(self.curves if self.labelled else {}),
+            **(
+                {"by": self.by, "groups": [{"group": name, **one.to_dict()} for name, one in self.groups.items()]}
+                if self.by
+                else {}
+            ),
         }
 
     def to_html(self, title: str = "Diagnosis") -> str:
@@ -225,6 +261,7 @@ class Diagnosis(Displayed):
             "What moved:" if self.shifts else "Nothing moved by more than chance explains.",
             *(f"  {shift.text}" for shift in self.shifts),
             f"The least familiar {self.noun}s: {', '.join(node['id'] for node in self.least_familiar[:_NODES_SHOWN])}",
+            *([self.group_table] if self.by else ()),
             *self.remarks,
         ]
 
@@ -238,12 +275,17 @@ class Diagnosis(Displayed):
         return sorted(sign * (self.id_scores[self.metric] - one) for one in astuple(self.estimates[self.metric]))
 
     def __repr__(self) -> str:
-        return "\n".join(map(str, self.blocks()))
+        lines = ([" | ".join(row) for row in one.rows] if isinstance(one, Grid) else [one] for one in self.blocks())
+        return "\n".join(line for some in lines for line in some)
 
     def _repr_html_(self) -> str:
         from . import page
 
         return as_html(self.blocks(), page.pictures_of(self).values())
+
+
+def _first_shifts(diagnosis: Diagnosis) -> str:
+    return ", ".join(list(dict.fromkeys(one.column or one.kind.replace("_", " ") for one in diagnosis.shifts))[:3])
 
 
 def _less_similar(signals: Signals, nearest: np.ndarray) -> np.ndarray:

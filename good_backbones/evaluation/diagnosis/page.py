@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 _SOURCE, _TARGET = "#8a94a6", "#0b5cad"
 _BARS = 10
+_MOST_CLASSES = 20
+_VERDICTS = {"holds": "#0a6b35", "degraded": "#b3261e", "unknown": "#9a6700"}
 _MOLECULES_DRAWN = 12
 _MOST_NODES = 20_000
 _NODES_PER_BIN = 30
@@ -28,7 +30,16 @@ _NODES_PER_BIN = 30
 
 def pictures_of(diagnosis: "Diagnosis") -> dict[str, Picture]:
     with drawing():
-        return {"shift": _shift(diagnosis), "calibration": _calibration(diagnosis)}
+        return {
+            **({"groups": _groups(diagnosis)} if diagnosis.groups else {}),
+            "shift": _shift(diagnosis),
+            "calibration": _calibration(diagnosis),
+            **(
+                {"errors": _errors(diagnosis)}
+                if 0 < len(diagnosis.curves.get("confusion", ())) <= _MOST_CLASSES
+                else {}
+            ),
+        }
 
 
 def molecules_of(diagnosis: "Diagnosis") -> list[Picture]:
@@ -94,6 +105,51 @@ def _similarities(axes: Axes, diagnosis: "Diagnosis") -> None:
         axes.step(np.quantile(sample[:, -1], QUANTILES), QUANTILES, where="post", label=label, color=colour)
     axes.set(title="The nearest training molecule", xlabel="Tanimoto similarity", xlim=(0, 1))
     axes.set(ylabel="Molecules with at most that")
+
+
+def _groups(diagnosis: "Diagnosis") -> Picture:
+    figure, facts = Figure((10, 3.2), layout="constrained"), diagnosis.metric_facts
+    axes, named = figure.subplots(), set()
+    for at, one in enumerate(diagnosis.groups.values()):
+        colour, estimate = _VERDICTS[one.verdict], one.own_estimate
+        axes.vlines(at, estimate.low, estimate.high, color=colour)
+        axes.plot(at, estimate.score, "o", color=colour, label=None if one.verdict in named else one.verdict)
+        named.add(one.verdict)
+    axes.axhline(diagnosis.id_scores[diagnosis.metric], color=_SOURCE, linestyle="--", label="validation")
+    slant: dict = {"rotation": 45, "ha": "right"} if len(diagnosis.groups) > _BARS else {}
+    axes.set_xticks(range(len(diagnosis.groups)), [name[:24] for name in diagnosis.groups], **slant)
+    axes.set(xlabel=diagnosis.by, ylabel=facts.noun, xlim=(-0.5, len(diagnosis.groups) - 0.5))
+    if facts.is_share:
+        axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
+    figure.legend(loc="outside right upper")
+    return Picture.of(figure, "The estimate of each group, with its 90% interval.")
+
+
+def _errors(diagnosis: "Diagnosis") -> Picture:
+    counts, curve = np.array(diagnosis.curves["confusion"]), diagnosis.curves.get("precision_recall", {})
+    figure = Figure((10, 3.2 + 0.15 * len(counts)), layout="constrained")
+    matrix, *others = figure.subplots(1, 1 + bool(curve), squeeze=False)[0]
+    matrix.pcolormesh(shares := counts / counts.sum(axis=1, keepdims=True).clip(1), cmap="Blues", vmin=0, vmax=1)
+    for (row, column), count in np.ndenumerate(counts):
+        colour = "white" if shares[row, column] > 0.5 else "black"
+        matrix.text(column + 0.5, row + 0.5, f"{count:,}", ha="center", va="center", color=colour)
+    ticks = np.arange(len(counts)) + 0.5, [name[:24] for name in diagnosis.classes[: len(counts)]]
+    matrix.set_xticks(*ticks, rotation=45 * (len(counts) > 4))
+    matrix.set_yticks(*ticks)
+    matrix.set(title="Confusion matrix", xlabel="Predicted", ylabel="True", ylim=(len(counts), 0))
+    for axes in others:
+        positive = diagnosis.evidence.validated.average.task.positive_class
+        axes.step([0, *curve["recall"]], [curve["precision"][0], *curve["precision"]], color=_TARGET)
+        axes.set(title=f"Finding '{diagnosis.classes[1 if positive is None else positive]}'")
+        axes.set(xlabel="Recall", ylabel="Precision", xlim=(0, 1.02), ylim=(0, 1.02))
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter(PercentFormatter(1, 0))
+    basis = (
+        "From the given labels, each counted as the rows that it stands for."
+        if diagnosis.labelled
+        else "On validation."
+    )
+    return Picture.of(figure, basis)
 
 
 def _name_bars(axes: Axes, names: Sequence[str]) -> None:
