@@ -14,6 +14,7 @@ from good_backbones.config import read_yaml
 from good_backbones.upstream import install
 from good_backbones.upstream.settings import GOOD_ALGORITHMS
 from support import ROOT
+from support.molecules import goods_graphs, goods_molecules, write_goods_files
 from support.third_party import networks
 
 if find_spec("GOOD") is None:
@@ -154,9 +155,10 @@ def test_goods_own_model_runs_as_without_us(train, words, monkeypatch, storage):
 
 
 def test_bare_install_builds_every_backbone_with_goods_sizes(words):
+    theirs = set(register.models)
     install()
     for name in networks():
-        config = summon([*words("Coral"), "--model_name", name if name != "GCN" else "goodb.GCN"])
+        config = summon([*words("Coral"), "--model_name", f"goodb.{name}" if name in theirs else name])
         model, loader = GOOD.kernel.main.initialize_model_dataset(config)
         logits, features = model.eval()(data=loader["test"][0], edge_weight=None, ood_algorithm=None)
         assert (logits.shape, features.shape) == ((617, 5), (617, 16)), name
@@ -214,6 +216,36 @@ def test_binary_data(train, algorithm):
     run = train(algorithm, "--backbone", "MGAT", "--dataset_name", "Binary")
     assert run["train_loss"].isfinite()
     assert [len(bias) for name, bias in run["state_dict"].items() if name.endswith("finishes.2.bias")] == [1]
+
+
+@pytest.fixture(scope="module")
+def graph_configs(data_root):
+    """Small files in GOOD's format. With all of them in place, GOOD downloads nothing."""
+    sets = {
+        "GOODHIV/scaffold": goods_molecules(lambda row: torch.tensor([[row % 2.0]])),
+        "GOODZINC/scaffold": goods_molecules(lambda row: torch.tensor([[row / 7]])),
+        "GOODMotif/basis": goods_graphs(torch.long),
+    }
+    for folder, graphs in sets.items():
+        write_goods_files(data_root / folder / "processed", list(graphs), ("no_shift", "covariate", "concept"))
+    return {folder.partition("/")[0]: CONFIGS.parents[2] / folder / "covariate" for folder in sets}
+
+
+@pytest.mark.parametrize(
+    "name, algorithm, backbone",
+    [
+        *(("GOODHIV", algorithm, "DGAT") for algorithm in GOOD_ALGORITHMS if algorithm not in ("EERM", "SRGNN")),
+        ("GOODZINC", "ERM", "DMPNN"),
+        ("GOODMotif", "VREx", "vGIN"),
+    ],
+)
+def test_whole_graphs_train(train, graph_configs, name, algorithm, backbone):
+    flags = ["--backbone", backbone, "--train_bs", "10"]  # GOOD skips a batch that is not full
+    trained, frozen = (train(graph_configs[name] / f"{algorithm}.yaml", *flags, "--lr", lr) for lr in ("0.01", "0"))
+    assert trained["train_loss"].isfinite()
+    matrices = [key for key, tensor in trained["state_dict"].items() if tensor.ndim == 2]
+    assert matrices
+    assert [key for key in matrices if trained["state_dict"][key].equal(frozen["state_dict"][key])] == []
 
 
 @pytest.mark.parametrize(

@@ -6,17 +6,16 @@ import networkx as nx
 import numpy as np
 import pytest
 import torch
-from torch_geometric.data import Data, InMemoryDataset
 
 import good_backbones
 from good_backbones import UsageError
 from good_backbones.api.packed import spans
 from good_backbones.config import resolve_flags
-from good_backbones.data import molecule_graphs, read_own_graph, scaffold_split
+from good_backbones.data import read_own_graph, scaffold_split
 from good_backbones.data.loading import load_dataset
 from good_backbones.data.whole.molecules import scaffolds
 from good_backbones_plugins.datasets.motif import generate_motif
-from support.molecules import QUICK, measured, rings_and_paths
+from support.molecules import QUICK, goods_graphs, goods_molecules, measured, write_goods_files
 
 
 def load(name, root, **flags):
@@ -27,11 +26,13 @@ def rows_in(graph, split):
     return np.asarray(graph.node_ids)[graph.masks[split]].astype(int)
 
 
-@pytest.mark.parametrize("name", ["BACE", "BBBP", "ESOL", "FreeSolv", "SIDER"])
+@pytest.mark.parametrize("name", ["BACE", "BBBP", "ESOL", "FreeSolv", "Lipophilicity", "SIDER", "Tox21"])
 def test_moleculenet_has_ogbs_split(shared, name):
     (graph,), stored = load(name, shared / "data").graphs, np.load(shared / "reference" / "splits_scaffold.npz")
     for ours, theirs in (("train", "train"), ("ood_val", "valid"), ("ood_test", "test")):
-        np.testing.assert_array_equal(rows_in(graph, ours), np.sort(stored[f"{name.lower()}/{theirs}"]))
+        np.testing.assert_array_equal(
+            rows_in(graph, ours), np.sort(stored[f"{name.lower().removesuffix('philicity')}/{theirs}"])
+        )
     train = graph.masks["train"]
     pairs = set(zip(scaffolds(graph.packed.smiles, True)[train], graph.env_id[train], strict=True))
     assert len(pairs) == len({scaffold for scaffold, _ in pairs})
@@ -113,30 +114,6 @@ def test_under_concept_shift_motifs_size_tells_the_label_in_training_only():
         np.corrcoef(graph.packed.sizes[graph.masks[s]], graph.y[graph.masks[s]])[0, 1] for s in ("train", "ood_test")
     )
     assert train > 0.5 > 0.15 > abs(test)
-
-
-def write_goods_files(folder, graphs):
-    folder.mkdir(parents=True)
-    for index, part in enumerate(("train", "id_val", "id_test", "val", "test")):
-        torch.save(InMemoryDataset.collate(graphs[index::5]), folder / f"covariate_{part}.pt")
-
-
-def goods_molecules(labels):
-    packed, _ = molecule_graphs(measured(100)["smiles"].to_numpy(object))
-    for row, smiles in enumerate(packed.smiles):
-        x, pairs = (
-            packed.x[spans(packed.node_starts, np.array([row]))[0]],
-            spans(packed.edge_starts, np.array([row]))[0],
-        )
-        edges, attr = packed.edges[pairs], packed.edge_attr[pairs, :3]
-        arrays = (x, np.concatenate([edges, edges[:, ::-1]]).T, np.concatenate([attr, attr]))
-        fields = {"y": labels(row), "smiles": smiles, "env_id": torch.tensor([row % 3])}
-        yield Data(*(torch.tensor(one).long() for one in arrays), **fields)
-
-
-def goods_graphs(dtype):
-    for row, one in enumerate(rings_and_paths(100)):
-        yield Data(one.x, one.edge_index, y=one.y.to(dtype), env_id=torch.tensor([row % 3]))
 
 
 @pytest.mark.parametrize(
