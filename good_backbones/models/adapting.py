@@ -140,7 +140,7 @@ def adapted_to(
     if ranked := name == RANKS and on_ranks(members, data, [subset], policy.adapting):
         return decision, ranked.unadapted(data)[subset].logits
     log.info("Adapting to %s nodes by %s.", f"{len(subset.nodes):,}", name)
-    signals, source, task = members.predicted(data, [subset]), data.source().batch, members.leading.task
+    signals, source, task = members.signals(data, [subset]), data.source().batch, members.leading.task
     steps = [Choice(catalogue().get("adaptation", one), its) for one, its in policy.adapting.ways[name].steps.items()]
     # The further the class priors moved, the less the old ones count.
     evenness = min(policy.adapting.rebalancing * signals.prior_shift, 1) if name == "SelfTraining" else None

@@ -94,11 +94,11 @@ class GINLayer(nn.Module):
 
     def forward(self, x: State, graph: Graph) -> Tensor:
         graph.require_edge_dim(self.edge_dim)
-        if not isinstance(x, Tensor):  # the input may be sparse and wide, so it is transformed first
-            hidden = (transformed := self.first(x)) + graph.adjacency @ transformed
-        elif self.edges is None or graph.edge_attr is None:
-            hidden = self.first(x + graph.adjacency @ x)
-        else:
-            edges = (graph.edge_index, graph.edge_attr, self.edges.weight, graph.edge_weight)
-            hidden = self.first(ops.edge_message_sum(x, *edges))
-        return self.second(self.between(hidden))
+        if self.edges is not None and graph.edge_attr is not None and isinstance(x, Tensor):
+            summed = ops.edge_message_sum(x, graph.edge_index, graph.edge_attr, self.edges.weight, graph.edge_weight)
+            return self.between.by_rows(lambda rows: self.second(self.between(self.first(rows))), summed)
+        # The input may be sparse and wide, so it is transformed before it is summed.
+        states, first = (x, self.first) if isinstance(x, Tensor) else (self.first(x), nn.Identity())
+        return self.between.by_rows(
+            lambda edges, own: self.second(self.between(first(own + edges @ states))), graph.adjacency, states
+        )

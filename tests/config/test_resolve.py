@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from good_backbones import UsageError
-from good_backbones.config import resolve, resolve_flags
+from good_backbones.config import IN_MEMORY, resolve, resolve_flags
 from good_backbones.config.presets import _presets
 from good_backbones.registry import catalogue
 
@@ -38,8 +38,10 @@ def test_no_shipped_preset_holds_a_misspelt_name_or_key():
         for key, kind in (("dataset", "dataset"), ("backbone", "backbone"), ("ood_alg", "algorithm")):
             assert set(when.get(key, [])) <= set(catalogue().names(kind))
         flags = {key: values[0] for key, values in when.items()}
-        named = resolve_flags(flags).to_dict()
+        level = {"dataset.level": flags.pop("level")} if "level" in flags else {}
+        named = resolve_flags({"dataset": IN_MEMORY, **flags, "set": level} if level else flags).to_dict()
         names = {section: {key: named[section][key]} for section, key in (("model", "model_name"), ("ood", "ood_alg"))}
+        names |= {"dataset": {"dataset_name": IN_MEMORY, "level": "graph"}} if level else {}
         resolve({key: value for key, value in preset.items() if key != "when"}, names)
 
 

@@ -23,7 +23,7 @@ from support import ROOT
 from support.shifted import community_graph, saved, scrambled, unlabelled, with_split
 from support.studies import as_json
 
-CANDIDATES = [one for one in Policy.current().candidates if one.features != "narrow"]
+CANDIDATES = [one for one in Policy.current().candidates if one.features in ("any", "wide")]
 SOURCE = replace(with_split(community_graph(800, noise=1.2, homophily=0.95)), env_id=None)
 TARGET = community_graph(400, seed=1, noise=1.2, homophily=0.95)
 FAINT = replace(TARGET, x=TARGET.x / 4)

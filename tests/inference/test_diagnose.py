@@ -135,7 +135,7 @@ def test_tables_are_described_in_their_own_words_and_stay_text(capsys):
     page = Path("page.html").read_text(encoding="utf-8")
     assert re.search(r"<body>\s*<h1[^>]*>(.*)</h1>", page)[1] == found["conclusion"]
     assert "&lt;b&gt;0" in page
-    assert [source[:26] for source in re.findall(r'(?:src|href)="([^"]*)', page)] == ["data:image/svg+xml;base64,"] * 2
+    assert [source[:26] for source in re.findall(r'(?:src|href)="([^"]*)', page)] == ["data:image/svg+xml;base64,"] * 3
 
 
 def test_a_run_without_a_stored_reference_gives_the_same():

@@ -101,7 +101,10 @@ def test_each_method_works_or_is_refused_by_name_before_training(task, kind):
         if name in SERVING or "Energy" in name or (kind == "regularizer" and name != "Consistency"):
             assert np.isfinite(train().mean["ood_test"])
         else:
-            with pytest.raises(UsageError, match=f"{name} is for classification, and cannot be used for {task}"):
+            cause = (
+                "whole graphs" if name in ("GSAT", "DIR", "CIGA") else f"classification, and cannot be used for {task}"
+            )
+            with pytest.raises(UsageError, match=f"{name} is for {cause}"):
                 train()
             assert not Path(name).exists()
 

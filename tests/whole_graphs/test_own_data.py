@@ -168,9 +168,8 @@ def test_graphs_are_learnt_and_predicted_one_by_one_as_together(tmp_path, layout
         return tmp_path / name
 
     graphs = rings_and_paths()
-    flags = (
-        {"backbone": "Trees"} if backbone == "Trees" else {**QUICK, "max_epoch": 25, "set": {"model.readout": "max"}}
-    )
+    network = {**QUICK, "max_epoch": 40, "set": {"model.readout": "max", "train.select_by": "loss"}}
+    flags = {"backbone": "Trees"} if backbone == "Trees" else network
     result = good_backbones.run(dataset=source(graphs, "all"), **flags)
     assert result.mean["id_test"] == 1
     model = good_backbones.load(result.runs[0].dir)

@@ -106,8 +106,8 @@ def test_a_list_of_graphs_is_one_data_set_in_a_comparison(tmp_path):
     report = good_backbones.compare(dataset=rings_and_paths(), **flags, out=tmp_path / "study")
     assert not report.failed
     assert len(report.to_frame()) == 4
-    assert invoke(["report", str(tmp_path / "study"), "--to", "report.md"]) == 0
-    assert "Graphs" in Path("report.md").read_text(encoding="utf-8")
+    assert invoke(["report", str(tmp_path / "study"), "--to", "report.html"]) == 0
+    assert ">Graphs<" in Path("report.html").read_text(encoding="utf-8")
 
 
 def test_an_interrupted_run_resumes_to_the_same_scores_and_logs_its_curves(monkeypatch):
