@@ -59,7 +59,7 @@ class Finish(nn.Module):
     def forward(self, x: Tensor, tap: Tap = no_tap) -> Tensor:
         return self.by_rows(self._finish, x) if tap is no_tap else self._finish(x, tap)
 
-    def by_rows(self, step: Callable[..., Result], *states: State) -> Result:
+    def by_rows(self, step: Callable[..., Result], *states: State | ops.SparseMatrix) -> Result:
         """`ops.by_rows` for a step that includes this one, unless the norm may look at all nodes."""
         is_fixed = isinstance(self.norm, nn.BatchNorm1d) and not self.norm.training and self.norm.track_running_stats
         return ops.by_rows(step, *states) if is_fixed or type(self.norm) in (NoNorm, nn.LayerNorm) else step(*states)
