@@ -78,6 +78,15 @@ def test_a_failed_feed_is_named_and_never_holds(bank, kind, damage, caplog):
     assert bank.predict(broken).attrs["verdict"] == "unknown" and "'score'" in caplog.text
 
 
+@pytest.mark.parametrize("count", [1, 2, 3, 4, 8])
+def test_among_a_few_nodes_only_a_repeated_value_is_stuck(bank, count):
+    nodes, edges = accounts(1)
+    few = nodes.head(count), edges.head(0)
+    assert "stuck" not in [one.kind for one in bank.diagnose(few).shifts]
+    if count > 2:
+        assert "stuck" in [one.kind for one in bank.diagnose(changed(few, score=0.25)).shifts]
+
+
 def test_a_column_that_the_model_ignores_may_fail_or_move_and_comes_last(bank):
     found = bank.diagnose(changed(accounts(1), batch=0.5))
     assert found.verdict == "holds" and (found.shifts[-1].kind, found.shifts[-1].name) == ("stuck", "batch")

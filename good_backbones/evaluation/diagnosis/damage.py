@@ -9,7 +9,8 @@ from ...data.columns import Columns
 from .profile import Profile
 from .shifts import Shift
 
-_ERRORS = 3.5
+_ERRORS, _CHANCE = 3.5, 2e-4
+"""So many standard errors, and how often chance passes them."""
 _LEAST_MISSING, _LEAST_STUCK = 0.05, 0.2
 _VARIED, _ALL = 0.25, 0.98
 """A column that is only partly stuck can be told if no value of it was commoner than the first share."""
@@ -20,15 +21,18 @@ _LISTED = 8
 def repeated_values(
     known: np.ndarray, sample: np.ndarray, columns: Columns, filled: Collection[str], rows: str = "nodes"
 ) -> Iterator[Shift]:
-    """Where one value has become much commoner in the target's sample than in the known one."""
+    """Where one value has become much commoner in the target's sample than in the known one, by Fisher's test."""
+    from scipy.stats import hypergeom
+
     for index in range(known.shape[1]):
         values, counts = np.unique(sample[:, index], return_counts=True)
         fills = list(columns.fills(index)) if columns.column(index) in filled else []
         tried = (*fills, values[counts.argmax()])
         shares = [(one, np.mean(known[:, index] == one), np.mean(sample[:, index] == one)) for one in tried]
         value, before, after = max(shares, key=lambda one: one[2] - one[1])
-        pooled = (before * len(known) + after * len(sample)) / (len(known) + len(sample))
-        if after - before <= _ERRORS * math.sqrt(pooled * (1 - pooled) * (1 / len(known) + 1 / len(sample))):
+        picked = int(value not in fills)  # it was picked from the sample, so one of its rows says nothing
+        hits, drawn = round(after * len(sample)) - picked, len(sample) - picked
+        if hypergeom.sf(hits - 1, len(known) + drawn, round(before * len(known)) + hits, drawn) > _CHANCE:
             continue
         size, is_category = (after - before) / (1 - before), index >= columns.numeric
         is_partly_stuck = not is_category and before <= _VARIED and size > _LEAST_STUCK

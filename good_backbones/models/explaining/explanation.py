@@ -65,7 +65,7 @@ class Explanation(Displayed):
     def _effect(self, part: Part) -> str:
         if self.method != "occlusion":
             return f"{part['effect']:.2f}"
-        return f"{100 * part['effect']:+.1f} points" if self.is_probability else f"{part['effect']:+.3g}"
+        return f"{round(100 * part['effect'], 1) + 0:+.1f} points" if self.is_probability else f"{part['effect']:+.3g}"
 
     def _repr_html_(self) -> str:
         return as_html(self.blocks()[:2], [self._molecule() if self.smiles else self._bars()]) + as_html(
