@@ -88,6 +88,16 @@ def few_labels() -> str:
     return _markdown(tasks.agg(["mean", "min", "max"]).T.set_axis(["Mean", "Least", "Greatest"], axis=1), "")
 
 
+def molecules() -> str:
+    fits = pd.read_csv(HERE / "molecule-fits.csv")
+    units = {"roc_auc": "ROC-AUC in %", "average_precision": "AP in %", "rmse": "100 × RMSE", "mae": "100 × MAE"}
+    fits.index = fits["task"] + " (" + fits["metric"].map(units) + ")"
+    titles = {"fit": "`fit`", "validation": "Validation", "estimate_score": "Estimate"}
+    table = 100 * fits[["Trees", "Forest", "vGIN", "DMPNN", *titles]].rename(columns=titles)
+    low, high = ((100 * fits[f"estimate_{end}"]).round().astype(int).astype(str) for end in ("low", "high"))
+    return _markdown(table.assign(Interval=low + " to " + high, Verdict=fits["verdict"]), "Task")
+
+
 def leaderboard() -> str:
     scores, saw = _leaderboard_scores()
     groups = {
