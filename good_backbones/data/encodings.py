@@ -5,6 +5,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+REORDERED = "reordered"
+"""In the `info` of tables that were read for a run: the nodes, which are sorted by id, had another order."""
 READING = "reading"
 """The part of an encoding that decides no feature: a digest of the ids, the spelling, and the types of ids and labels.
 

@@ -22,7 +22,7 @@ from .own.headers import node_header
 from .own.names import IDS, LABELS, bare_key
 from .own.nodes import as_whole
 from .own.numbers import YES_OR_NO, NumberReader
-from .own.options import TableOptions
+from .own.options import TableOptions, listed
 from .own.rounded_ids import note_rounding
 from .own.table import Column, Table, mapped, missing_column, quoted
 from .own.workbooks import read_sheet
@@ -52,6 +52,8 @@ class Population:
     rows: Rows
     graphs: Sequence[str]
     """A name for each part of `rows`."""
+    without_learnt: bool = False
+    """Rows whose labels the model has learnt from were taken out of it."""
 
     @cached_property
     def names(self) -> dict[str, np.ndarray]:
@@ -72,7 +74,7 @@ def ids_of(graph: NodeData) -> np.ndarray:
     return np.arange(graph.num_nodes) if graph.node_ids is None else np.asarray(graph.node_ids)
 
 
-def label_table(source: Any, text_encoding: str | None = None) -> Table:
+def label_table(source: Any, text_encoding: str | None = None, id_column: str | None = None) -> Table:
     if isinstance(source, pd.DataFrame):
         return frame_as_table(Path("the labels DataFrame"), source)
     if not isinstance(source, str | os.PathLike):
@@ -83,16 +85,16 @@ def label_table(source: Any, text_encoding: str | None = None) -> Table:
     if path.suffix.lower() == ".parquet":
         return read_parquet(path)
     if path.suffix.lower() in (".xlsx", ".xlsm"):
-        return read_sheet(path, "labels", partial(_header, path))
-    return read_delimited(path, partial(_header, path), text_encoding)
+        return read_sheet(path, "labels", partial(_header, path, id_column))
+    return read_delimited(path, partial(_header, path, id_column), text_encoding)
 
 
 def read_given_labels(source: Any, population: Population, names: Sequence[str], options: TableOptions) -> GivenLabels:
     """`names` are those of the model's classes or labels."""
-    table = label_table(source, options.text_encoding)
+    table = label_table(source, options.text_encoding, options.id_column)
     for note in table.notes:
         log.warning(note)
-    ids = table.find(*IDS) or table.column("id")
+    ids = table.find(*listed(options.id_column), *IDS) or table.column("id")
     if column := table.find(DIGEST_COLUMN):
         others = [at for at, cell in enumerate(column.cells()) if cell.lower() not in ("", population.digest)]
         if others:
@@ -101,10 +103,10 @@ def read_given_labels(source: Any, population: Population, names: Sequence[str],
                 f"`goodb audit` had. If these are the same nodes after all, delete the column '{column.name}'."
             )
     if population.data.graphs[0].y.ndim == 1:
-        y = _classes(table, table.find(*LABELS) or table.column("label"), names)
+        y = _classes(table, table.find(*options.label_columns, *LABELS) or table.column("label"), names)
     else:
         y = np.column_stack([_numbers(table, _column_of(table, name, len(names)), options) for name in names])
-    if not (filled := np.flatnonzero(is_labelled(y))).size:
+    if not (filled := np.flatnonzero(is_labelled(y) & ~_is_unread(ids, population))).size:
         raise UsageError(f"{table.path} has no labels yet. Fill in its column 'label', and save it.")
     rows = _positions(table, ids, filled, population)
     frame = pd.DataFrame(y[filled]).assign(row=rows).set_axis(filled)
@@ -121,10 +123,20 @@ def read_given_labels(source: Any, population: Population, names: Sequence[str],
     return GivenLabels(distinct, y[filled[first]], weights.to_numpy(copy=True), empty)
 
 
-def _header(path: Path, rows: list[Header]) -> Header:
-    if not any(row.names[1:] and set(map(bare_key, row.names)) & set(IDS) for row in rows):
-        raise missing_column(path, "id", rows[0].names, "A file of labels needs a header with id and label.")
-    return node_header(path, TableOptions(), rows)
+def _is_unread(ids: Column, population: Population) -> np.ndarray:
+    """Such a row holds no molecule, and so has no prediction."""
+    packs = (graph.packed for graph, _ in population.rows.parts if graph.packed is not None and graph.packed.unread)
+    is_unread = pd.Index(ids.cells()).isin([name for packed in packs for name in (packed.unread or {})["id"]])
+    if is_unread.any():
+        log.warning("%d rows of the labels are for rows that hold no molecule, and are left out.", is_unread.sum())
+    return is_unread
+
+
+def _header(path: Path, id_column: str | None, rows: list[Header]) -> Header:
+    for name, keys in ((id_column, set(map(bare_key, listed(id_column)))), (None, set(IDS))):
+        if any(row.names[1:] and set(map(bare_key, row.names)) & keys for row in rows):
+            return node_header(path, TableOptions(id_column=name), rows)
+    raise missing_column(path, "id", rows[0].names, "A file of labels needs a header with id and label.")
 
 
 def _classes(table: Table, column: Column, names: Sequence[str]) -> np.ndarray:
@@ -185,6 +197,8 @@ def _positions(table: Table, ids: Column, filled: np.ndarray, population: Popula
             split = next((name for name, mask in graph.masks.items() if mask[node]), "no split")
             what = "a training node" if split == "train" else f"a node in {split}"
             cause = f"names {what}, and the labels must be of test nodes. For another graph's, give --dataset."
+            if population.without_learnt:
+                cause = "names a row whose label the model has learnt from, so it cannot measure it. Remove that row."
             break
     raise table.error(unknown, ids, f"{quoted(cell)} {cause} {note_rounding(table, ids)}")
 

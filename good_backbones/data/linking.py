@@ -1,5 +1,6 @@
 """Join a few new or changed nodes, and new edges, to a graph that is known already."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
@@ -14,6 +15,8 @@ from ..errors import UsageError
 from .checks import check_graph
 from .edges import merge_edges
 from .large_edges import merged_pieces
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 KNOWN_NODES = "known_nodes"
@@ -51,6 +54,8 @@ class Known:
             others = np.setdiff1d(np.concatenate([known.edge_index[0, entries], added.edge_index.ravel()]), places)
         if len(again := added.edge_index[:, (added.edge_index < known.num_nodes).all(axis=0)].T):
             is_replaced = np.isin(known.edge_index[:, entries].T @ [total, 1], again @ [total, 1])
+            if is_replaced.any() and (known.edge_weight is not None or known.edge_attr is not None):
+                log.warning("Some edges are in the known graph already. They replace those, and do not add up.")
             entries = (np.arange(len(is_replaced)) if hops is None else entries)[~is_replaced]
         order, is_whole = np.concatenate([others, places]), len(others) == known.num_nodes
         by_number = order.argsort(kind="stable")

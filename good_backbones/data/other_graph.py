@@ -123,7 +123,8 @@ def _check_layout(data: Dataset, trained: Mapping[str, Any] | None, name: str) -
     for key, own in data.packed.layout.items() if data.packed is not None and trained else ():
         if own != (expected := (trained or {})[key]):
             raise UsageError(
-                f"The graphs of {name} are coded otherwise: their {key} are {own}, and the run's {expected}."
+                f"The graphs of {name} are coded otherwise: their {key} are {own}, and the run's {expected}. Give x "
+                "and edge_attr the columns and the type that they had in training: whole numbers are category codes."
             )
 
 

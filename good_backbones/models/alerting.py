@@ -35,6 +35,7 @@ def alert_columns(
         raise UsageError("The run has no test nodes to raise alerts for. Give another graph with --dataset.")
     scores = np.concatenate([task.decode(found[one].logits.double()).cpu().numpy() for one in subsets])
     if labelled:
+        labelled.refuse_one_sided()
         known, y = scores[labelled.labels.rows], labelled.labels.y
     else:
         logits, y = validation()
@@ -51,6 +52,8 @@ def alert_columns(
         raised.update(zip(subsets, np.split(alerts.raised, starts), strict=True))
         columns["alert" if len(about) == 1 else f"alert_{names[index]}"] = raised
         each[names[index]] = _facts(alerts, names[index], int(labels[given].sum()), data.data.noun)
+        if tied := int((scores[~alerts.raised, index] == alerts.threshold).sum()):
+            each[names[index]]["notes"].append(f"{tied:,} later rows have the threshold's very score, and raise none.")
     basis = (
         f"That is calibrated on {len(y):,} labels of the target."
         if labelled

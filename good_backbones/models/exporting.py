@@ -17,12 +17,13 @@ from ..evaluation.problem import Problem
 from ..files import explaining_write_errors, write_json
 from ..storage.folders import RunFolder
 from ..storage.records import write_result
-from ..storage.results import LATEST_FORMAT
+from ..storage.results import LATEST_FORMAT, noun_of
 from .members import Member
 from .saved import SavedModel
 from .weighted import is_kept
 
 _COLUMNS_SHOWN = 8
+_OF_THE_ROWS = ("target", "val_domains", "test_domains")
 _OF_AN_EPOCH = ("epoch", "scores", "metrics", "by_class", "intervals", "calibration")
 
 
@@ -78,7 +79,7 @@ def _without_rows(record: Mapping[str, Any], selection: str) -> dict[str, Any]:
     data, facts = dict(record["config"]["dataset"]), dict(record["dataset"])
     if Path(data["dataset_name"]).is_absolute():
         data["dataset_name"], facts["name"] = IN_MEMORY, Path(facts["name"]).name
-    data = {key: value for key, value in data.items() if key != "target"} | {"dataset_root": None}
+    data = {key: value for key, value in data.items() if key not in _OF_THE_ROWS} | {"dataset_root": None}
     chosen = {key: value for key, value in record["selected"][selection].items() if key in _OF_AN_EPOCH}
     config = {key: value for key, value in record["config"].items() if key != "out"} | {"dataset": data}
     own = {"format": LATEST_FORMAT, "exported": True, "selection": selection, "selected": {selection: chosen}}
@@ -109,6 +110,10 @@ def _lost(seed: SavedModel) -> list[str]:
     ]
     if seed.policy and "whole_graphs" not in seed.record["dataset"]:
         lost.append("Adapt to a large target. Where the original might, it says so, and predicts unadapted.")
+    if seed.learnt or "final" in seed.record:
+        lost.append("Know the rows whose labels it has learnt from, and keep its scores on them honest.")
+    if noun_of(seed.record["dataset"]) == "molecule":
+        lost.append("Compare with the training molecules. --unfamiliarity then goes by the predictions alone.")
     if needs_source(config.adaptations):
         lost.append("Apply its adaptation, which trains on the training data. --adapt none predicts without.")
     return [*lost, *(f"Run without the code in {file}." for file in plugin_files(seed.record["config"]))]

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..api.dataset import Dataset, is_labelled
+from ..api.dataset import Dataset, NodeData, is_labelled
 from ..config import IN_MEMORY, Config, resolve
 from ..data.given_labels import GivenLabels, ids_of
 from ..data.linking import KNOWN_NODES
-from ..data.rows import Rows
 from ..evaluation.problem import Problem
 from ..storage.checkpoints import load_state, save_state
 from ..storage.folders import DATA_COPY, FINAL, RunFolder
@@ -24,8 +23,6 @@ from .learnt import keys_of, population_of
 from .members import InferenceData, Member
 from .runner import Progress
 from .weighted import WeightedMembers
-
-_ROWS_COMPARED = 1000
 
 
 def finalised(
@@ -61,13 +58,21 @@ def finalised(
     return folder
 
 
-def learnt_share(training: Dataset, record: RunRecord, rows: Rows) -> float:
-    """Of some `rows`, those whose labels a final model has learnt from. They are known by their ids and features."""
-    asked = set(keys_of(rows.sample(_ROWS_COMPARED).parts))
-    ids = [key.partition(" ")[2] for key in asked]
+def ids_learnt(training: Dataset, record: RunRecord, graph: NodeData, rows: np.ndarray) -> np.ndarray:
+    """For each of `rows`, whether a final model has learnt from the label of a row with its id."""
+    audited = [key.partition(" ")[2] for key in record["final"].get("audited", ())]
+    learnt = np.concatenate([audited, *(ids_of(one)[is_labelled(one.y)].astype(str) for one in training.graphs)])
+    return pd.Index(ids_of(graph)[rows].astype(str)).isin(learnt)
+
+
+def rows_learnt(training: Dataset, record: RunRecord, graph: NodeData, rows: np.ndarray) -> np.ndarray:
+    """With its id and its features."""
+    mask = ids_learnt(training, record, graph, rows)
+    ids = ids_of(graph)[rows[mask]].astype(str)
     named = ((one, is_labelled(one.y) & pd.Index(ids_of(one).astype(str)).isin(ids)) for one in training.graphs)
-    learnt = {*record["final"].get("audited", ()), *keys_of((one, np.flatnonzero(mask)) for one, mask in named)}
-    return len(asked & learnt) / max(len(asked), 1)
+    learnt = {*record["final"].get("audited", ()), *keys_of((one, np.flatnonzero(some)) for one, some in named)}
+    mask[mask] = [key in learnt for key in keys_of([(graph, rows[mask])])]
+    return mask
 
 
 def with_all_in_training(problem: Problem, labels: GivenLabels | None) -> Dataset:

@@ -53,7 +53,7 @@ def _without_superseded(fits: list[RunFolder]) -> list[RunFolder]:
     plain = {
         one for one in homes if any(str(other).startswith((f"{one}{WITH_LABELS}", f"{one}{FINAL}")) for other in homes)
     }
-    for home in sorted(plain):
+    for home in sorted(plain)[:1]:  # the shortest name, which has learnt from the fewest
         log.warning("Taking the fit that learnt from more labels. The one without them is %s.", home)
     return [fit for fit in fits if fit.path.parent not in plain]
 

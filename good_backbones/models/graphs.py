@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..api.dataset import CLASSIFICATION, Dataset, NodeData
+from ..api.dataset import CLASSIFICATION, Dataset, NodeData, is_labelled
 from ..config import IN_MEMORY, merge, resolve
 from ..data.checks import fingerprint
 from ..data.encodings import READING, is_same_table
@@ -20,7 +20,7 @@ from ..data.given_labels import ids_of
 from ..data.linking import KNOWN_NODES, Known, graph_to_link_to, grown, is_arrays, linked_arrays
 from ..data.loading import load_dataset
 from ..data.other_graph import read_other_graph, unmatched_labels
-from ..data.own.grouping import PERIODS, read_column
+from ..data.own.grouping import PERIODS, joined_columns, read_column
 from ..data.own.known import numbers_of
 from ..data.own.options import listed
 from ..errors import UsageError
@@ -32,6 +32,10 @@ log = logging.getLogger(__name__)
 
 _PLACES = ("dataset_root", "offline")
 Hops = Callable[[int], int | None]
+
+
+def _as_path(source: Any) -> Any:
+    return Path(source).expanduser() if isinstance(source, str | os.PathLike) else source
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,23 @@ class RunData:
     """Where the run keeps its data itself."""
     grown: NodeData | None = None
     """The known graph, once something has been added to it."""
+    added: list[Any] = field(default_factory=list)
+    """What was added, for its other columns."""
     _known: Known | None = None
+
+    def asked(self, graph: Any, ids: Any, hops: Hops) -> Dataset:
+        """Another graph, some known nodes, or by default the known graph."""
+        if graph is not None and ids is not None:
+            raise UsageError("`ids` names nodes of the known graph, so give either those or a graph.")
+        if graph is not None:
+            return self.other(graph, hops)
+        return self.training() if ids is None and self.grown is None else self.known_nodes(ids, hops)
+
+    def used_nodes(self, is_final: bool) -> np.ndarray:
+        """Of the known graph, those whose labels trained the model or chose it."""
+        graph = graph_to_link_to(self._whole)
+        masks = [mask for split, mask in graph.masks.items() if not split.endswith("test")]
+        return np.flatnonzero(is_labelled(graph.y) if is_final else np.any(masks, axis=0))
 
     def training(self) -> Dataset:
         """With its split and its target."""
@@ -81,6 +101,8 @@ class RunData:
         """A name, a path or an object. The training graph itself gets its split back."""
         if is_arrays(graph):
             return linked_arrays(self.training(), graph, self.known(hops))
+        if isinstance(graph, list | pd.Series) and len(graph) and all(isinstance(one, str) for one in graph):
+            graph = pd.DataFrame({"smiles": graph})
         may_be_own = self._name == IN_MEMORY and not (self.given or self.record.get("exported"))
         if not isinstance(graph, str | os.PathLike) and may_be_own:
             with suppress(UsageError):  # another graph may not take that split
@@ -113,14 +135,18 @@ class RunData:
             raise UsageError("Give a model of tables the pair (nodes, edges), and a model of arrays (x, edge_index).")
         else:
             nodes, edges = graph if isinstance(graph, tuple | list) and len(graph) == 2 else ("", "")
-            if nodes is None or edges is None:
+            if not (has_nodes := nodes is not None) or edges is None:
                 columns = [
                     self._section.get("id_column") or "id",
                     *(one["column"] for one in self.record["encoding"]["features"]),
                 ]
                 nodes = pd.DataFrame(columns=columns) if nodes is None else nodes
-                graph = nodes, pd.DataFrame(columns=["source", "target"]) if edges is None else edges
+                ends = listed(self._section.get("edge_columns")) or ["source", "target"]
+                of_edges = [one["column"] for one in self.record["encoding"].get("edge_features", ())]
+                names = dict.fromkeys([*ends, *listed(self._section.get("weight_column")), *of_edges])
+                graph = nodes, pd.DataFrame(columns=list(names)) if edges is None else edges
             data = self._read(graph, _Forced(known))
+            self.added += [graph] * has_nodes
         self.grown = grown(data)
 
     def known_nodes(self, ids: Sequence[Any] | None, hops: Hops) -> Dataset:
@@ -128,25 +154,33 @@ class RunData:
         known, like = self.known(hops), self._whole
         if ids is None:
             return replace(like, graphs=(known.graph,), info={})
-        names = list(dict.fromkeys(map(str, [ids] if isinstance(ids, str | int) else ids)))
+        names = list(map(str, [ids] if np.isscalar(ids) else ids))
         if not names or ((nodes := numbers_of(known, names)) < 0).any():
             cause = f"The known graph has no node '{names[nodes.argmin()]}'." if names else "`ids` is empty."
             raise UsageError(f"{cause} New nodes come with their features and edges, as a graph.")
+        if (repeats := pd.Index(nodes).duplicated()).any():
+            raise UsageError(f"`ids` names the node '{names[repeats.argmax()]}' twice. Each node gets one row.")
         return known.linked(replace(like, graphs=(known.own_rows(nodes),), info={}), nodes)
 
     def column(self, name: str, graph: Any, data: Dataset, index: int) -> tuple[pd.Series, str | None]:
         """A value for each node of one graph of `data`, which was read from `graph`, and a period to round them to."""
         rows, section = data.graphs[index], {**self._section, **self.given}
+        spelling = self.record["encoding"].get(READING, {}).get("spelling")
+        if graph is None and rows is self.grown:
+            first, period = self.column(name, None, self._whole, -1)
+            parts = [first.set_axis(ids_of(self._whole.graphs[-1]).astype(str))]
+            parts += [read_column(_as_path(one), name, section, spelling)[0] for one in self.added]
+            values = joined_columns(parts)
+            return values[~values.index.duplicated("last")].reindex(ids_of(rows).astype(str)), period
         period = name.lower() if name.lower() in PERIODS and name not in rows.columns else None
         source = graph if graph is not None else section["target"] if rows.is_target else self.trained_on or self._name
-        source = Path(source).expanduser() if isinstance(source, str | os.PathLike) else source
+        source = _as_path(source)
         if (stored := section["domain"] if period else name) in rows.columns and (
             not period or not (isinstance(source, Path) and source.exists())
         ):
             return pd.Series(rows.columns[stored]), period
         if isinstance(source, Path) and not source.exists():
             raise UsageError(f"The run kept no column '{name}', and has no table to read it from. Give --dataset.")
-        spelling = self.record["encoding"].get(READING, {}).get("spelling")
         values, period = read_column(source, name, section, spelling)
         return values.reindex(ids_of(rows).astype(str)), period
 

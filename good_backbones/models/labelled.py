@@ -29,6 +29,9 @@ LEARNT_ELSEWHERE = (
 )
 _BIASED = "calibration_error"
 """A few labels show one where there is none, and no resampling reveals that."""
+_SPELLING = ("decimal", "text_encoding", "id_column", "label_column")
+_MISSES = 3
+"""If the model expects so many of another class among some rows, they were hardly picked by their scores."""
 _FEW = 20
 _FEW_OF_A_CLASS = 5
 
@@ -42,6 +45,21 @@ class Labelled:
     learnt: Learnt | None = None
     """By a fit, from these labels or from others."""
     is_recalibrated: bool = False
+
+    def refuse_one_sided(self) -> None:
+        """Reviewers often mark the positives alone. A model that is fitted to those takes every row for one."""
+        if not self.task.has_probabilities:
+            return
+        (rows, y, _, empty), chances = self.labels, self.task.decode(self.logits.double()).numpy()
+        for index, name in enumerate(self.data.data.class_names[: chances.shape[1]]):
+            column = y == index if self.task.has_classes else y[:, index]
+            known = ~np.isnan(column)
+            is_partial = empty > 0 or not known.all() or (1 - chances[rows[known], index]).sum() > _MISSES
+            if known.any() and column[known].all() and chances[:, index].mean() < 0.5 and is_partial:
+                raise UsageError(
+                    f"Every label that is given says '{name}', which the model expects for few rows. Such labels "
+                    "cannot correct it. Also label the rows that were checked and are not that."
+                )
 
     @classmethod
     def of(
@@ -74,6 +92,7 @@ class Labelled:
         """With the labels that are new to the model."""
         if self.is_learnt.all():
             return self
+        self.refuse_one_sided()
         new = GivenLabels._make([*(one[~self.is_learnt] for one in self.labels[:-1]), self.labels.empty])
         found = Learnt.of(self.task, self.data, self.found, new, None).applied(self.data, self.found, None, self.learnt)
         return replace(self, found=found, is_recalibrated=True)
@@ -128,10 +147,13 @@ class Labelled:
         return words
 
 
-def given_labels(source: Any, data: InferenceData, task: Task, options: dict[str, Any]) -> GivenLabels:
+def given_labels(
+    source: Any, data: InferenceData, task: Task, options: dict[str, Any], without_learnt: bool = False
+) -> GivenLabels:
     """`options` are the keys of `dataset`, which say how the user's tables are spelt."""
-    spelling = TableOptions(decimal=options.get("decimal"), text_encoding=options.get("text_encoding"))
-    labels = read_given_labels(source, population_of(data), data.data.class_names[: task.num_classes], spelling)
+    spelling = TableOptions(**{key: options[key] for key in _SPELLING if key in options})
+    population = replace(population_of(data), without_learnt=without_learnt)
+    labels = read_given_labels(source, population, data.data.class_names[: task.num_classes], spelling)
     task.check_labels(labels.y, data.data.class_names)
     return labels
 

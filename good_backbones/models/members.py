@@ -11,6 +11,7 @@ from ..api.contracts import Output
 from ..api.dataset import CLASSIFICATION, Dataset
 from ..api.graph import Graph
 from ..api.inference import Calibration, Predictor
+from ..api.options import GRAPH_LEVEL
 from ..api.task import Task
 from ..config import IN_MEMORY, merge, resolve
 from ..config.yaml_files import Layer
@@ -31,8 +32,8 @@ from ..storage.checkpoints import load_state
 from ..storage.folders import RunFolder
 from ..storage.records import RunRecord
 from ..storage.results import positive_class_of
-from ..training.building import restore_model
-from ..training.probe import depends_on_numbering
+from ..training.building import restore_model, tried_on
+from ..training.probe import depends_on_numbering, random_graphs
 
 log = logging.getLogger(__name__)
 
@@ -100,6 +101,10 @@ class Member:
     def restored(self, graph: Graph, calibration: Calibration | None = None) -> Predictor:
         """Unadapted. `graph` is used once, to find a plain module's layers."""
         known = calibration or Calibration(**self.chosen.get("calibration", {"temperature": 1.0, "class_shares": []}))
+        if graph.level == GRAPH_LEVEL and not self.config.backbone.component.is_learner:
+            graph = tried_on(graph)
+            if not graph.num_edges or graph.num_nodes == graph.num_graphs:  # they would not show how a network works
+                graph = random_graphs(graph.features.shape[1], graph.edge_dim).to(graph.device)
         try:
             return restore_model(self.config, self._checkpoint, graph, self.task, self.record["seed"], known)
         except UsageError as error:

@@ -29,6 +29,7 @@ def with_labels(problem: Problem, plain: RunFolder, labels: GivenLabels, plugin:
     folder = RunFolder(home.with_name(f"{home.name}{WITH_LABELS}{digest}") / plain.path.name)
     model, data, task = SavedModel.open(plain, None, [{"plugin": plugin}]), InferenceData.of(problem), problem.task
     before, adapted_by = model.infer(data)
+    Labelled(task, data, before, labels).refuse_one_sided()
     learnt = Learnt.of(task, data, before, labels, model.members)
     found = learnt.applied(data, before, model.members)
     labelled = Labelled(task, data, found, labels, learnt)

@@ -7,13 +7,12 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from torch import Tensor, nn
 
-from ..api.contracts import Output
 from ..api.dataset import CLASSIFICATION, NodeData
 from ..api.graph import Graph
 from ..api.inference import Predictor
@@ -21,17 +20,17 @@ from ..config import IN_MEMORY, layer_from_flags, merge
 from ..config.flags import NO_ADAPTATION
 from ..config.objects import with_backbone_replaced
 from ..config.yaml_files import Layer
+from ..data.encodings import REORDERED
 from ..data.linking import KNOWN_NODES
 from ..devices import choose_device, running
 from ..display import Block, Displayed
 from ..errors import UsageError, first_few, suggestion
 from ..evaluation.diagnosis.diagnosis import Diagnosis
 from ..evaluation.ensemble import Average, Ensemble
-from ..evaluation.inference import Outputs
 from ..evaluation.labels.alerts import AlertRule
 from ..evaluation.problem import Problem
 from ..evaluation.scoring import new_graph_scores
-from ..evaluation.subsets import UNSPLIT, subsets_of, to_graph
+from ..evaluation.subsets import Subset, subsets_of, to_graph
 from ..nouns import rewording_errors
 from ..registry import catalogue
 from ..spreadsheets import separator_for
@@ -45,10 +44,11 @@ from .diagnosing import diagnosis_of, held_out_subsets, unfamiliarity_of
 from .explaining.explain import explanation_of
 from .explaining.explanation import Explanation
 from .exporting import export_seeds
-from .final import learnt_share
+from .final import ids_learnt, rows_learnt
 from .folders import announce_plugins, finished_seeds
 from .graphs import RunData
 from .grouping import by_groups
+from .inferred import Inferred
 from .labelled import LEARNT_ELSEWHERE, Labelled, given_labels
 from .learnt import population_of
 from .locality import LocalScoring
@@ -67,25 +67,6 @@ FLAGS = (
 _CLASSES_SHOWN = 20
 _FURTHEST, _FEW = 2, 20
 """Unfamiliarity is smoothed over the first number of hops."""
-
-
-class Inferred(NamedTuple):
-    inputs: InferenceData
-    outputs: Outputs
-    adapted_by: list[str]
-
-    def with_known(self, count: int) -> "Inferred":
-        """Of one whole graph, whose first `count` nodes are then no target. A diagnosis reads them as neighbours."""
-        (whole,) = self.outputs
-        parts = {
-            whole.part(some, split): some
-            for split, some in ((UNSPLIT, slice(count)), (whole.split, slice(count, None)))
-        }
-
-        def cut(found: Outputs) -> Outputs:
-            return {part: Output(*(side[some] for side in found[whole])) for part, some in parts.items()}
-
-        return Inferred(self.inputs.recut(list(parts), cut), cut(self.outputs), self.adapted_by)
 
 
 class TrainedModel(Displayed):
@@ -113,7 +94,8 @@ class TrainedModel(Displayed):
         given = merge(*layers).get("dataset", {})
         self._data = RunData(self.record, self._config.general.plugin, given, trained_on, _copy(first, trained_on))
         self._local = LocalScoring(self._members, first.policy, self._data, self._on_any_graph, stored_states)
-        for graph in [known] if isinstance(known, str | os.PathLike) else known:
+        is_one = isinstance(known, str | os.PathLike) or any(hasattr(one, "shape") for one in known)
+        for graph in [known] if is_one else known:
             self.add(graph)
 
     @property
@@ -176,14 +158,16 @@ class TrainedModel(Displayed):
         return {"to": str(path.resolve()), "nodes": write_table(blocks, path), **facts}
 
     def predict_proba(self, graph: Any = None, *, labels: Any = None, ids: Any = None) -> np.ndarray:
-        """`[rows of predict, classes or labels]`. In regression, these are the predicted numbers."""
+        """`[rows of predict, classes or labels]`, or the predicted numbers. A table's nodes are sorted by id."""
         inferred = self._infer(graph, ids=ids, further=lambda _: 0)
+        _note_order(graph, inferred.inputs)
         inferred = inferred if labels is None else self._with_labels(inferred, labels, recalibrate=True)[0]
         return in_order(inferred.inputs, self._decoded(inferred), len(self.classes))
 
     def embed(self, graph: Any = None) -> np.ndarray:
         """`[rows of predict, width]`: the backbone's features, with those of several seeds side by side."""
-        inputs, found, _ = self._infer(graph, features=True, further=lambda _: 0)
+        inputs, found, *_ = self._infer(graph, features=True, further=lambda _: 0)
+        _note_order(graph, inputs)
         width = found[inputs.subsets[0]].features.shape[1] or 1
         return in_order(inputs, lambda subset, rows: found[subset].features[rows].cpu().numpy(), width)
 
@@ -197,9 +181,9 @@ class TrainedModel(Displayed):
         if by is None:
             return whole
         column = partial(self._data.column, by, graph, inferred.inputs.data)
-        for name, inputs, found, some in by_groups(*inferred[:2], labelled.labels if labelled else None, column):
-            own = some and Labelled(self.task, inputs, found, some, self.seeds[0].learnt)
-            groups[name] = self._diagnosis(Inferred(inputs, found, inferred.adapted_by), own or None)
+        for name, group, some in by_groups(inferred, labelled.labels if labelled else None, column):
+            own = some and Labelled(self.task, group.inputs, group.outputs, some, self.seeds[0].learnt)
+            groups[name] = self._diagnosis(group, own or None)
         return replace(whole, by=by, groups=groups)
 
     def explain(
@@ -224,7 +208,7 @@ class TrainedModel(Displayed):
         """`predictor` as PyG's explainers expect a model, and the features and edges that it gets, as a `Data`."""
         from .explaining.for_pyg import ForPyG, as_pyg  # loads PyG, which is slow
 
-        data = self._data.training() if graph is None else self._data.other(graph)
+        data = self._data.asked(graph, None, lambda _: None)
         return ForPyG(self.predictor), as_pyg(to_graph(data.graphs[-1], self.device))
 
     def export(self, to: str | os.PathLike) -> dict[str, Any]:
@@ -237,15 +221,15 @@ class TrainedModel(Displayed):
     ) -> pd.DataFrame:
         """`budget` of the nodes that `diagnose` is about, to label. `to` is a .csv or .tsv to write them to."""
         check_audit(budget, random_seed, path := None if to is None else Path(to).expanduser())
-        inputs, found, _ = self._unseen(graph)
+        inputs, found, *_ = self._unseen(graph)
         return audit_table(self.task, inputs, found, budget, random_seed, path)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy opens the same folder again, and gets what was added to the known graph."""
-        return self._reopen, (), self._data.grown
+        return self._reopen, (), (self._data.grown, self._data.added)
 
-    def __setstate__(self, grown: NodeData) -> None:
-        self._data.grown = grown
+    def __setstate__(self, state: tuple[NodeData | None, list[Any]]) -> None:
+        self._data.grown, self._data.added = state
 
     def blocks(self) -> list[Block]:
         facts, seeds = self.record["dataset"], ", ".join(str(seed.record["seed"]) for seed in self.seeds)
@@ -298,24 +282,17 @@ class TrainedModel(Displayed):
         if labelled or not inputs.own:
             facts.update(self._outlook(inferred, labelled))
         if not inputs.own:
-            facts.update(new_graph_scores(self.task, inferred.outputs))
-        if share := self._learnt_share(inputs):
-            log.warning(
-                "The final model has learnt from %.0f%% of these rows, so scores on them are too good.", 100 * share
-            )
+            facts.update(new_graph_scores(self.task, {one: inferred.outputs[one] for one in held_out_subsets(inputs)}))
+        if inferred.is_all_learnt:
+            log.warning("The model has learnt from the labels of these rows, so scores on them are too good.")
+        elif labelled or "scores" in facts or alerts:
+            self._note_learnt(inferred)
         return facts, table_blocks(inputs, self._decoded(inferred), self.task, ranks, typed, conformal, alerts)
 
     def _inputs(self, graph: Any, ids: Any, further: Callable[[int], int], is_exact: bool = False) -> InferenceData:
         """Of linked nodes, only what the model reaches, and so many hops `further` for so many of them."""
-        if graph is not None and ids is not None:
-            raise UsageError("`ids` names nodes of the known graph, so give either those or a graph.")
         hops, networks = partial(self._local.hops, further=further, is_exact=is_exact), len(self._members.each)
-        if graph is not None:
-            data = self._data.other(graph, hops)
-        else:
-            data = (
-                self._data.training() if ids is None and self._data.grown is None else self._data.known_nodes(ids, hops)
-            )
+        data = self._data.asked(graph, ids, hops)
         if self._data.is_training(data):
             return InferenceData.of(Problem(data, self.device, self._config.general.plugin), networks)
         subsets, ready = subsets_of(data, self.device, as_new=True), {} if is_exact else self._local.predictors(data)
@@ -334,19 +311,42 @@ class TrainedModel(Displayed):
             raise UsageError(
                 "There is no node to predict. To keep new edges between known nodes, use `add` or --known."
             )
-        return inferred.with_known(known) if known else inferred
+        inferred = inferred.with_known(known) if known else inferred
+        is_whole_and_grown = graph is None and ids is None and self._data.grown is not None
+        if not (is_whole_and_grown or self._is_final):
+            return inferred
+
+        def is_learnt(subset: Subset) -> np.ndarray:
+            mask = np.zeros(len(subset.rows), bool)
+            if self._is_final:
+                mask = rows_learnt(self._data.source, self.record, inputs.data.graphs[subset.index], subset.rows)
+            return mask | np.isin(subset.rows, self._data.used_nodes(self._is_final)) if is_whole_and_grown else mask
+
+        return inferred.without_learnt(is_learnt)
+
+    @property
+    def _is_final(self) -> bool:
+        """An export of one cannot tell its training rows."""
+        return "final" in self.record and not self.record.get("exported")
 
     def _unseen(self, graph: Any) -> Inferred:
-        if self._learnt_share((inferred := self._infer(graph)).inputs) > 0.5:
-            raise UsageError("The final model has learnt from the labels of these rows. Give new ones as --dataset.")
+        if (inferred := self._infer(graph)).is_all_learnt:
+            raise UsageError("The model has learnt from the labels of these rows. Give new ones as --dataset.")
+        self._note_learnt(inferred)
         return inferred
 
-    def _learnt_share(self, inputs: InferenceData, some: np.ndarray | None = None) -> float:
-        """Of the rows that a diagnosis is about, or of `some` of them."""
-        if "final" not in self.record or self.record.get("exported") or not held_out_subsets(inputs):
-            return 0.0
-        rows = population_of(inputs).rows
-        return learnt_share(self._data.source, self.record, rows if some is None else rows.take(some))
+    def _note_learnt(self, inferred: Inferred) -> None:
+        if inferred.learnt:
+            note = "The model has learnt from the labels of %s of these rows, so no score, audit or alert counts them."
+            log.warning(note, f"{inferred.learnt:,}")
+        if self._is_final and self.record["encoding"] and self.noun == "node":
+            parts = population_of(inferred.inputs).rows.parts
+            if count := sum(int(ids_learnt(self._data.source, self.record, *part).sum()) for part in parts):
+                log.warning(
+                    "%s of these rows have the id of a node that the final model has learnt from, and other features. "
+                    "If they are the same nodes, scores on them are too good.",
+                    f"{count:,}",
+                )
 
     def _predictor_for(self, graph: Graph) -> Predictor:
         seeds = [one.members.predictor(graph, self._source) for one in self.seeds]
@@ -358,14 +358,12 @@ class TrainedModel(Displayed):
     def _with_labels(
         self, inferred: Inferred, source: Any, recalibrate: bool = False
     ) -> tuple[Inferred, Labelled | None]:
-        inputs, found, _ = inferred
+        inputs, found, *_ = inferred
         spelling = {**self.record["config"]["dataset"], **self._data.given}
+        if source is not None and inferred.is_all_learnt:
+            raise UsageError("The model has learnt from the labels of these rows, so they cannot measure it.")
         with rewording_errors(self.noun):
-            labels = None if source is None else given_labels(source, inputs, self.task, spelling)
-        if labels and self._learnt_share(inputs, labels.rows):
-            raise UsageError(
-                "The final model has learnt from some of these labels, so they cannot measure it. Audit others."
-            )
+            labels = None if source is None else given_labels(source, inputs, self.task, spelling, inferred.learnt > 0)
         labelled = Labelled.of(self.task, inputs, found, labels, self.seeds[0].learnt)
         if labelled and recalibrate:
             with self._running():
@@ -378,7 +376,7 @@ class TrainedModel(Displayed):
         return self.task.from_class_logits(Average.plain(self.task, len(logits)).logits(logits)), y
 
     def _diagnosis(self, inferred: Inferred, labelled: Labelled | None) -> Diagnosis:
-        (inputs, found, adapted_by), first = inferred, self.seeds[0]
+        (inputs, found, adapted_by, *_), first = inferred, self.seeds[0]
         with self._running():
             diagnosis = diagnosis_of(self._members, inputs, found, bool(adapted_by or first.learnt), first.policy)
         if labelled:
@@ -428,6 +426,12 @@ def load(run_dir: str | os.PathLike, select: str | None = None, trained_on: Any 
     With `stored_states`, new nodes are scored from the known nodes' hidden states, which is quick and approximate.
     """
     return TrainedModel(run_dir, select, trained_on, **flags)
+
+
+def _note_order(graph: Any, inputs: InferenceData) -> None:
+    is_own_table = inputs.own and graph is not None and bool(inputs.data.encoding) and inputs.data.packed is None
+    if inputs.data.info.get(REORDERED, is_own_table):
+        log.warning("The rows are sorted by id, which may not be the table's order. `predict` gives each row's id.")
 
 
 def _copy(seed: SavedModel, trained_on: Any) -> Path | None:

@@ -96,3 +96,22 @@ def test_results_have_scikit_learns_confusion_matrix_and_curve(network):
     diagnosis = good_backbones.diagnose(run.dir, labels=test[["id", "label"]])
     assert diagnosis.to_dict()["confusion"] == run.confusion["ood_test"]
     assert "Confusion matrix" in diagnosis.to_html()
+
+
+@pytest.mark.parametrize("asked", [{}, {"min_precision": 0.8}, {"alerts": 5, "coverage": 0.9}], ids=str)
+def test_labels_that_mark_only_the_positives_are_refused_and_confirmed_alerts_are_not(network, asked):
+    model, (nodes, edges) = good_backbones.load(network.runs[0].dir), accounts(300, seed=1, prefix="m")
+    marked = nodes[["id"]].assign(label=nodes["label"].where(nodes["label"] == "bad"))
+    for labels in (marked[:60], marked.dropna()):
+        with pytest.raises(UsageError, match="Every label that is given says 'bad'"):
+            model.predict((nodes, edges), labels=labels, **asked)
+    confirmed = marked.loc[model.predict((nodes, edges))["p_bad"].nlargest(10).index]
+    assert model.predict((nodes, edges), labels=confirmed, alerts=5).attrs["labels"]["used"] == 10
+
+
+def test_a_budget_that_parts_equal_scores_says_so(network):
+    nodes, edges = accounts(1, prefix="m")
+    twins = pd.concat([nodes] * 7).assign(id=list("abcdefg")), edges
+    assert "4 later rows have the threshold's" in str(
+        good_backbones.predict(network.runs[0].dir, twins, alerts=3).attrs
+    )

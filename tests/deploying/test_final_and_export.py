@@ -133,3 +133,33 @@ def test_an_export_of_molecules_has_no_smiles_or_fingerprint():
     np.testing.assert_allclose(
         *(good_backbones.load(one).predict_proba(table[:9]) for one in ("model", Path(folder).parent))
     )
+
+
+@pytest.mark.usefixtures("_few_candidates")
+def test_a_final_model_audits_diagnoses_and_alerts_only_on_rows_that_it_has_not_learnt(caplog):
+    nodes, edges = OTHER
+    labels, target = nodes[["id", "label"]][:100], (nodes.drop(columns="label"), edges)
+    fitted = good_backbones.fit(dataset=accounts(), domain="day", target=target, labels=labels, final=True)
+    model, unseen = good_backbones.load(fitted.runs[0].dir), set(nodes["id"][100:])
+    assert model.diagnose().nodes == 50
+    assert sum(group.nodes for group in model.diagnose(OTHER, by="kind").groups.values()) == 50
+    assert set((audit := model.audit(budget=30))["id"]) < unseen
+    assert model.diagnose(labels=audit.assign(label=audit["id"].map(nodes.set_index("id")["label"]))).basis == "labels"
+    table = model.predict(OTHER, alerts=20)
+    assert set(table.query("alert")["id"]) < unseen
+    assert table.attrs["scores"]["accuracy"] == (table["prediction"] == table["label"])[100:].mean()
+    assert "other features" not in caplog.text
+    nodes, edges = accounts()
+    model.predict((nodes.assign(a=nodes["a"] + 0.01), edges))
+    assert "500 of these rows have the id of a node that the final model has learnt from" in caplog.text
+    assert any("labels it has learnt from" in one for one in model.export("model")["cannot"])
+
+
+def test_an_export_names_no_value_of_the_domain():
+    domains = {"dataset.val_domains": "c", "dataset.test_domains": "Lindenhof"}
+    nodes, edges = accounts()
+    nodes = nodes.drop(columns="day").assign(branch=np.resize(["a", "b", "c", "Lindenhof"], len(nodes)))
+    folder = good_backbones.run(dataset=(nodes, edges), domain="branch", set=domains, max_epoch=2).runs[0].dir
+    good_backbones.export(folder, "model")
+    assert traces(folder, ["Lindenhof"], []) != [] == traces("model", ["Lindenhof"], [])
+    assert len(good_backbones.predict("model", OTHER)) == 150

@@ -133,3 +133,45 @@ def test_a_target_may_be_new_nodes_that_are_linked_to_the_source():
     np.testing.assert_allclose(test["p_bad"], rows(model, WHOLE, test["id"]), atol=1e-5)
     assert result.mean["ood_test"] == pytest.approx((test["prediction"] == test["label"]).mean())
     assert model.diagnose().nodes == 100
+
+
+def test_a_grown_graph_raises_no_alert_on_training_rows_and_groups_its_new_ones():
+    known, new = split_off(*WHOLE, 100)
+    folder = trained(known, domain="day")
+    plain, model = (good_backbones.load(folder, trained_on=known, known=one) for one in (None, new))
+    used = set(plain.predict().query("split in ('train', 'id_val', 'ood_val')")["id"])
+    table = model.predict(alerts=150)
+    assert (len(table), table["alert"].sum(), used & set(table.query("alert")["id"])) == (600, 150, set())
+    rest = WHOLE[0][~WHOLE[0]["id"].isin(used)]
+    for by, values in (("kind", rest["kind"]), ("month", rest["day"].dt.strftime("%Y-%m"))):
+        groups = pickle.loads(pickle.dumps(model)).diagnose(by=by).groups
+        assert {name: group.nodes for name, group in groups.items()} == values.value_counts().to_dict()
+    assert model.to_pyg()[1].num_nodes == 600
+
+
+def test_ids_and_orders_that_would_mislead_are_named(caplog):
+    ids = {name: f"{index:05}" for index, name in enumerate(WHOLE[0]["id"])}
+    nodes, edges = WHOLE[0].assign(id=list(ids.values())), WHOLE[1].map(ids.get).assign(amount=2.0)
+    model = good_backbones.load(trained((nodes, edges), set={"dataset.weight_column": "amount"}))
+    assert model.predict(ids=np.str_("00003"))["id"].tolist() == ["00003"]
+    with pytest.raises(UsageError, match="'00003' twice"):
+        model.predict_proba(ids=["00003", "00004", "00003"])
+    model.predict_proba((nodes[:50], edges[:0]))
+    assert "sorted by id" not in caplog.text
+    for call, note in (
+        (lambda: model.predict_proba((nodes[:50][::-1], edges[:0])), "sorted by id"),
+        (lambda: model.embed((nodes[::-1], edges)), "sorted by id"),
+        (lambda: model.add((nodes[7:8].assign(id=7), None)), "the known '00007' without its zeros"),
+        (lambda: model.add((None, edges[:1])), "do not add up"),
+    ):
+        caplog.clear()
+        call()
+        assert note in caplog.text
+
+
+def test_labels_may_have_the_runs_own_column_names(tmp_path):
+    nodes = WHOLE[0].rename(columns={"id": "acct", "label": "outcome"})
+    model = good_backbones.load(trained((nodes, WHOLE[1]), id_column="acct", label_column="outcome"))
+    test = nodes[(model.predict()["split"] == "id_test")][["acct", "outcome"]]
+    test.to_csv("labels.csv", index=False)
+    assert model.diagnose(labels=test).estimate == model.diagnose(labels="labels.csv").estimate

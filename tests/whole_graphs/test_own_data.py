@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from torch_geometric.data import Batch
 
 import good_backbones
 from good_backbones import UsageError
@@ -213,3 +214,57 @@ def test_a_model_of_molecules_refuses_other_data(model):
         model.predict(rings_and_paths(5))
     with pytest.raises(UsageError, match=r"whole graphs|molecules"):
         model.predict("SpuriousSBM")
+
+
+def test_a_smi_file_has_a_smiles_and_any_name_in_each_line(model, tmp_path):
+    named = {"a radical": "CCO |^1:2|", "1,2-diol": "OCCO", "acetic acid; glacial": "CC(=O)O"}
+    expected = model.predict(pd.DataFrame({"id": list(named), "smiles": list(named.values())}))
+    for text in ("{1} {0}\n", "{1}\t{0}\r\n\n", "{1}\n"):
+        (tmp_path / "a.smi").write_text("# a remark\n" + "".join(text.format(*pair) for pair in named.items()))
+        found = model.predict(tmp_path / "a.smi")
+        pd.testing.assert_frame_equal(found.drop(columns="id"), expected.drop(columns="id"))
+        assert found["id"].tolist() == (list(named) if "{0}" in text else ["0", "1", "2"])
+    np.testing.assert_array_equal(model.predict(list(named.values()))["p_yes"], expected["p_yes"])
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.xlsx"])
+def test_a_gap_in_a_list_of_smiles_keeps_its_place_and_may_be_labelled(model, name):
+    table = pd.DataFrame({"smiles": [None, "CCO", None, "CCN", "CCC"]})
+    table.to_csv(name, index=False) if name == "a.csv" else table.to_excel(name, index=False)
+    labels = pd.DataFrame({"id": range(5), "label": ["no", "yes", "no", "yes", "no"]})
+    found = model.predict(name, labels=labels, coverage=0.5)
+    np.testing.assert_array_equal(found["p_yes"], model.predict(table)["p_yes"])
+    assert found.attrs["labels"]["used"] == 3
+
+
+@pytest.mark.parametrize(
+    "flags", [{"backbone": "DGAT"}, {"ood_alg": "GSAT"}, {"ood_alg": "DIR"}, {"backbone": "vGIN", "ood_alg": "CIGA"}]
+)
+def test_molecules_without_bonds_get_alone_what_they_get_among_others(flags):
+    model = good_backbones.load(good_backbones.run(dataset=with_classes(60), **{**QUICK, **flags}).runs[0].dir)
+    for some in (["C"], ["C", "O"], ["[Na+].[Cl-]"]):
+        np.testing.assert_allclose(model.predict_proba(some), model.predict_proba([*some, "CCO"])[:-1], atol=1e-5)
+
+
+def test_pygs_batches_weights_text_labels_and_partial_fields_are_taken_as_meant():
+    graphs = rings_and_paths(60)
+    for index, one in enumerate(graphs):
+        one.y = ["path", "ring"][int(one.y)]
+        one.update({"split": "test" if index > 49 else "val" if index > 39 else "train"} if index else {})
+    model = good_backbones.load(good_backbones.run(dataset=graphs, **QUICK).runs[0].dir)
+    assert model.classes == ["path", "ring"]
+    assert model.predict()["split"].tolist() == ["", *["train"] * 39, *["id_val"] * 10, *["id_test"] * 10]
+    plain = rings_and_paths(3)
+    weighted = [one.clone().update({"edge_weight": torch.full((one.num_edges,), 5.0)}) for one in plain]
+    for other in (weighted, Batch.from_data_list(plain)):
+        np.testing.assert_allclose(model.predict_proba(other), model.predict_proba()[:3], atol=1e-6)
+
+
+def test_labels_of_the_wrong_kind_get_a_remedy():
+    one_hot = [one.update({"y": torch.eye(2)[one.y]}) for one in rings_and_paths(30)]
+    with pytest.raises(UsageError, match="one-hot classes"):
+        good_backbones.run(dataset=one_hot, **QUICK)
+    table = measured(40).astype({"solubility": object})
+    table.loc[3, "solubility"] = "<0.1"
+    with pytest.raises(UsageError, match=r"dataset\.unlabelled"):
+        good_backbones.run(dataset=table, **AMOUNTS, **QUICK)

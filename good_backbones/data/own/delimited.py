@@ -34,6 +34,8 @@ class Header:
     rows_above_data: int
     is_comment: bool = False
     note: str = ""
+    keeps_gaps: bool = False
+    """An empty row above the last is a row of empty cells, as in a list whose rows are known by their places."""
 
     @property
     def width(self) -> int:
@@ -64,6 +66,7 @@ def parse_delimited(path: Path, content: bytes, find_header: FindHeader) -> Tabl
     numbers = np.arange(first, first + len(cells[0]), dtype=np.int32)
     if pc.min(pc.binary_length(cells[0])).as_py() == 0:
         filled = reduce(pc.or_, (pc.not_equal(column, "") for column in cells)).to_numpy()
+        filled = np.logical_or.accumulate(filled[::-1])[::-1].copy() if header.keeps_gaps else filled
         cells, numbers = [column.filter(filled) for column in cells], numbers[filled]
     columns = _named(path, list(map(Column, header.names, cells)))
     return Table(path, by_key(path, columns), numbers, header.separator, notes=[header.note] * bool(header.note))

@@ -1,6 +1,6 @@
 """One column of a graph's table, as the groups that a diagnosis goes by."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import Any
 
@@ -47,6 +47,17 @@ def read_column(source: Any, name: str, section: Mapping[str, Any], spelling: An
         return pd.Series(found.values, rows.ids), period
     found = found.sorted_by(places) if (places := places_in_time(found.categories)) else found
     return pd.Series(pd.Categorical.from_codes(found.values, list(found.categories)), rows.ids), period
+
+
+def joined_columns(parts: Sequence[pd.Series]) -> pd.Series:
+    """Of several tables. Categories keep the order in which they first come."""
+    if len({part.dtype.kind for part in parts}) > 1:
+        raise UsageError("The added tables hold another kind of value in that column than the known one. Correct that.")
+    values = pd.concat(parts)
+    if values.dtype.kind != "O":
+        return values
+    names = dict.fromkeys(name for part in parts for name in part.astype("category").cat.categories)
+    return values.astype(pd.CategoricalDtype(list(names)))
 
 
 def groups_of(values: pd.Series, period: str | None) -> dict[str, np.ndarray]:

@@ -31,6 +31,12 @@ def numbers_of(known: Known, names: Sequence[str]) -> np.ndarray:
     return np.array([places.get(name, places.get(as_whole(name), -1)) for name in names], np.int64)
 
 
+def _by_digits(graph: NodeData) -> dict[str, str]:
+    """The ids that begin with zeros, by what a reader of numbers makes of them."""
+    ids = map(str, () if graph.node_ids is None else np.asarray(graph.node_ids).tolist())
+    return {name.lstrip("0") or "0": name for name in ids if name[:1] == "0" and name.isdecimal()}
+
+
 class NodesBeside(Nodes):
     """A table's nodes, and after them the known ones that its edges name."""
 
@@ -71,6 +77,12 @@ class NodesBeside(Nodes):
                 f"The edges name known nodes, so {self.table.path.name} is joined to the known graph, whose edges all "
                 f"stay. {len(changed):,} of its rows ({first_few(list(map(quoted, changed)), _IDS_SHOWN)}) are known "
                 "too, and replace those nodes' features. For a whole graph, add the nodes that it lacks."
+            )
+        padded = known.cached("padded", lambda: _by_digits(known.graph))
+        for name in [name for name in self._own.ids[places < 0] if name in padded][:1]:
+            self.table.notes.append(
+                f"The id {quoted(name)} is taken for a new node. If it is the known {quoted(padded[name])} without "
+                "its zeros, read the ids as text."
             )
         places[places < 0] = known.graph.num_nodes + np.arange((places < 0).sum())
         if len(set(places)) < len(places):

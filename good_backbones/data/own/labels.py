@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 MAX_CLASSES = 10_000
 _NOT_CLASSES = "Labels must be classes: group them, or name another column with --label_column."
 _NO_LABEL = re.compile(r"un(known|label+ed|classified|assigned)|not (known|label+ed)|no label|missing|tbd|n\.a\.", re.I)
+_FOR_TEXT = "Correct it. If it means no label, as a censored value may, name it with --set dataset.unlabelled=TEXT."
 _FEWEST_AMOUNTS = 11
 
 
@@ -49,6 +50,11 @@ def named_labels(table: Table, names: Sequence[str], task: str, required: bool =
     for name in names:
         if task != CLASSIFICATION and (parts := table.parts_of(name)):
             found += parts
+        elif required and not table.find(name) and (parts := table.parts_of(name)):
+            raise UsageError(
+                f"{table.path}: '{name}' holds {len(parts)} values in each row. Give --task multilabel or --task "
+                "regression, or for one-hot classes give each row the number of its class."
+            )
         elif required or table.find(name):
             found.append(table.column(name, "Name each column of labels with --label_column."))
     for column in (column for column in found if found.count(column) > 1):
@@ -87,7 +93,7 @@ def _label_numbers(nodes: Nodes, column: Column) -> np.ndarray:
             if distinct.count(stray) <= distinct.count(is_word):
                 cause = f"{quoted(distinct.first(stray)[1])} is neither yes nor no. Correct it, or leave it empty."
                 raise nodes.table.error(distinct.where(stray), column, cause)
-    return nodes.read(column, "number").values
+    return nodes.read(column, "number", correct=_FOR_TEXT).values
 
 
 def read_labels(nodes: Nodes, column: Column) -> Values:

@@ -81,9 +81,16 @@ class TableRows:
     def saved_spelling(self) -> dict[str, Any]:
         return {what: saved for what, spelling in self.spelling.items() if (saved := spelling.saved())}
 
-    def read(self, column: Column, kind: str | None = None, limit: int | None = None, remedy: str = "") -> Values:
+    def read(
+        self,
+        column: Column,
+        kind: str | None = None,
+        limit: int | None = None,
+        remedy: str = "",
+        correct: str = "Correct it.",
+    ) -> Values:
         """As `kind`, or as what most of its cells are. `limit` bounds the categories, and admits text and tags."""
-        correct = "Correct it." if kind else _AS_CATEGORIES.format(name_key(column.name))
+        correct = correct if kind else _AS_CATEGORIES.format(name_key(column.name))
         required, is_current, order = bool(kind), not self.options.earlier_rules, self.options.date_order
         readers = {
             "number": lambda: self._numbers.read(column, required, correct),

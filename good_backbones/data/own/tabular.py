@@ -15,7 +15,7 @@ from ...api.dataset import CLASSIFICATION, Dataset, NodeData, is_labelled
 from ...errors import UsageError, first_few, suggestion
 from ..columns import FILLED, SUMMARY
 from ..edges import RepeatedEdges
-from ..encodings import READING
+from ..encodings import READING, REORDERED
 from ..splits.groups import MAX_GROUPS
 from . import features
 from .bookkeeping import without_bookkeeping
@@ -174,7 +174,8 @@ def read_rows_like(
         graph = edge_rows.with_features(
             graph, encoding["edge_features"], encoding["directed"], repeated, nodes.table.notes
         )
-    info = {**({"split": "unused"} if splits else {}), **_filled(columns)}
+    info: dict[str, Any] = {**({"split": "unused"} if splits else {}), **_filled(columns)}
+    info |= {REORDERED: True} if (np.diff(nodes.positions) < 0).any() else {}
     data = Dataset((graph,), names, info=info, task=options.task)
     data = ends.joined(data) if isinstance(ends, NodesBeside) else data
     graph, _ = nodes.encoded(data.graphs[0], encoding, False)

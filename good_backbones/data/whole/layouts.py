@@ -1,5 +1,6 @@
 """Graphs that are arrays already: PyG's objects, and folders in the layouts of OGB and of the TU collection."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,16 +16,20 @@ from ..formats.pyg import pyg_fields
 from ..rows import dense
 from .graph_tables import packed_union
 
+log = logging.getLogger(__name__)
+
 Source = tuple[pd.DataFrame, PackedGraphs | None]
 """A row for each graph, and the graphs. Without them, the column `smiles` holds them."""
 
 _MOST_COLUMNS_OF_CODES, _MOST_CODES = 16, 1000
 _STRUCTURE = ("x", "edge_index", "edge_attr", "edge_weight", "y", "num_nodes")
+_COLUMNS = {"env_id": "env", "y": "label"}
 _OGB_SPLITS = {"train": "train", "valid": "ood_val", "test": "ood_test"}
 
 
 def from_pyg(source: Any) -> Source:
-    """A field that is one number or text in every graph becomes a column, such as `split`, `env` or a domain."""
+    """A field that is one number or text becomes a column, such as `split`, `env` or a domain."""
+    source = source.to_data_list() if hasattr(source, "to_data_list") else source
     source = [source] if hasattr(source, "edge_index") and hasattr(source, "to_dict") else source
     graphs = [pyg_fields(one, f"Graph {index}") for index, one in enumerate(source)]
     sizes = [int(one["x"].shape[0] if "x" in one else source[index].num_nodes or 0) for index, one in enumerate(graphs)]
@@ -45,10 +50,12 @@ def from_pyg(source: Any) -> Source:
         _stacked(graphs, "edge_attr", counts),
         None if weight is None else weight[:, 0].astype(np.float32),
     )
-    frame = label_frame(_labels(graphs))
-    for key in (key for key in graphs[0] if key not in _STRUCTURE):
-        if all(np.size(one.get(key, ())) == 1 for one in graphs):
-            frame["env" if key == "env_id" else key] = [np.asarray(one[key]).item() for one in graphs]
+    is_text = any(np.asarray(one.get("y", ())).dtype.kind in "OU" for one in graphs)
+    frame = pd.DataFrame(index=range(len(graphs))) if is_text else label_frame(_labels(graphs))
+    for key in dict.fromkeys(key for one in graphs for key in one if key not in _STRUCTURE or (is_text and key == "y")):
+        if all(np.size(one[key]) == 1 for one in graphs if key in one):
+            cells = [np.asarray(one[key]).item() if key in one else None for one in graphs]
+            frame[_COLUMNS.get(key, key)] = pd.array(cells) if None in cells else cells
     if "env" in frame and pd.api.types.is_integer_dtype(frame["env"]):
         frame["env"] = frame["env"].where(frame["env"] >= 0)
     return frame, with_codes(packed)
@@ -136,6 +143,11 @@ def with_codes(packed: PackedGraphs, node_columns: int | None = None, edge_colum
 
 def like_trained(packed: PackedGraphs, trained: Mapping[str, Any]) -> PackedGraphs:
     """With the categories of a run, where the same columns hold codes."""
+    if not trained.get("weighted") and packed.edge_weight is not None:
+        log.warning("The run was trained without edge weights, so edge_weight is not used.")
+        packed = replace(packed, edge_weight=None)
+    if trained.get("weighted") and packed.edge_weight is None and len(packed.edges):
+        raise UsageError("The graphs have no edge_weight, and the run was trained with edge weights.")
     if not trained["edge_features"]:
         packed = replace(packed, edge_attr=None, edge_codes=())
     elif not len(packed.edges):

@@ -95,7 +95,8 @@ class GraphRows(Nodes):
 
     def finished(self, graph: NodeData, trained: Mapping[str, Any] | None) -> tuple[PackedGraphs, dict[str, Any]]:
         """The graphs once the split is known, and what else it takes to read others alike."""
-        return self.packed, {"kind": "molecules" if tuple(self.packed.node_codes) == ATOM_CODES else "arrays"}
+        kind = "molecules" if tuple(self.packed.node_codes) == ATOM_CODES else "arrays"
+        return self.packed, {"kind": kind, "weighted": self.packed.edge_weight is not None}
 
     def _fault_of_ids(self, column: Column) -> UsageError | None:
         texts = column.texts

@@ -16,9 +16,12 @@ from ..own.headers import header_with
 from ..own.names import bare_key
 from ..own.options import TableOptions
 from ..own.table import Column, Table
+from ..own.text_encodings import read_utf8
 from .molecules import molecule_graphs
 from .rows import GRAPH_IDS, GraphRows
 
+_SMI_LINE = r"(?P<smiles>\S+(?:\s+\|[^|]*\|)?)(?:\s+(?P<id>.*))?"
+"""A CXSMILES has a part between bars."""
 _REMEDY = (
     "One table is read as molecules: name their column with --smiles_column. For one graph, give the folder with "
     "nodes.csv and edges.csv, or in Python the pair (nodes, edges)."
@@ -27,7 +30,9 @@ _REMEDY = (
 
 def smiles_table(source: Path | pd.DataFrame, options: TableOptions) -> Table:
     if isinstance(source, Path):
-        return read_table(source, "molecules", partial(_header, source, options), options)
+        if ".smi" in map(str.lower, source.suffixes) and (table := _smi_table(source, options)) is not None:
+            return table
+        return read_table(source, "molecules", partial(_header, options), options)
     has_ids = options.id_column or {bare_key(str(name)) for name in (*source, *source.index.names)} & {*GRAPH_IDS}
     is_usable = source.index.nlevels == 1 and source.index.name is None and source.index.is_unique
     return frame_as_table(Path("the DataFrame"), source.rename_axis("id") if is_usable and not has_ids else source)
@@ -57,11 +62,18 @@ def _smiles_column(table: Table, options: TableOptions) -> Column:
     return table.find("smiles") or (likely[0] if likely else table.column("smiles", _REMEDY))
 
 
-def _header(path: Path, options: TableOptions, rows: list[Header]) -> Header:
+def _smi_table(path: Path, options: TableOptions) -> Table | None:
+    """Each line has a SMILES, and perhaps a name. With a header, the file is a table like any other."""
+    lines = pd.Series(read_utf8(path, options.text_encoding).decode().splitlines(), dtype=object).str.strip()
+    lines = lines[(lines != "") & ~lines.str.startswith("#")]
+    if lines.empty or options.smiles_column or "smiles" in lines.iloc[0].lower():
+        return None
+    table = frame_as_table(path, lines.str.extract(_SMI_LINE).dropna(axis=1, how="all").reset_index(drop=True))
+    return replace(table, rows=lines.index.to_numpy() + 1, unit="line")
+
+
+def _header(options: TableOptions, rows: list[Header]) -> Header:
     wanted = options.smiles_column
     if found := header_with(rows, lambda key: key == bare_key(wanted) if wanted else "smiles" in key):
-        return found
-    if ".smi" in map(str.lower, path.suffixes) and not wanted:  # this format has no header: a SMILES, and its name
-        first = next(row for row in rows if not row.is_comment)
-        return Header(first.separator, ["smiles", "id"][: len(first.names)], first.rows_above_data - 1)
+        return replace(found, keeps_gaps=found.width == 1)
     return max(rows[:10], key=lambda row: len(row.names))  # for the message that names its columns
