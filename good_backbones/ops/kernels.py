@@ -254,11 +254,13 @@ def edge_message_sum_backward(
         _embedded(x[edges[0, edge]], attr[edge], table, message)
         row, arriving, share, total = grad_x[edges[0, edge]], grad[edges[1, edge]], weight[edge], zero
         for f in range(len(message)):
-            gated = arriving[f] * x.dtype.type(message[f] > zero)
-            total += gated * message[f]
-            passed[f] = gated * share
+            passed[f] = arriving[f] * x.dtype.type(message[f] > zero)
+        # A loop that also stores is vectorised only if its arrays lie far apart, so its sum would round by chance.
+        for f in range(len(message)):
+            total += passed[f] * message[f]
         grad_weight[edge] = total
         for f in range(len(message)):
+            passed[f] *= share
             row[f] += passed[f]
         for k in range(attr.shape[1]):
             value = attr[edge, k]

@@ -130,3 +130,15 @@ def test_a_wide_product_of_a_batch_has_torchs_values_and_gradients(rows):
         (out, *torch.autograd.grad(out.sin().sum(), (x, weight))) for out in (ops.dense_product(x, weight), x @ weight)
     )
     torch.testing.assert_close(got, expected, atol=2e-3, rtol=1e-3)
+
+
+def test_the_gradient_of_the_edge_weights_does_not_depend_on_where_the_arrays_lie():
+    torch.manual_seed(0)
+    x, edges, attr, table = torch.randn(9, 16), torch.randint(9, (2, 40)), torch.randn(40, 3), torch.randn(3, 16)
+    weight, grad, rng = torch.rand(40, requires_grad=True), torch.randn(9, 16), np.random.default_rng(0)
+    found, clutter = set(), []
+    for _ in range(500):
+        clutter += map(np.empty, rng.integers(1, 40, size=100))  # uses up the heap's gaps
+        (gradient,) = torch.autograd.grad(ops.edge_message_sum(x, edges, attr, table, weight), weight, grad.clone())
+        found.add(gradient.numpy().tobytes())
+    assert len(found) == 1
