@@ -26,12 +26,15 @@ _FEWEST_BLOCKS_SHARED = 3
 
 def molecule_graphs(smiles: np.ndarray, any_valence: bool = False) -> tuple[PackedGraphs, dict[int, str]]:
     """Those that can be read, and by position why each other one cannot."""
-    blocks, reasons = [], {}
+    joined, reasons = {key: bytearray() for key in _ARRAYS}, {}  # they grow in place, so no block is held twice
     for index, block in enumerate(_by_blocks(chemistry.graphs, smiles, "Reading molecules", any_valence)):
         reason = block.pop("reason")
         reasons.update({index * BLOCK + int(at): str(reason[at]) for at in np.flatnonzero(reason != "")})
-        blocks.append(block)
-    x, edges, attr, sizes = (np.concatenate([one.pop(key) for one in blocks]) for key in _ARRAYS)
+        for key in _ARRAYS:
+            joined[key] += block[key].tobytes()
+    x, edges, attr, sizes = (
+        np.frombuffer(joined[key], block[key].dtype).reshape(-1, block[key].shape[1]) for key in _ARRAYS
+    )
     packed = PackedGraphs(x, edges, starts_of(sizes[:, 0]), starts_of(sizes[:, 1]), attr, both_ways=True)
     read = np.delete(smiles, list(reasons))
     return replace(packed, node_codes=chemistry.ATOM_CODES, edge_codes=chemistry.BOND_CODES, smiles=read), reasons
