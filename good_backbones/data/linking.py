@@ -47,31 +47,28 @@ class Known:
         """
         known, hops, total = self.graph, self.hops(added.num_nodes), self.graph.num_nodes + added.num_nodes
         entries: Any = slice(None)
+        edges = known.edge_index
         if hops is None:
             others = np.delete(np.arange(known.num_nodes), places[places < known.num_nodes])
         else:
             entries = self._edges_within(hops, places, added.edge_index)
-            others = np.setdiff1d(np.concatenate([known.edge_index[0, entries], added.edge_index.ravel()]), places)
+            edges = np.stack([ends[entries] for ends in edges])
+            others = _sorted_without(np.concatenate([edges[0], added.edge_index.ravel()]), places)
         if len(again := added.edge_index[:, (added.edge_index < known.num_nodes).all(axis=0)].T):
-            is_replaced = np.isin(known.edge_index[:, entries].T @ [total, 1], again @ [total, 1])
+            is_replaced = np.isin(edges.T @ [total, 1], again @ [total, 1])
             if is_replaced.any() and (known.edge_weight is not None or known.edge_attr is not None):
                 log.warning("Some edges are in the known graph already. They replace those, and do not add up.")
             entries = (np.arange(len(is_replaced)) if hops is None else entries)[~is_replaced]
+            edges = edges[:, ~is_replaced]
         order, is_whole = np.concatenate([others, places]), len(others) == known.num_nodes
         by_number = order.argsort(kind="stable")
 
-        def renumbered(edges: np.ndarray) -> np.ndarray:
-            return edges if is_whole else by_number[order.searchsorted(edges, sorter=by_number)]
+        def renumbered(ends: np.ndarray) -> np.ndarray:
+            return ends if is_whole else by_number[order[by_number].searchsorted(ends)]
 
         weight, attr = (None if one is None else one[entries] for one in (known.edge_weight, known.edge_attr))
         x, y = known.x if is_whole else known.x[others], no_labels(len(others), *added.y.shape[1:])
-        old = NodeData(
-            x,
-            renumbered(known.edge_index if isinstance(entries, slice) else known.edge_index[:, entries]),
-            y,
-            weight,
-            edge_attr=attr,
-        )
+        old = NodeData(x, renumbered(edges), y, weight, edge_attr=attr)
         whole = join([old, replace(added, edge_index=renumbered(added.edge_index) - len(others))])
         ids = order if known.node_ids is None else np.concatenate([known.node_ids[others], np.asarray(added.node_ids)])
         return replace(whole, node_ids=ids, env_id=None), order
@@ -97,12 +94,22 @@ class Known:
             "by target",
             lambda: (starts_of(np.bincount(target, minlength=count)), np.argsort(target, kind="stable")),
         )
-        seen, frontier, entries = nodes, nodes, []
-        for _ in range(hops + 1):
-            entries.append(by_target[spans(starts, frontier[frontier < count])[0]])
-            frontier = np.setdiff1d(np.concatenate([source[entries[-1]], new[0, np.isin(new[1], frontier)]]), seen)
+
+        def into(some: np.ndarray) -> np.ndarray:
+            return by_target[spans(starts, some[some < count])[0]]
+
+        seen, frontier, entries = nodes, nodes, [into(nodes)]
+        for _ in range(hops):
+            frontier = _sorted_without(np.concatenate([source[entries[-1]], new[0, np.isin(new[1], frontier)]]), seen)
             seen = np.concatenate([seen, frontier])
+            entries.append(into(frontier))
         return np.sort(np.concatenate(entries))
+
+
+def _sorted_without(nodes: np.ndarray, left_out: np.ndarray) -> np.ndarray:
+    """As `np.setdiff1d`, which takes several times as long."""
+    nodes = np.sort(nodes)
+    return nodes[(np.diff(nodes, prepend=-1) > 0) & ~np.isin(nodes, left_out)]
 
 
 def grown(linked: Dataset) -> NodeData:
