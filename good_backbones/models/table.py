@@ -21,6 +21,8 @@ from .members import InferenceData
 
 Values = Callable[[Subset, slice], np.ndarray]
 """Gives a row for each of some nodes of a subset."""
+_VALUES_PER_SMILES = 32
+"""As text, it takes the memory of so many numbers."""
 
 
 def in_order(inputs: InferenceData, values: Values, width: int) -> np.ndarray:
@@ -157,7 +159,8 @@ def _first(inputs: InferenceData, index: int) -> int:
 def _blocks(inputs: InferenceData, width: int) -> Iterator[tuple[int, slice]]:
     """Graph by graph, and node by node."""
     for index, graph in enumerate(inputs.data.graphs):
-        yield from ((index, rows) for rows in row_blocks(graph.num_nodes, width, _first(inputs, index)))
+        values = width + _VALUES_PER_SMILES * (inputs.data.noun == "molecule")
+        yield from ((index, rows) for rows in row_blocks(graph.num_nodes, values, _first(inputs, index)))
 
 
 def _gathered(inputs: InferenceData, index: int, rows: slice, values: Values) -> np.ndarray:
