@@ -14,7 +14,7 @@ from ..api.graph_set import GraphSet
 from ..api.inference import Predictor
 from ..errors import UsageError
 from ..ops.features import is_keeping_products
-from ..ops.pieces import piece_rows
+from ..ops.pieces import concatenated, piece_rows
 from ..ops.precision import reaching_linear_layers
 from .norms import statistics_from
 
@@ -61,13 +61,13 @@ class Model(Predictor):
     def evaluate(self, graph: Graph, branches: Branches | None = None) -> Output:
         with self._evaluating():
             if isinstance(graph, GraphSet):
-                return Output(*self._by_chunks(graph, len(Output._fields)))
+                return Output(*self._by_chunks(graph, tuple))
             return self._call_backbone(graph, branches, record=False)[0]
 
     def evaluate_logits(self, graph: Graph) -> Tensor:
         if isinstance(graph, GraphSet):
             with self._evaluating():
-                return self._by_chunks(graph, 1)[0]
+                return self._by_chunks(graph, lambda output: output.logits)
         graph.require_edge_dim(self.edge_dim)
         # An inherited shortcut would not know what a subclass has changed in `forward`.
         if "logits_in_pieces" in vars(type(self.backbone)) and self.node_count is None and not is_keeping_products():
@@ -94,16 +94,9 @@ class Model(Predictor):
     def _regularizers(self) -> Mapping[str, Regularizer]:
         return self.regularizers  # type: ignore[return-value]
 
-    def _by_chunks(self, graphs: GraphSet, fields: int) -> list[Tensor]:
-        """The first fields of the output. Thousands of small results, kept to the end, would fragment the heap."""
-        wholes, done = list[Tensor](), 0
-        for chunk in graphs.chunks():
-            parts = self._checked_call(chunk.union, no_tap)[0][:fields]
-            wholes = wholes or [part.new_empty(graphs.num_nodes, *part.shape[1:]) for part in parts]
-            for whole, part in zip(wholes, parts, strict=True):
-                whole[done : done + chunk.num_nodes] = part
-            done += chunk.num_nodes
-        return wholes
+    def _by_chunks(self, graphs: GraphSet, keep: Callable[[Output], Any]) -> Any:
+        pieces = ((chunk.num_nodes, keep(self._checked_call(chunk.union, no_tap)[0])) for chunk in graphs.chunks())
+        return concatenated(pieces, graphs.num_nodes)
 
     def _collect(self, penalties: Penalties) -> None:
         if penalties:

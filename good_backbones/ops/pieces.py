@@ -1,9 +1,9 @@
 """Work on a large graph a piece of its rows at a time. The result is that of the whole."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import Any, TypeVar
 
 import numpy as np
@@ -56,6 +56,21 @@ def by_entries(step: Callable[..., Result], matrix: Any, *states: Any) -> Result
     return _joined(step, (matrix, *states), bounds, getattr(matrix, "structure", matrix).host_rowptr[bounds].tolist())
 
 
+def concatenated(pieces: Iterable[tuple[int, Any]], rows: int) -> Any:
+    """Of pairs: a number of rows, and a tensor or a tuple of tensors with so many.
+
+    Each is copied as it comes. Thousands of small results, kept to the end, would fragment the heap.
+    """
+    wholes, done = list[Tensor](), 0
+    for count, result in pieces:
+        parts = result if isinstance(result, tuple) else (result,)
+        wholes = wholes or [empty((rows, *part.shape[1:]), part) for part in parts]
+        for whole, part in zip(wholes, parts, strict=True):
+            whole[done : done + count] = part
+        done += count
+    return tuple(wholes) if isinstance(result, tuple) else wholes[0]
+
+
 def _bounds(first: Any) -> list[int] | None:
     structure = getattr(first, "structure", first)
     count = structure.num_rows if isinstance(structure, Structure) else first.shape[0]
@@ -68,15 +83,11 @@ def _bounds(first: Any) -> list[int] | None:
 
 
 def _joined(step: Callable[..., Any], states: Sequence[Any], bounds: list[int], places: list[int]) -> Any:
-    wholes: list[Tensor] = []
-    for (start, end), (first, last) in zip(pairwise(bounds), pairwise(places), strict=True):
+    def piece(start: int, end: int) -> Any:
         token = _rows.set(None)  # a piece is not cut again
         try:
-            result = step(*(state[start:end] for state in states))
+            return step(*(state[start:end] for state in states))
         finally:
             _rows.reset(token)
-        parts = result if isinstance(result, tuple) else (result,)
-        wholes = wholes or [empty((places[-1], *part.shape[1:]), part) for part in parts]
-        for whole, part in zip(wholes, parts, strict=True):
-            whole[first:last] = part
-    return tuple(wholes) if isinstance(result, tuple) else wholes[0]
+
+    return concatenated(zip(np.diff(places).tolist(), starmap(piece, pairwise(bounds)), strict=True), places[-1])
