@@ -158,8 +158,8 @@ def _first(inputs: InferenceData, index: int) -> int:
 
 def _blocks(inputs: InferenceData, width: int) -> Iterator[tuple[int, slice]]:
     """Graph by graph, and node by node."""
+    values = width + _VALUES_PER_SMILES * (inputs.data.noun == "molecule")
     for index, graph in enumerate(inputs.data.graphs):
-        values = width + _VALUES_PER_SMILES * (inputs.data.noun == "molecule")
         yield from ((index, rows) for rows in row_blocks(graph.num_nodes, values, _first(inputs, index)))
 
 
