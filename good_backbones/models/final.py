@@ -5,16 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from ..api.dataset import Dataset, NodeData, is_labelled
+from ..api.dataset import Dataset, is_labelled
 from ..config import IN_MEMORY, Config, resolve
-from ..data.given_labels import GivenLabels, ids_of
+from ..data.given_labels import GivenLabels
 from ..data.linking import KNOWN_NODES
 from ..evaluation.problem import Problem
 from ..storage.checkpoints import load_state, save_state
 from ..storage.folders import DATA_COPY, FINAL, RunFolder
-from ..storage.records import RunRecord, write_result
+from ..storage.records import write_result
 from ..storage.results import LATEST_FORMAT
 from ..training.building import build_learner
 from ..training.trainer import Trainer
@@ -56,23 +55,6 @@ def finalised(
     kept = {key: value for key, value in record.items() if key != "labels"}  # it has learnt from those directly
     write_result(folder.fit, {**kept, "format": LATEST_FORMAT, "final": final, "notes": [*record["notes"], note]})
     return folder
-
-
-def ids_learnt(training: Dataset, record: RunRecord, graph: NodeData, rows: np.ndarray) -> np.ndarray:
-    """For each of `rows`, whether a final model has learnt from the label of a row with its id."""
-    audited = [key.partition(" ")[2] for key in record["final"].get("audited", ())]
-    learnt = np.concatenate([audited, *(ids_of(one)[is_labelled(one.y)].astype(str) for one in training.graphs)])
-    return pd.Index(ids_of(graph)[rows].astype(str)).isin(learnt)
-
-
-def rows_learnt(training: Dataset, record: RunRecord, graph: NodeData, rows: np.ndarray) -> np.ndarray:
-    """With its id and its features."""
-    mask = ids_learnt(training, record, graph, rows)
-    ids = ids_of(graph)[rows[mask]].astype(str)
-    named = ((one, is_labelled(one.y) & pd.Index(ids_of(one).astype(str)).isin(ids)) for one in training.graphs)
-    learnt = {*record["final"].get("audited", ()), *keys_of((one, np.flatnonzero(some)) for one, some in named)}
-    mask[mask] = [key in learnt for key in keys_of([(graph, rows[mask])])]
-    return mask
 
 
 def with_all_in_training(problem: Problem, labels: GivenLabels | None) -> Dataset:

@@ -30,7 +30,7 @@ from ..evaluation.ensemble import Average, Ensemble
 from ..evaluation.labels.alerts import AlertRule
 from ..evaluation.problem import Problem
 from ..evaluation.scoring import new_graph_scores
-from ..evaluation.subsets import Subset, subsets_of, to_graph
+from ..evaluation.subsets import subsets_of, to_graph
 from ..nouns import rewording_errors
 from ..registry import catalogue
 from ..spreadsheets import separator_for
@@ -44,13 +44,12 @@ from .diagnosing import diagnosis_of, held_out_subsets, unfamiliarity_of
 from .explaining.explain import explanation_of
 from .explaining.explanation import Explanation
 from .exporting import export_seeds
-from .final import ids_learnt, rows_learnt
 from .folders import announce_plugins, finished_seeds
 from .graphs import RunData
 from .grouping import by_groups
 from .inferred import Inferred
 from .labelled import LEARNT_ELSEWHERE, Labelled, given_labels
-from .learnt import population_of
+from .learnt_rows import LearntRows
 from .locality import LocalScoring
 from .members import InferenceData
 from .saved import SavedModel
@@ -93,6 +92,7 @@ class TrainedModel(Displayed):
         self.device = choose_device(self._config.general)
         given = merge(*layers).get("dataset", {})
         self._data = RunData(self.record, self._config.general.plugin, given, trained_on, _copy(first, trained_on))
+        self._learnt_rows = LearntRows(self.record, self._data)
         self._local = LocalScoring(self._members, first.policy, self._data, self._on_any_graph, stored_states)
         is_one = isinstance(known, str | os.PathLike) or any(hasattr(one, "shape") for one in known)
         for graph in [known] if is_one else known:
@@ -286,7 +286,7 @@ class TrainedModel(Displayed):
         if inferred.is_all_learnt:
             log.warning("The model has learnt from the labels of these rows, so scores on them are too good.")
         elif labelled or "scores" in facts or alerts:
-            self._note_learnt(inferred)
+            self._learnt_rows.note(inferred)
         return facts, table_blocks(inputs, self._decoded(inferred), self.task, ranks, typed, conformal, alerts)
 
     def _inputs(self, graph: Any, ids: Any, further: Callable[[int], int], is_exact: bool = False) -> InferenceData:
@@ -312,41 +312,13 @@ class TrainedModel(Displayed):
                 "There is no node to predict. To keep new edges between known nodes, use `add` or --known."
             )
         inferred = inferred.with_known(known) if known else inferred
-        is_whole_and_grown = graph is None and ids is None and self._data.grown is not None
-        if not (is_whole_and_grown or self._is_final):
-            return inferred
-
-        def is_learnt(subset: Subset) -> np.ndarray:
-            mask = np.zeros(len(subset.rows), bool)
-            if self._is_final:
-                mask = rows_learnt(self._data.source, self.record, inputs.data.graphs[subset.index], subset.rows)
-            return mask | np.isin(subset.rows, self._data.used_nodes(self._is_final)) if is_whole_and_grown else mask
-
-        return inferred.without_learnt(is_learnt)
-
-    @property
-    def _is_final(self) -> bool:
-        """An export of one cannot tell its training rows."""
-        return "final" in self.record and not self.record.get("exported")
+        return self._learnt_rows.left_out(inferred, is_known_graph=graph is None and ids is None)
 
     def _unseen(self, graph: Any) -> Inferred:
         if (inferred := self._infer(graph)).is_all_learnt:
             raise UsageError("The model has learnt from the labels of these rows. Give new ones as --dataset.")
-        self._note_learnt(inferred)
+        self._learnt_rows.note(inferred)
         return inferred
-
-    def _note_learnt(self, inferred: Inferred) -> None:
-        if inferred.learnt:
-            note = "The model has learnt from the labels of %s of these rows, so no score, audit or alert counts them."
-            log.warning(note, f"{inferred.learnt:,}")
-        if self._is_final and self.record["encoding"] and self.noun == "node":
-            parts = population_of(inferred.inputs).rows.parts
-            if count := sum(int(ids_learnt(self._data.source, self.record, *part).sum()) for part in parts):
-                log.warning(
-                    "%s of these rows have the id of a node that the final model has learnt from, and other features. "
-                    "If they are the same nodes, scores on them are too good.",
-                    f"{count:,}",
-                )
 
     def _predictor_for(self, graph: Graph) -> Predictor:
         seeds = [one.members.predictor(graph, self._source) for one in self.seeds]
